@@ -1,0 +1,1 @@
+"""Many different, fitting comments for one moment of a video or one post."""

@@ -1,0 +1,24 @@
+"""Assembles the subcommands, and turns a user's mistake into one line on standard error."""
+
+import logging
+import sys
+
+import typer
+
+from kibitz.errors import KibitzError
+
+app = typer.Typer(
+    help="Write many different, fitting comments for a moment of a video.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    logging.getLogger("kibitz").setLevel(logging.INFO)
+    try:
+        app()
+    except (KibitzError, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,31 @@
+"""The errors that a user can mend. Commands print them in one line, without a traceback."""
+
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+
+class KibitzError(Exception):
+    """Something is wrong with what Kibitz was given or asked to do."""
+
+
+class InputError(KibitzError):
+    """Something is wrong in one file, at one line where that is known."""
+
+    def __init__(self, path: Path | str, problem: str, line: int | None = None) -> None:
+        super().__init__(path, problem, line)
+        self.path, self.problem, self.line = path, problem, line
+
+    def __str__(self) -> str:
+        place = self.path if self.line is None else f"{self.path}, line {self.line}"
+        return f"{place}: {self.problem}"
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise KibitzError(
+            f"this needs {error.name}; in a clone of Kibitz, run: pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,40 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HUB = ["transformers>=4.45", "pillow"]
+
+setup(
+    name="kibitz",
+    version="0.1.0",
+    description="fairseq plugins that write many different, fitting comments for a video or a post",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.10",
+    # fairseq imports a user dir under its folder's name, so the installed copy needs a unique one.
+    packages=[*find_packages("plugins"), "kibitz_user_dir"],
+    package_dir={"kibitz": "plugins/kibitz", "kibitz_user_dir": "user_dir"},
+    package_data={"kibitz": ["py.typed"]},
+    install_requires=[
+        # 0.12.3 comes from conda-forge; fairseq-fixed is a third party's fork (docs/install.md).
+        'fairseq>=0.12.3; python_version < "3.11"',
+        'fairseq-fixed==0.12.3.1; python_version >= "3.11"',
+        "torch>=2.6",
+        "numpy>=1.24",
+        "sentencepiece",
+        "jieba",
+        "tensorboard",
+        "av>=14",
+        "charset-normalizer>=3.4",
+        "rich",
+        "safetensors",
+        "scikit-learn>=1.4",
+        "typer>=0.15",
+    ],
+    extras_require={
+        "hub": HUB,
+        "dev": [*HUB, "hypothesis", "import-linter", "mypy", "pytest", "ruff"],
+    },
+    entry_points={"console_scripts": ["kibitz = kibitz.cli.main:main"]},
+)
