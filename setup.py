@@ -17,8 +17,8 @@ setup(
     package_dir={"kibitz": "plugins/kibitz", "kibitz_user_dir": "user_dir"},
     package_data={"kibitz": ["py.typed"]},
     install_requires=[
-        # 0.12.3 comes from conda-forge; fairseq-fixed is a third party's fork (docs/install.md).
-        'fairseq>=0.12.3; python_version < "3.11"',
+        # On 3.10 fairseq comes from conda-forge, with pins that pip cannot resolve, so it is not
+        # listed. fairseq-fixed is a third party's fork (docs/install.md).
         'fairseq-fixed==0.12.3.1; python_version >= "3.11"',
         "torch>=2.6",
         "numpy>=1.24",
