@@ -1,0 +1,22 @@
+"""Timed-comment files: one module a format, behind one interface."""
+
+from kibitz.formats.cleaning import clean_text
+from kibitz.formats.comment import Comment, CommentFile
+from kibitz.formats.registry import (
+    check_writable,
+    is_comment_file,
+    read_comments,
+    strip_format_suffix,
+    write_comments,
+)
+
+__all__ = [
+    "Comment",
+    "CommentFile",
+    "check_writable",
+    "clean_text",
+    "is_comment_file",
+    "read_comments",
+    "strip_format_suffix",
+    "write_comments",
+]

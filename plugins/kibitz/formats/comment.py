@@ -1,0 +1,35 @@
+"""The records that every format reads into and writes from."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+MAX_COMMENT_LENGTH = 1000  # Bilibili allows 100 characters, Twitch 500
+
+
+@dataclass(frozen=True, slots=True)
+class Comment:
+    """A text shown `time` seconds into a video."""
+
+    time: float
+    text: str
+    sentiment: int | str | None = None  # the label that the file carries: an index or a name
+    generated: bool = False
+    video: str | None = None  # for a file that holds several videos
+    line: int | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass
+class CommentFile:
+    """A file's comments, and how many entries were left out for each reason."""
+
+    comments: list[Comment] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def add(self, comment: Comment) -> None:
+        """Keep a comment whose text is already clean, or count why not."""
+        if not comment.text:
+            self.skipped["empty"] += 1
+        elif len(comment.text) > MAX_COMMENT_LENGTH:
+            self.skipped["too long"] += 1
+        else:
+            self.comments.append(comment)

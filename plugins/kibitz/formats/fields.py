@@ -1,0 +1,80 @@
+"""A comment's fields by the names and spellings that people use. Bad ones raise ValueError."""
+
+import math
+import re
+import reprlib
+from collections.abc import Mapping
+
+from kibitz.formats.cleaning import clean_text
+from kibitz.formats.comment import Comment
+from kibitz.formats.times import parse_time
+
+# Bilibili's `progress` is left out on purpose: some exports give it in seconds, some in ms.
+_SYNONYMS = {
+    "time": {"seconds", "second", "sec", "timestamp", "offset", "start", "starttime", "videotime"}
+    | {"时间", "時間", "秒", "秒数", "出现时间", "弹幕时间", "弹幕出现时间", "视频时间"},
+    "text": {"comment", "content", "message", "body", "danmaku", "danmu"}
+    | {"弹幕", "彈幕", "内容", "內容", "弹幕内容", "评论", "評論", "评论内容", "文本"},
+    "sentiment": {"label", "情感", "标签", "標籤", "情感标签"},
+    "video": {"videoid", "视频", "視頻"},
+}
+_FIELD_OF = {synonym: name for name, synonyms in _SYNONYMS.items() for synonym in synonyms}
+_SEPARATORS = str.maketrans("", "", " _-")
+_INDEX = re.compile(r"-?[0-9]{1,18}")
+_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
+
+
+def comment_from_row(row: Mapping[str, object], line: int) -> Comment:
+    """The comment in a row whose keys are in lower case."""
+    fields = _with_standard_names(row)
+    for name in ("time", "text"):
+        if name not in fields:
+            raise ValueError(f'has no "{name}"; its keys are {reprlib.repr(list(row))}')
+    return annotated_comment(parse_time(fields["time"]), _text(fields, "text"), fields, line)
+
+
+def annotated_comment(time: float, text: str, fields: Mapping[str, object], line: int) -> Comment:
+    """A comment with the sentiment, generated flag and video that `fields` gives it."""
+    label = _text(fields, "sentiment")
+    flag = _text(fields, "generated", flag=True)
+    if flag.lower() not in _FLAGS:
+        raise ValueError(f'"generated" is {reprlib.repr(flag)}; write true or false')
+    sentiment = int(label) if _INDEX.fullmatch(label) else label or None
+    video = _text(fields, "video") or None
+    return Comment(time, text, sentiment, _FLAGS[flag.lower()], video, line)
+
+
+def annotations(comment: Comment) -> dict[str, int | str]:
+    """Those of a comment's optional fields that are set, as `annotated_comment` takes them."""
+    fields = {
+        "sentiment": comment.sentiment,
+        "generated": comment.generated or None,
+        "video": comment.video,
+    }
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _with_standard_names(row: Mapping[str, object]) -> dict[str, object]:
+    """Add each field under its own name, where the row has it only under a synonym."""
+    fields = dict(row)
+    source: dict[str, str] = {}
+    for key, value in row.items():
+        name = _FIELD_OF.get(key.translate(_SEPARATORS))
+        if name is None or name in row:
+            continue
+        if name in source and fields[name] != value:
+            raise ValueError(f'"{source[name]}" and "{key}" differ; rename one to "{name}"')
+        fields[name], source[name] = value, key
+    return fields
+
+
+def _text(fields: Mapping[str, object], name: str, flag: bool = False) -> str:
+    """A field as clean text. Spreadsheets turn 2333 into a number, 2 into 2.0, a gap into NaN."""
+    value = fields.get(name)
+    if isinstance(value, str):
+        return clean_text(value)
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, int | float) and (flag or not isinstance(value, bool)):
+        return str(value).removesuffix(".0")
+    raise ValueError(f'"{name}" is {reprlib.repr(value)}; it must be a string or a number')

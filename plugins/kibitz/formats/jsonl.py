@@ -1,0 +1,66 @@
+"""JSON Lines: one object a line."""
+
+import io
+import json
+import reprlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from kibitz.errors import InputError
+from kibitz.formats.comment import Comment, CommentFile
+from kibitz.formats.fields import annotations, comment_from_row
+from kibitz.formats.textfile import read_text
+
+_LAYOUT = "JSON Lines has one whole {...} object on each line"
+_DECODER = json.JSONDecoder(strict=False)  # scripts that format rows by hand leave tabs unescaped
+
+
+def read(path: Path) -> CommentFile:
+    found = CommentFile()
+    for line, row in read_rows(path):
+        try:
+            found.add(comment_from_row(row, line))
+        except ValueError as error:
+            raise InputError(path, str(error), line) from error
+    return found
+
+
+def render(comments: Iterable[Comment]) -> bytes:
+    rows = ({"time": each.time, "text": each.text, **annotations(each)} for each in comments)
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
+
+
+def read_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each line's number and object, with keys stripped and in lower case."""
+    # Unlike str.splitlines, this ends lines at LF, CR LF and CR only.
+    for line, text in enumerate(io.StringIO(read_text(path), newline=None), start=1):
+        # Joining files leaves byte-order marks in the middle, and DOS's `copy` a Ctrl-Z at the end.
+        if source := text.strip().strip("\ufeff\x1a"):
+            try:
+                row = _parse_row(source)
+            except ValueError as error:
+                raise InputError(path, str(error), line) from error
+            yield line, row
+
+
+def _parse_row(source: str) -> dict[str, Any]:
+    try:
+        row = _DECODER.decode(source)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"is not JSON at column {error.colno} ({error.msg}); {_LAYOUT}") from error
+    except RecursionError as error:
+        raise ValueError("is nested too deeply") from error
+    if not isinstance(row, dict):
+        raise ValueError(f"holds {reprlib.repr(row)}, not an object; {_LAYOUT}")
+    return _with_plain_keys(row.items())
+
+
+def _with_plain_keys(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    row: dict[str, Any] = {}
+    for key, value in pairs:
+        name = key.strip().lower()
+        if name in row and row[name] != value:
+            raise ValueError(f"has the key {reprlib.repr(name)} twice, with different values")
+        row[name] = value
+    return row
