@@ -82,6 +82,11 @@ def is_linear_labeller(folder: Path) -> bool:
     return (folder / MANIFEST).is_file() or (folder / WEIGHTS).is_file()
 
 
+def holds_only_a_labeller(folder: Path) -> bool:
+    """Whether fitting again may replace the folder, with nothing else of the user's in it."""
+    return {path.name for path in folder.iterdir()} <= {MANIFEST, WEIGHTS}
+
+
 def _read_class_count(path: Path) -> int:
     try:
         manifest = json.loads(path.read_bytes())

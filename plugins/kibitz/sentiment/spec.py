@@ -1,14 +1,37 @@
 """From what a user passes as --labeller to a labeller."""
 
+import os.path
+import re
 from pathlib import Path
 
 from kibitz.errors import InputError
+from kibitz.sentiment.hub import HubLabeller
 from kibitz.sentiment.labeller import Labeller
+from kibitz.sentiment.lexicon import LexiconLabeller
 from kibitz.sentiment.linear import LinearLabeller, is_linear_labeller
+
+_CHOICES = (
+    "a labeller is `default`, a folder made by `kibitz label --fit`, "
+    "or a Hugging Face classifier's folder or OWNER/NAME"
+)
 
 
 def load_labeller(spec: str | None) -> Labeller:
-    folder = Path(spec or "default").expanduser()
-    if not is_linear_labeller(folder):
-        raise InputError(folder, "is not a labeller's folder")
-    return LinearLabeller.load(folder)
+    """`default`, a fitted folder, or a Hugging Face model with an optional `#CLASS,CLASS,...`."""
+    if spec is None or spec == "default":
+        return LexiconLabeller()
+    source, meanings = os.path.expanduser(spec), []  # noqa: PTH111 (Path raises on `~typo`)
+    if is_linear_labeller(Path(source)):
+        return LinearLabeller.load(Path(source))
+    if "#" in source and not Path(source).exists():
+        source, _, stated = source.rpartition("#")
+        meanings = stated.split(",")
+    if (Path(source) / "config.json").is_file() or _is_hub_name(source):
+        return HubLabeller(source, meanings)
+    problem = "holds no labeller" if Path(source).exists() else "no such folder"
+    raise InputError(spec, f"{problem}; {_CHOICES}")
+
+
+def _is_hub_name(source: str) -> bool:
+    """`runs/typo` beside a folder `runs` is a mistyped path, and not for the hub to answer."""
+    return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", source)) and not Path(source).parent.is_dir()
