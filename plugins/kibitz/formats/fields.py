@@ -35,13 +35,8 @@ def comment_from_row(row: Mapping[str, object], line: int) -> Comment:
 
 def annotated_comment(time: float, text: str, fields: Mapping[str, object], line: int) -> Comment:
     """A comment with the sentiment, generated flag and video that `fields` gives it."""
-    label = _text(fields, "sentiment")
-    flag = _text(fields, "generated", flag=True)
-    if flag.lower() not in _FLAGS:
-        raise ValueError(f'"generated" is {reprlib.repr(flag)}; write true or false')
-    sentiment = int(label) if _INDEX.fullmatch(label) else label or None
     video = _text(fields, "video") or None
-    return Comment(time, text, sentiment, _FLAGS[flag.lower()], video, line)
+    return Comment(time, text, _sentiment(fields), _generated(fields), video, line)
 
 
 def annotations(comment: Comment) -> dict[str, int | str]:
@@ -68,13 +63,32 @@ def _with_standard_names(row: Mapping[str, object]) -> dict[str, object]:
     return fields
 
 
-def _text(fields: Mapping[str, object], name: str, flag: bool = False) -> str:
+def _sentiment(fields: Mapping[str, object]) -> int | str | None:
+    label = _text(fields, "sentiment")
+    if _INDEX.fullmatch(label):
+        return int(label)
+    if label and not isinstance(fields["sentiment"], str):
+        raise ValueError(f'"sentiment" is {reprlib.repr(label)}; it must be an index or a name')
+    return label or None
+
+
+def _generated(fields: Mapping[str, object]) -> bool:
+    value = fields.get("generated", False)
+    if isinstance(value, bool):
+        return value
+    flag = _text(fields, "generated").lower()
+    if flag not in _FLAGS:
+        raise ValueError(f'"generated" is {reprlib.repr(value)}; write true or false')
+    return _FLAGS[flag]
+
+
+def _text(fields: Mapping[str, object], name: str) -> str:
     """A field as clean text. Spreadsheets turn 2333 into a number, 2 into 2.0, a gap into NaN."""
     value = fields.get(name)
     if isinstance(value, str):
         return clean_text(value)
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
-    if isinstance(value, int | float) and (flag or not isinstance(value, bool)):
+    if isinstance(value, int | float) and not isinstance(value, bool):
         return str(value).removesuffix(".0")
     raise ValueError(f'"{name}" is {reprlib.repr(value)}; it must be a string or a number')

@@ -45,6 +45,8 @@ def read_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def _parse_row(source: str) -> dict[str, Any]:
+    if source.startswith("["):
+        raise ValueError(f"starts a JSON array; {_LAYOUT}")
     try:
         row = _DECODER.decode(source)
     except json.JSONDecodeError as error:

@@ -19,6 +19,8 @@ def is_possible_time(seconds: float) -> bool:
 
 def parse_time(value: object) -> float:
     """Seconds from 83.5, "83.5", "1:23.5" or "00:01:23,500"."""
+    if value is None:
+        raise ValueError("the time is null; give one, or remove the row")
     seconds = _spelled_seconds(value) if isinstance(value, str) else value
     if isinstance(seconds, bool) or not isinstance(seconds, int | float):
         raise ValueError(f"{reprlib.repr(value)} is not a time; write 83.5, 1:23.5 or 00:01:23,500")
