@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from unicodedata import normalize
 
 from kibitz.errors import KibitzError
 
@@ -68,4 +69,4 @@ def _find(label: int | str, classes: int) -> int | None:
 
 
 def _spelling(label: str) -> str:
-    return re.sub(r"[\s_-]+", "-", label.strip().lower())
+    return re.sub(r"[\s_-]+", "-", normalize("NFKC", label).strip().lower())

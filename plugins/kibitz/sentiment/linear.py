@@ -55,7 +55,7 @@ class LinearLabeller(Labeller):
     def save(self, folder: Path) -> None:
         manifest = {"format_version": FORMAT_VERSION, "classes": SCALES[len(self.bias)]}
         (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
-        arrays = {"keys": self.ngrams.keys, "idf": self.ngrams.idf}
+        arrays: dict[str, np.ndarray] = {"keys": self.ngrams.keys, "idf": self.ngrams.idf}
         (folder / WEIGHTS).write_bytes(save({**arrays, "weights": self.weights, "bias": self.bias}))
 
     @classmethod

@@ -6,6 +6,7 @@ A code point takes 21 bits, so here a run is one integer, and a vocabulary is a 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +45,7 @@ class Ngrams:
 
 def _count(texts: Sequence[str]) -> tuple[NDArray[np.int64], csr_array]:
     """The different runs, ascending, and how often each text has each: [texts, runs]."""
-    texts = [" ".join(text.lower().split()) for text in texts]
+    texts = [" ".join(normalize("NFC", text).lower().split()) for text in texts]
     joined = "".join(texts).encode("utf-32-le", "surrogatepass")
     # From 1, so that runs of different lengths never share a key.
     points = np.frombuffer(joined, "<u4").astype(np.int64) + 1
