@@ -5,6 +5,9 @@ import sys
 
 import typer
 
+from kibitz.cli import prepare
+from kibitz.cli.convert import convert
+from kibitz.cli.label import label
 from kibitz.errors import KibitzError
 
 app = typer.Typer(
@@ -13,6 +16,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(prepare.app, name="prepare")
+for command in (convert, label):
+    app.command()(command)
 
 
 def main() -> None:

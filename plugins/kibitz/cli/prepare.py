@@ -1,0 +1,58 @@
+"""`kibitz prepare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+app = typer.Typer(
+    help="Turn your files into a folder that fairseq-train reads.", no_args_is_help=True
+)
+
+Out = Annotated[Path, Option(metavar="DATA", help="The folder to write.")]
+Tokenizer = Annotated[str, Option(metavar="jieba|spm|space", help="How texts are split.")]
+VocabSize = Annotated[int, Option(help="The most tokens to keep.")]
+Labeller = Annotated[
+    str | None,
+    Option(
+        metavar="SPEC", help="A folder from `kibitz label --fit`, or a Hugging Face classifier."
+    ),
+]
+Classes = Annotated[int, Option(help="Sentiment classes: 3, 5 or 10.")]
+Seed = Annotated[int, Option(help="Picks what is held out.")]
+
+
+@app.command()
+def danmaku(
+    source: Annotated[Path, Argument(metavar="SRC", help="A folder of timed comment files.")],
+    out: Out,
+    videos: Annotated[
+        Path | None, Option(metavar="DIR", help="Videos, each named as its comment file is.")
+    ] = None,
+    frame_encoder: Annotated[
+        str, Option(help="A ResNet by hub name or folder, or `pixels`.")
+    ] = "microsoft/resnet-50",
+    frame_cache: Annotated[
+        Path | None,
+        Option(help="Where frame features are kept.", show_default="~/.cache/kibitz/frames"),
+    ] = None,
+    tokenizer: Tokenizer = "jieba",
+    vocab_size: VocabSize = 30_000,
+    labeller: Labeller = None,
+    classes: Classes = 3,
+    seed: Seed = 1,
+) -> None:
+    """Prepare live video comments, with or without their videos."""
+    from kibitz.corpus.danmaku import prepare_danmaku
+    from kibitz.corpus.preparation import Settings
+
+    summary = prepare_danmaku(
+        source,
+        out,
+        Settings(tokenizer, vocab_size, labeller, classes, seed),
+        videos=videos,
+        frame_encoder=frame_encoder,
+        frame_cache=frame_cache,
+    )
+    typer.echo(f"Prepared {out}\n{summary}", err=True)

@@ -1,0 +1,148 @@
+"""`kibitz prepare danmaku`: comment files, and videos where there are any, to a prepared folder."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from kibitz import formats
+from kibitz.corpus.arrays import RaggedWriter, TextWriter
+from kibitz.corpus.moments import TASK
+from kibitz.corpus.preparation import Preparation, Settings, preparing
+from kibitz.corpus.splits import (
+    TRAIN,
+    UNSPLIT,
+    Source,
+    find_sources,
+    hold_out,
+    missing_splits,
+    visible_files,
+)
+from kibitz.corpus.summary import Summary
+from kibitz.errors import InputError
+from kibitz.progress import progress
+from kibitz.vision import DEFAULT_ENCODER, VIDEO_SUFFIXES, load_encoder, video_features
+
+_TAIL_SHARE = 0.1
+
+
+def prepare_danmaku(
+    source: Path,
+    out: Path,
+    settings: Settings | None = None,
+    *,
+    videos: Path | None = None,
+    frame_encoder: str = DEFAULT_ENCODER,
+    frame_cache: Path | None = None,
+) -> Summary:
+    """Write the prepared folder `out`, whole or not at all."""
+    settings = settings or Settings()
+    sources, ignored = find_sources(source, formats.is_comment_file)
+    encoder = load_encoder(frame_encoder) if videos else None
+    with preparing(out, settings, [source, videos or source]) as preparation:
+        folder = preparation.folder
+        preparation.skipped["files in other formats"] = sum(
+            path.suffix.lower() not in VIDEO_SUFFIXES for path in ignored
+        )
+        names, given, sizes = [], [], []
+        times = RaggedWriter(folder, "times", np.float64)
+        for name, origin, comments in _read_videos(sources, preparation):
+            preparation.add_comments(comments, origin.path)
+            times.append([comment.time for comment in comments], [len(comments)])
+            names.append(name)
+            given.append(origin.split)
+            sizes.append(len(comments))
+        TextWriter(folder, "videos").append(names)
+
+        video_splits = hold_out(np.array(given, int), settings.seed)
+        if video_splits is None:
+            splits = _hold_out_endings(np.array(given, int), sizes, source)
+        else:
+            splits = np.repeat(video_splits, sizes)
+
+        files = _match_videos(names, videos) if videos else {}
+        frames, frame_dim = RaggedWriter(folder, "frames", np.float16), 0
+        for name in progress(names, "Encoding frames") if files else names:
+            if encoder and name in files:
+                features = video_features(files[name], encoder, frame_cache)
+                frames.append(features, [len(features)])
+                frame_dim = features.shape[1]
+            else:
+                frames.append([], [0])
+
+        summary = preparation.finish(
+            TASK, {"comments": splits}, encoder and encoder.name, frame_dim
+        )
+
+    if video_splits is None:
+        summary.facts["videos"] = f"{len(names)}, too few to split by video"
+        summary.warnings.append("the held-out comments are the ends of the training videos")
+    else:
+        summary.add_splits("videos", video_splits)
+    summary.facts["frames"] = (
+        f"{len(files):,} of {len(names):,} videos, by {encoder.name}" if encoder else "none"
+    )
+    return summary
+
+
+def _read_videos(
+    sources: list[Source], preparation: Preparation
+) -> Iterator[tuple[str, Source, list[formats.Comment]]]:
+    """Each video's name, file and comments. A file is one video, unless its rows name theirs."""
+    seen: dict[str, Path] = {}
+    for source in progress(sources, "Reading and labelling"):
+        file = formats.read_comments(source.path)
+        preparation.skipped.update(file.skipped)
+        preparation.skipped["files with no comments"] += not file.comments
+        own_name = formats.strip_format_suffix(source.name).as_posix()
+        by_video = defaultdict(list)
+        for comment in file.comments:
+            by_video[comment.video or own_name].append(comment)
+        for name, comments in by_video.items():
+            if seen.setdefault(name, source.path) != source.path:
+                raise InputError(
+                    source.path,
+                    f"holds video {name!r}, as {seen[name]} does; keep one, or join them",
+                )
+            yield formats.clean_text(name), source, comments
+
+
+def _hold_out_endings(given: np.ndarray, sizes: list[int], source: Path) -> np.ndarray:
+    """Each comment's split, where the last ones of each training video are held out."""
+    missing = missing_splits(given)
+    splits = np.repeat(np.where(given == UNSPLIT, TRAIN, given), sizes)
+    for end, size in zip(np.cumsum(sizes), sizes, strict=True):
+        if splits[end - 1] == TRAIN:
+            tail = np.repeat(missing, int(size * _TAIL_SHARE))
+            splits[end - len(tail) : end] = tail
+    if not all((splits == split).any() for split in (TRAIN, *missing)):
+        raise InputError(source, "has too few comments to train on and to hold some out")
+    return splits
+
+
+def _match_videos(names: list[str], folder: Path) -> dict[str, Path]:
+    """Each video's file: the one at the same place below `folder`, or the only one of its name."""
+    if not folder.is_dir():
+        raise InputError(folder, "is not a folder of videos")
+    by_stem = defaultdict(list)
+    for path in visible_files(folder):
+        if path.suffix.lower() in VIDEO_SUFFIXES:
+            by_stem[path.stem.lower()].append(path)
+    claims = defaultdict(list)
+    for name in names:
+        namesakes = by_stem[Path(name).name.lower()]
+        in_place = [path for path in namesakes if path.with_suffix("") == folder / name]
+        if len(found := in_place or namesakes) > 1:
+            raise InputError(found[0], f"and {found[1]} could both be the video of {name!r}")
+        if found:
+            claims[found[0]].append((not in_place, name))
+    if not claims:
+        raise InputError(folder, f"has no video named as a comment file is, such as {names[0]}.mp4")
+    files = {}
+    for path, claimants in claims.items():
+        (elsewhere, name), *others = sorted(claimants)
+        if elsewhere and others:
+            raise InputError(path, f"could be the video of {name!r} or of {others[0][1]!r}")
+        files[name] = path
+    return files

@@ -1,0 +1,103 @@
+"""Moments: what is known at the start of one second of a video."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kibitz.corpus.arrays import Ragged, open_array
+from kibitz.corpus.splits import SPLITS, TRAIN
+from kibitz.errors import InputError
+from kibitz.text.vocabulary import EOS
+
+TASK = "video_commenting"
+
+
+@dataclass(frozen=True)
+class Example:
+    """What a model is given, and for training what it should write."""
+
+    context: np.ndarray  # tokens, ending in EOS
+    frames: np.ndarray | None = None  # [up to the window's frames, features], the latest last
+    second: int = 0
+    group: int = 0  # examples of one video share it
+    comment: np.ndarray | None = None  # tokens, ending in EOS
+    sentiment: int | None = None
+
+
+@dataclass(frozen=True)
+class Window:
+    """How much of the past a model sees. Training and inference both cut moments here."""
+
+    comments: int
+    frames: int
+    comment_tokens: int
+    context_tokens: int
+    separator: int
+
+    def context(self, earlier: Sequence[Sequence[int] | np.ndarray]) -> np.ndarray:
+        """The latest comments, oldest first, between separators."""
+        tokens: list[int] = []
+        for comment in earlier[max(0, len(earlier) - self.comments) :]:
+            tokens += [*comment[: self.comment_tokens], self.separator]
+        return np.array([*tokens[:-1], EOS][-self.context_tokens :])
+
+    def clip(self, features: np.ndarray, second: int) -> np.ndarray:
+        """The frames up to `second`; past the video's end, its last ones."""
+        end = min(second + 1, len(features))
+        return features[max(0, end - self.frames) : end]
+
+
+class Moments:
+    """One split of a prepared folder, as examples.
+
+    Training has an example for each comment. The other splits have one for each moment, with its
+    first comment as the reference.
+    """
+
+    def __init__(self, folder: Path, split: str, window: Window) -> None:
+        self._window = window
+        self._tokens = Ragged.open(folder, "comments.tokens")
+        self._times = Ragged.open(folder, "times")
+        self._frames = Ragged.open(folder, "frames")
+        self._labels = open_array(folder, "labels")
+
+        splits = open_array(folder, "splits")
+        present = [SPLITS[code] for code in np.unique(splits)]
+        if split not in present:
+            raise InputError(folder, f"has no {split} split, only {', '.join(present)}")
+        rows = np.flatnonzero(splits == SPLITS.index(split))
+
+        # A context ends at the first comment of the example's own second.
+        opens_second = np.diff(np.floor(self._times.values), prepend=-1) != 0
+        opens_second[self._times.offsets[:-1]] = True
+        openers = np.flatnonzero(opens_second)
+        ends = openers[np.searchsorted(openers, rows, side="right") - 1]
+        if split != SPLITS[TRAIN]:
+            ends, firsts = np.unique(ends, return_index=True)
+            rows = rows[firsts]
+        self._rows, self._ends = rows, ends
+        self._videos = np.searchsorted(self._times.offsets, rows, side="right") - 1
+        self._starts = np.maximum(ends - window.comments, self._times.offsets[self._videos])
+
+        lengths = np.minimum(self._tokens.lengths(), window.comment_tokens) + 1
+        before = np.concatenate([[0], np.cumsum(lengths)])
+        self.context_sizes = np.clip(before[ends] - before[self._starts], 1, window.context_tokens)
+        self.comment_sizes = lengths[rows]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: int) -> Example:
+        row, video = self._rows[index], int(self._videos[index])
+        second = int(self._times.values[row])
+        earlier = [self._tokens[i] for i in range(self._starts[index], self._ends[index])]
+        return Example(
+            context=self._window.context(earlier),
+            frames=self._window.clip(self._frames[video], second),
+            second=second,
+            group=video,
+            comment=np.append(self._tokens[row][: self._window.comment_tokens], EOS),
+            sentiment=int(self._labels[row]),
+        )

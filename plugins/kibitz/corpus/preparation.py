@@ -1,0 +1,131 @@
+"""The steps that every kind of corpus goes through on its way into a prepared folder."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from kibitz.corpus.arrays import ArrayWriter, TextWriter, open_array
+from kibitz.corpus.profile import Profile, read_meta
+from kibitz.corpus.splits import TRAIN
+from kibitz.corpus.summary import Summary
+from kibitz.corpus.tokens import write_tokens
+from kibitz.errors import InputError, KibitzError
+from kibitz.outputs import whole_folder
+from kibitz.sentiment import class_index, class_names, load_labeller
+from kibitz.text import TOKENIZERS
+
+MIN_VOCAB_SIZE = 16
+
+
+@dataclass(frozen=True)
+class Settings:
+    tokenizer: str = "jieba"
+    vocab_size: int = 30_000
+    labeller: str | None = None
+    classes: int = 3
+    seed: int = 1
+
+    def __post_init__(self) -> None:
+        class_names(self.classes)
+        if self.tokenizer not in TOKENIZERS:
+            raise KibitzError(f"no tokenizer {self.tokenizer!r}; choose {', '.join(TOKENIZERS)}")
+        if self.vocab_size < MIN_VOCAB_SIZE:
+            raise KibitzError(f"the vocabulary size must be at least {MIN_VOCAB_SIZE}")
+        if self.seed < 0:
+            raise KibitzError("the seed cannot be negative")
+
+
+class Written(Protocol):
+    """A comment as a reader returns it."""
+
+    @property
+    def text(self) -> str: ...
+    @property
+    def sentiment(self) -> int | str | None: ...
+    @property
+    def line(self) -> int | None: ...
+
+
+class Preparation:
+    """A prepared folder in the making. Only the comments being added are held in memory."""
+
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self.folder = folder
+        self.settings = settings
+        self.skipped: Counter[str] = Counter()
+        self._labeller = load_labeller(settings.labeller)
+        self._model_labelled = 0
+        self._texts = TextWriter(folder, "comments")
+        self._labels = ArrayWriter(folder, "labels", np.int8)
+
+    def add_comments(self, comments: Sequence[Written], origin: Path) -> None:
+        """Store comments with their classes. A label in the input wins over the labeller."""
+        labels = np.array([self._given_label(comment, origin) for comment in comments])
+        unlabelled = np.flatnonzero(labels < 0)
+        if len(unlabelled):
+            texts = [comments[row].text for row in unlabelled]
+            labels[unlabelled] = self._labeller.label(texts, self.settings.classes).index
+            self._model_labelled += len(unlabelled)
+        self._texts.append([comment.text for comment in comments])
+        self._labels.append(labels)
+
+    def _given_label(self, comment: Written, origin: Path) -> int:
+        if comment.sentiment is None:
+            return -1
+        try:
+            return class_index(comment.sentiment, self.settings.classes)
+        except KibitzError as error:
+            raise InputError(origin, str(error), comment.line) from error
+
+    def finish(
+        self,
+        task: str,
+        splits: Mapping[str, np.ndarray],
+        frame_encoder: str | None = None,
+        frame_dim: int = 0,
+    ) -> Summary:
+        """Tokenize and describe the folder. `splits` has each set of texts' split, row by row."""
+        settings = self.settings
+        ArrayWriter(self.folder, "splits", np.int8).append(splits["comments"])
+        training = {name: rows == TRAIN for name, rows in splits.items()}
+        vocabulary = write_tokens(
+            self.folder, training, settings.tokenizer, settings.vocab_size, settings.seed
+        )
+        profile = Profile(task, vocabulary, class_names(settings.classes), frame_encoder, frame_dim)
+        labeller = self._labeller.name if self._model_labelled else None
+        profile.write(
+            self.folder, asdict(settings) | {"labeller": labeller, "kibitz": version("kibitz")}
+        )
+
+        summary = Summary()
+        summary.add_splits("comments", splits["comments"])
+        summary.add_skipped(self.skipped)
+        summary.add_vocabulary(vocabulary, open_array(self.folder, "comments.tokens"))
+        labels = open_array(self.folder, "labels")
+        summary.add_classes(profile.sentiments, labels[training["comments"]])
+        summary.add_labels(len(labels) - self._model_labelled, self._model_labelled, self._labeller)
+        return summary
+
+
+@contextmanager
+def preparing(out: Path, settings: Settings, inputs: Sequence[Path]) -> Iterator[Preparation]:
+    for path in inputs:
+        if path.resolve().is_relative_to(out.resolve()):
+            raise InputError(out, f"would be replaced, but holds {path}; name another folder")
+    with whole_folder(out, is_ours=_holds_only_prepared_files) as folder:
+        yield Preparation(folder, settings)
+
+
+def _holds_only_prepared_files(folder: Path) -> bool:
+    """Checkpoints or notes that a user has put there must not go when the data is replaced."""
+    ours = ("meta.json", "dict.txt", "tokenizer.model")
+    return read_meta(folder) is not None and all(
+        path.name in ours or path.suffix == ".npy" or path.name.startswith(".DS_Store")
+        for path in folder.iterdir()
+    )

@@ -1,0 +1,94 @@
+"""What a prepared folder hands on to every model trained on it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kibitz.errors import InputError
+from kibitz.text import TOKENIZERS, Vocabulary
+
+FORMAT_VERSION = 1  # of the prepared folder, and of this record inside a checkpoint
+
+
+@dataclass(frozen=True)
+class Profile:
+    task: str
+    vocabulary: Vocabulary
+    sentiments: tuple[str, ...]  # from the most negative
+    frame_encoder: str | None = None
+    frame_dim: int = 0
+
+    def difference_from(self, trained: "Profile") -> str | None:
+        """What keeps a model with the profile `trained` from reading this data, if anything."""
+        if self.vocabulary.symbols != trained.vocabulary.symbols:
+            return "vocabulary"
+        if self.sentiments != trained.sentiments:
+            return "sentiment classes"
+        if self.frame_dim and trained.frame_dim and self.frame_dim != trained.frame_dim:
+            return "frame encoder"
+        return None
+
+    def _meta(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "task": self.task,
+            "tokenizer": self.vocabulary.tokenizer.name,
+            "sentiments": list(self.sentiments),
+            "frame_encoder": self.frame_encoder,
+            "frame_dim": self.frame_dim,
+        }
+
+    def state(self) -> dict[str, Any]:
+        """As plain values, which torch's safe loader reads back."""
+        return self._meta() | {
+            "dictionary": self.vocabulary.listing(),
+            "tokenizer_model": self.vocabulary.tokenizer.model.hex(),
+        }
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any], origin: Path | str) -> "Profile":
+        try:
+            if state["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    origin,
+                    f"has format version {state['format_version']}, and this Kibitz reads up to "
+                    f"{FORMAT_VERSION}; upgrade Kibitz",
+                )
+            tokenizer = TOKENIZERS[state["tokenizer"]](bytes.fromhex(state["tokenizer_model"]))
+            return cls(
+                task=state["task"],
+                vocabulary=Vocabulary.from_listing(tokenizer, state["dictionary"]),
+                sentiments=tuple(state["sentiments"]),
+                frame_encoder=state["frame_encoder"],
+                frame_dim=state["frame_dim"],
+            )
+        except (KeyError, TypeError, ValueError, RuntimeError) as error:
+            raise InputError(origin, f"is damaged ({type(error).__name__}: {error})") from error
+
+    def write(self, folder: Path, made_with: Mapping[str, Any]) -> None:
+        (folder / "dict.txt").write_bytes(self.vocabulary.listing().encode())
+        (folder / "tokenizer.model").write_bytes(self.vocabulary.tokenizer.model)
+        meta = self._meta() | {"made_with": made_with}
+        (folder / "meta.json").write_text(json.dumps(meta, indent=2) + "\n")
+
+    @classmethod
+    def read(cls, folder: Path) -> "Profile":
+        meta = read_meta(folder)
+        if meta is None:
+            raise InputError(folder, "is not a prepared folder; make one with `kibitz prepare`")
+        files = {
+            "dictionary": (folder / "dict.txt").read_text(encoding="utf-8"),
+            "tokenizer_model": (folder / "tokenizer.model").read_bytes().hex(),
+        }
+        return cls.from_state(meta | files, folder)
+
+
+def read_meta(folder: Path) -> dict[str, Any] | None:
+    """A prepared folder's `meta.json`; None for any other path."""
+    try:
+        meta = json.loads((folder / "meta.json").read_bytes())
+    except (OSError, ValueError):
+        return None
+    return meta if isinstance(meta, dict) and {"format_version", "task"} <= meta.keys() else None

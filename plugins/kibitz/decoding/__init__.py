@@ -1,0 +1,1 @@
+"""Generation: latent sampling and word filters around fairseq's own search."""

@@ -1,0 +1,58 @@
+"""Keeping listed words out of a comment, however the tokenizer would split them."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from kibitz.errors import InputError, KibitzError
+from kibitz.formats import clean_text
+from kibitz.formats.textfile import read_text
+
+MAX_WORD_LENGTH = 100
+
+
+def read_block_words(path: Path) -> list[str]:
+    """A word or phrase on each line."""
+    words = [clean_text(line) for line in read_text(path).splitlines()]
+    for line, word in enumerate(words, 1):
+        if len(word) > MAX_WORD_LENGTH:
+            raise InputError(
+                path, f"is over {MAX_WORD_LENGTH} characters; put one word on a line", line
+            )
+    return [word for word in words if word]
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFKD", text).casefold()
+
+
+class Blocklist:
+    """Matches anywhere in the text, since Chinese marks no word boundaries; case and width aside."""
+
+    def __init__(self, words: Iterable[str], surfaces: Sequence[str]) -> None:
+        folded = {_fold(clean_text(word)) for word in words} - {""}
+        if any(len(word) > 4 * MAX_WORD_LENGTH for word in folded):  # folding can lengthen a word
+            raise KibitzError(f"a blocked word can have at most {MAX_WORD_LENGTH} characters")
+        self._surfaces = [_fold(surface) for surface in surfaces]
+        self._longest = max(map(len, folded), default=0)
+
+        self.always: list[int] = []  # tokens that hold a whole word
+        starting_with = defaultdict(list)
+        for token, surface in enumerate(self._surfaces):
+            ends = range(1, len(surface) + 1)
+            if any(surface[start:end] in folded for end in ends for start in range(end)):
+                self.always.append(token)
+            for end in ends:
+                starting_with[surface[:end]].append(token)
+
+        self._completions: dict[str, list[int]] = defaultdict(list)
+        for word in folded:
+            for cut in range(1, len(word)):
+                if word[cut:] in starting_with:
+                    self._completions[word[:cut]] += starting_with[word[cut:]]
+
+    def after(self, tokens: Sequence[int]) -> list[int]:
+        """The tokens that would complete a word which `tokens` has begun."""
+        tail = "".join(self._surfaces[token] for token in tokens)[-self._longest :]
+        return [t for start in range(len(tail)) for t in self._completions.get(tail[start:], ())]

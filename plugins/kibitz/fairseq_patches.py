@@ -1,0 +1,87 @@
+"""Every change that Kibitz makes to fairseq, each with its reason."""
+
+import argparse
+import shutil
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import wraps
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+import torch
+from fairseq import options
+from fairseq.file_io import PathManager
+from fairseq.logging import meters
+
+from kibitz.command_defaults import defaults_for
+from kibitz.errors import KibitzError
+from kibitz.outputs import whole_file
+
+
+def apply() -> None:
+    _allow_checkpoint_classes()
+    _supply_defaults()
+    _copy_checkpoints_whole()
+
+
+def _allow_checkpoint_classes() -> None:
+    """From 2.6, torch loads only listed classes, and fairseq's checkpoints hold a few plain ones."""
+    meter_classes = [meters.AverageMeter, meters.SumMeter, meters.TimeMeter, meters.StopwatchMeter]
+    torch.serialization.add_safe_globals(
+        [argparse.Namespace, defaultdict, dict, list, *meter_classes]
+    )
+
+
+def _supply_defaults() -> None:
+    """fairseq lets neither the data name its task, nor an architecture name its optimizer."""
+    parse = options.parse_args_and_arch
+
+    @wraps(parse)
+    def parse_with_defaults(
+        parser: argparse.ArgumentParser,
+        input_args: Sequence[str] | None = None,
+        parse_known: bool = False,
+        suppress_defaults: bool = False,
+        modify_parser: Callable[[argparse.ArgumentParser], None] | None = None,
+    ) -> Any:
+        defaults = defaults_for(sys.argv[1:] if input_args is None else input_args)
+
+        def modify(parser: argparse.ArgumentParser) -> None:
+            parser.set_defaults(**defaults)
+            if modify_parser is not None:
+                modify_parser(parser)
+
+        return parse(parser, input_args, parse_known, suppress_defaults, modify)
+
+    options.parse_args_and_arch = parse_with_defaults
+
+
+def _copy_checkpoints_whole() -> None:
+    """fairseq copies over `checkpoint_last.pt` in place, so a kill then leaves nothing to resume."""
+    copy = PathManager.copy
+
+    def copy_whole(src_path: str, dst_path: str, overwrite: bool = False) -> bool:
+        if not overwrite or PathManager.path_requires_pathmanager(dst_path):
+            return copy(src_path, dst_path, overwrite)
+        with whole_file(Path(dst_path)) as partial:
+            shutil.copyfile(src_path, partial)
+        return True
+
+    PathManager.copy = staticmethod(copy_whole)
+
+
+def report_errors_plainly() -> None:
+    """fairseq's commands catch nothing, so a user's mistake would end in a traceback."""
+    fallback = sys.excepthook
+
+    def report(
+        kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        if isinstance(error, KibitzError):
+            print(f"error: {error}", file=sys.stderr)
+        else:
+            fallback(kind, error, trace)
+
+    sys.excepthook = report

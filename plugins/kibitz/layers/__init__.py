@@ -1,0 +1,1 @@
+"""Building blocks that the models share, and the records that pass between them."""

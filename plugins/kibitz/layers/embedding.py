@@ -1,0 +1,26 @@
+"""Word embeddings, shared by the encoders, the decoder and the output layer."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from kibitz.text.vocabulary import PAD
+
+
+class WordEmbedding(nn.Module):
+    def __init__(self, vocabulary: int, width: int, dropout: float) -> None:
+        super().__init__()
+        self.width = width
+        self.table = nn.Embedding(vocabulary, width, padding_idx=PAD)
+        nn.init.normal_(self.table.weight, std=width**-0.5)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, tokens: Tensor, positions: Tensor | None = None) -> Tensor:
+        """[...] to [..., width], with sinusoids of `positions` added if they are given."""
+        vectors = self.table(tokens) * math.sqrt(self.width)
+        if positions is not None:
+            rates = torch.logspace(0, -4, self.width // 2, device=tokens.device)
+            angles = positions.unsqueeze(-1) * rates
+            vectors = vectors + torch.cat([angles.sin(), angles.cos()], -1).to(vectors.dtype)
+        return self.dropout(vectors)

@@ -1,0 +1,73 @@
+"""What goes into a model, and what it hands to a criterion."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from kibitz.layers.gaussians import Gaussian
+
+
+@dataclass(frozen=True)
+class Dimensions:
+    """The sizes that the data fixes for a model."""
+
+    vocabulary: int
+    sentiments: int = 0  # 0 where the comments have no labels
+    frames: int = 0  # 0 where no video has frames
+    frame_dim: int = 0
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Token tensors are padded on the right. Only `context` is always there."""
+
+    context: Tensor  # [batch, context tokens]
+    frames: Tensor | None = None  # [batch, frames, frame_dim]
+    has_frame: Tensor | None = None  # [batch, frames]
+    seconds: Tensor | None = None  # [batch]
+    groups: Tensor | None = None  # [batch], equal for examples of one video
+    previous: Tensor | None = None  # [batch, comment tokens], the comment shifted right
+    comment: Tensor | None = None  # [batch, comment tokens]
+    sentiment: Tensor | None = None  # [batch]
+
+    @classmethod
+    def from_sample(cls, sample: Mapping[str, Any]) -> "Batch":
+        return cls(
+            context=sample["net_input"]["src_tokens"],
+            previous=sample["net_input"].get("prev_output_tokens"),
+            comment=sample.get("target"),
+            **sample.get("moment", {}),
+        )
+
+
+@dataclass(frozen=True)
+class WordScores:
+    """Logits kept as their factors, so that a loss need never hold all of them at once."""
+
+    features: Tensor  # [real tokens, width]
+    weight: Tensor  # [vocabulary, width]
+    bias: Tensor  # [vocabulary]
+    targets: Tensor  # [real tokens]
+
+    def logits(self) -> Tensor:
+        return F.linear(self.features, self.weight, self.bias)
+
+
+@dataclass(frozen=True)
+class Latent:
+    """One level of latent variables; both Gaussians are [rows, ..., latent]."""
+
+    posterior: Gaussian
+    prior: Gaussian
+    weights: Tensor | None = None  # [rows, components], where the middle axis is a mixture's
+
+
+@dataclass(frozen=True)
+class ModelOutput:
+    words: WordScores
+    latents: Mapping[str, Latent]  # by the name under which the level's KL is logged
+    passes: int = 1  # how many times `words` goes through the batch; their losses are averaged
+    sentiment_logits: Tensor | None = None  # [batch, sentiments]

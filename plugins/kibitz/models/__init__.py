@@ -1,0 +1,1 @@
+"""One folder a model: its config, its network and its named architectures."""

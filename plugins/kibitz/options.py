@@ -1,0 +1,30 @@
+"""Declaring and checking the fields of config dataclasses, which fairseq turns into flags."""
+
+import math
+from dataclasses import field, fields
+from typing import Any
+
+from kibitz.errors import KibitzError
+
+
+def option(default: Any, text: str, low: float | None = None, high: float | None = None) -> Any:
+    """A field with its help text and, for a number, its inclusive range."""
+    return field(default=default, metadata={"help": text, "range": (low, high)})
+
+
+def check_ranges(config: Any) -> None:
+    for entry in fields(config):
+        low, high = entry.metadata.get("range", (None, None))
+        value = getattr(config, entry.name)
+        if low is None or value is None:
+            continue
+        if not (math.isfinite(value) and low <= value <= (math.inf if high is None else high)):
+            allowed = f"at least {low}" if high is None else f"from {low} to {high}"
+            raise KibitzError(f"--{entry.name.replace('_', '-')} must be {allowed}, not {value}")
+
+
+def checked(config_class: Any, cfg: Any) -> Any:
+    """fairseq's untyped `cfg` as a dataclass. A field that it lacks keeps its default."""
+    config = config_class(**{f.name: cfg[f.name] for f in fields(config_class) if f.name in cfg})
+    check_ranges(config)
+    return config

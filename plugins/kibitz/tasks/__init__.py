@@ -1,0 +1,1 @@
+"""fairseq tasks, and the dataset that feeds them."""

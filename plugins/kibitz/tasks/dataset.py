@@ -1,0 +1,130 @@
+"""Examples as a fairseq dataset."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from fairseq.data import FairseqDataset
+from torch import Tensor
+
+from kibitz.corpus.moments import Example
+from kibitz.layers.records import Dimensions
+from kibitz.text.vocabulary import EOS, PAD
+
+
+class Examples(Protocol):
+    context_sizes: np.ndarray
+    comment_sizes: np.ndarray
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int) -> Example: ...
+
+
+class ExampleList(list[Example]):
+    """Examples held in memory, with no comments."""
+
+    def __init__(self, examples: Sequence[Example]) -> None:
+        super().__init__(examples)
+        self.context_sizes = np.array([len(example.context) for example in examples])
+        self.comment_sizes = np.zeros_like(self.context_sizes)
+
+
+class CommentDataset(FairseqDataset):
+    def __init__(
+        self,
+        examples: Examples,
+        dimensions: Dimensions,
+        shuffle_seed: int | None = None,
+        limit: int = 0,
+    ) -> None:
+        """With a `limit`, only so many examples are served: the same ones in every run."""
+        self.examples, self._dimensions, self._seed = examples, dimensions, shuffle_seed
+        self._sizes = np.maximum(examples.context_sizes, examples.comment_sizes)
+        self.served = np.arange(len(examples))
+        if limit:
+            self.served = np.sort(np.random.default_rng(0).permutation(self.served)[:limit])
+        self._epoch = 1
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def __getitem__(self, index: int) -> tuple[int, Example]:
+        return int(index), self.examples[index]
+
+    def num_tokens(self, index: int) -> int:
+        return self._sizes[index]
+
+    size = num_tokens
+
+    def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
+        return self._sizes[indices]
+
+    def filter_indices_by_size(
+        self, indices: np.ndarray, max_sizes: Any
+    ) -> tuple[np.ndarray, list]:
+        return indices, []  # the window has already cut every example to size
+
+    @property
+    def can_reuse_epoch_itr_across_epochs(self) -> bool:
+        return self._seed is None
+
+    def set_epoch(self, epoch: int) -> None:
+        self._epoch = epoch
+
+    def ordered_indices(self) -> np.ndarray:
+        """By context length, so that batches need no padding, and at random within a length."""
+        order = self.served
+        if self._seed is not None:
+            order = np.random.default_rng([self._seed, self._epoch]).permutation(order)
+        return order[np.argsort(self.examples.context_sizes[order], kind="stable")]
+
+    def collater(self, samples: list[tuple[int, Example]]) -> dict[str, Any]:
+        return collate(samples, self._dimensions) if samples else {}
+
+
+def collate(samples: Sequence[tuple[int, Example]], dimensions: Dimensions) -> dict[str, Any]:
+    """A fairseq sample. `net_input` holds only what fairseq's own models take."""
+    # fairseq's LSTM wants the longest context first.
+    ids, examples = zip(*sorted(samples, key=lambda pair: -len(pair[1].context)), strict=True)
+    net_input = {
+        "src_tokens": _pad([example.context for example in examples]),
+        "src_lengths": torch.tensor([len(example.context) for example in examples]),
+    }
+    moment = {
+        "seconds": torch.tensor([example.second for example in examples]),
+        "groups": torch.tensor([example.group for example in examples]),
+    }
+    if dimensions.frames:
+        moment["frames"], moment["has_frame"] = _frames(examples, dimensions)
+    if examples[0].sentiment is not None:
+        moment["sentiment"] = torch.tensor([example.sentiment for example in examples])
+    comments = [example.comment for example in examples if example.comment is not None]
+    if comments:
+        net_input["prev_output_tokens"] = _pad([np.append(EOS, each[:-1]) for each in comments])
+    return {
+        "id": torch.tensor(ids),
+        "nsentences": len(ids),
+        "ntokens": sum(map(len, comments)),
+        "net_input": net_input,
+        "target": _pad(comments) if comments else None,
+        "moment": moment,
+    }
+
+
+def _pad(sequences: Sequence[np.ndarray]) -> Tensor:
+    padded = np.full((len(sequences), max(map(len, sequences))), PAD, np.int64)
+    for row, tokens in zip(padded, sequences, strict=True):
+        row[: len(tokens)] = tokens
+    return torch.from_numpy(padded)
+
+
+def _frames(examples: Sequence[Example], dimensions: Dimensions) -> tuple[Tensor, Tensor]:
+    """The latest frame is always in the last slot."""
+    frames = np.zeros((len(examples), dimensions.frames, dimensions.frame_dim), np.float32)
+    has_frame = np.zeros(frames.shape[:2], bool)
+    for row, example in enumerate(examples):
+        if example.frames is not None and len(example.frames):
+            frames[row, -len(example.frames) :] = example.frames
+            has_frame[row, -len(example.frames) :] = True
+    return torch.from_numpy(frames), torch.from_numpy(has_frame)

@@ -1,0 +1,56 @@
+"""A tokenizer with its numbered tokens, laid out as fairseq's `Dictionary` lays them out."""
+
+from collections.abc import Iterable, Mapping
+
+from kibitz.text.tokenizers import Tokenizer
+
+SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
+BOS, PAD, EOS, UNK = range(len(SPECIALS))
+SEPARATOR = "<sep>"  # stands between the comments of a context
+
+
+class Vocabulary:
+    def __init__(self, tokenizer: Tokenizer, counts: Mapping[str, int]) -> None:
+        """`counts` holds the tokens that follow fairseq's specials, in order."""
+        self.tokenizer = tokenizer
+        self.counts = dict(counts)
+        self.symbols = [*SPECIALS, *counts]
+        # A viewer who types "</s>" has typed an unknown word, not the end of a comment.
+        self.word_ids = {
+            symbol: index
+            for index, symbol in enumerate(self.symbols)
+            if symbol not in (*SPECIALS, SEPARATOR)
+        }
+
+    @classmethod
+    def most_common(
+        cls, tokenizer: Tokenizer, counts: Mapping[str, int], size: int
+    ) -> "Vocabulary":
+        """At most `size` symbols, the specials included."""
+        reserved = (*SPECIALS, SEPARATOR)
+        words = [word for word, count in counts.items() if count and word not in reserved]
+        words.sort(key=lambda word: (-counts[word], word))
+        kept = {word: counts[word] for word in words[: size - len(reserved)]}
+        return cls(tokenizer, {SEPARATOR: 0, **kept})
+
+    @classmethod
+    def from_listing(cls, tokenizer: Tokenizer, listing: str) -> "Vocabulary":
+        rows = (line.rsplit(" ", 1) for line in listing.split("\n") if line)
+        return cls(tokenizer, {word: int(count) for word, count in rows})
+
+    def listing(self) -> str:
+        """The text of a fairseq `dict.txt`."""
+        return "".join(f"{word} {count}\n" for word, count in self.counts.items())
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    @property
+    def separator(self) -> int:
+        return self.symbols.index(SEPARATOR)
+
+    def encode(self, text: str) -> list[int]:
+        return [self.word_ids.get(token, UNK) for token in self.tokenizer.encode(text)]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        return self.tokenizer.decode(self.symbols[i] for i in ids if i not in (PAD, EOS))

@@ -1,0 +1,14 @@
+"""Video to one feature vector a second."""
+
+from kibitz.vision.encoders import DEFAULT_ENCODER, FrameEncoder, load_encoder
+from kibitz.vision.features import default_cache, video_features
+from kibitz.vision.frames import VIDEO_SUFFIXES
+
+__all__ = [
+    "DEFAULT_ENCODER",
+    "VIDEO_SUFFIXES",
+    "FrameEncoder",
+    "default_cache",
+    "load_encoder",
+    "video_features",
+]

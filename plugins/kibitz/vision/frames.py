@@ -1,0 +1,47 @@
+"""Decoding a video into one picture a second."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+
+from kibitz.errors import InputError
+
+VIDEO_SUFFIXES = {".mp4", ".m4v", ".mkv", ".webm", ".mov", ".flv", ".avi", ".ts", ".mpg", ".wmv"}
+MAX_HOURS = 48
+
+
+def pictures(path: Path, side: int) -> Iterator[np.ndarray]:
+    """The first frame of each second, whole, squeezed to [side, side, 3] bytes of RGB.
+
+    A second with no frame of its own repeats the picture that was still on the screen.
+    """
+    second = 0
+    previous = None
+    for time, frame in _timed_frames(path):
+        if time > MAX_HOURS * 3600:
+            raise InputError(path, f"is longer than the limit of {MAX_HOURS} hours")
+        while second <= time:
+            shown = frame if time < second + 1 or previous is None else previous
+            yield shown.to_ndarray(width=side, height=side, format="rgb24", interpolation="AREA")
+            second += 1
+        previous = frame
+    if previous is None:
+        raise InputError(path, "has no video frames")
+
+
+def _timed_frames(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
+    """Each frame, with its seconds since the first."""
+    try:
+        # The whitelist stops a playlist saved under a video's name from reaching the network.
+        with av.open(str(path.resolve()), options={"protocol_whitelist": "file"}) as container:
+            for stream in container.streams.video[:1]:
+                stream.thread_type = "AUTO"
+                start = None
+                for frame in container.decode(stream):
+                    if frame.time is not None:
+                        start = frame.time if start is None else start
+                        yield round(frame.time - start, 3), frame
+    except av.FFmpegError as error:
+        raise InputError(path, f"cannot be read as a video ({error.strerror})") from error
