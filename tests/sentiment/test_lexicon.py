@@ -21,6 +21,24 @@ def test_plain_cases_in_both_languages(default, index, texts):
     assert found == dict.fromkeys(texts, index)
 
 
+@pytest.mark.parametrize(
+    ("index", "texts"),
+    [
+        (0, ["太难看了", "不太好看", "不是很好看", "辣眼睛", "弃坑", "[汗]", "这个=_=", "SB"]),
+        (1, ["这个视频", "刚好看到", "不难看", "[doge]", "1233", "666个", "www.example.com"]),
+        (2, ["太好看了", "完结撒花", "YYDS", "这段awsl", "2333", "666", "hhhh", "[心]", "来了👍"]),
+    ],
+)
+def test_the_language_of_video_comments(default, index, texts):
+    found = dict(zip(texts, default.label(texts, 3).index, strict=True))
+    assert found == dict.fromkeys(texts, index)
+
+
+def test_a_repeated_sticker_counts_once(default):
+    once, thrice = default.label(["来了[心]", "来了[心][心][心]"], 3).score
+    assert once == thrice
+
+
 @pytest.mark.parametrize("classes", [3, 5, 10])
 @pytest.mark.parametrize(
     "texts",

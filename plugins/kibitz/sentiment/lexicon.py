@@ -15,7 +15,7 @@ DEFAULT_ADVICE = (
     "`--labeller DIR`, or pass a Hugging Face classifier as `--labeller OWNER/NAME`."
 )
 
-_HAN = re.compile(r"[\u3400-\u9fff]")
+_HAN_RUN = re.compile(r"[\u3400-\u9fff]+")
 _LATIN_WORD = re.compile(r"[A-Za-z]+")
 
 # VADER's authors call a text neutral within ±0.05, and here the middle third is neutral.
@@ -35,7 +35,10 @@ class LexiconLabeller(Labeller):
         return Labels.from_scores(np.array([self._polarity(text) for text in texts]), classes)
 
     def _polarity(self, text: str) -> float:
-        if len(_HAN.findall(text)) >= max(1, len(_LATIN_WORD.findall(text))):
+        latin_words = len(_LATIN_WORD.findall(text))
+        if sum(map(len, _HAN_RUN.findall(text))) >= max(1, latin_words):
             return self._chinese(text)
         compound = self._english.polarity_scores(text)["compound"]
+        if not compound and latin_words <= 1:  # 2333, awsl and ^_^ are Chinese comments too
+            return self._chinese(text)
         return float(np.interp(compound, _VADER_SCALE, _OUR_SCALE))
