@@ -3,6 +3,7 @@
 import argparse
 import shutil
 import sys
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -24,10 +25,11 @@ def apply() -> None:
     _allow_checkpoint_classes()
     _supply_defaults()
     _copy_checkpoints_whole()
+    _hush_stale_warnings()
 
 
 def _allow_checkpoint_classes() -> None:
-    """From 2.6, torch loads only listed classes, and fairseq's checkpoints hold a few plain ones."""
+    """From 2.6, torch loads only listed classes, and checkpoints hold a few plain ones."""
     meter_classes = [meters.AverageMeter, meters.SumMeter, meters.TimeMeter, meters.StopwatchMeter]
     torch.serialization.add_safe_globals(
         [argparse.Namespace, defaultdict, dict, list, *meter_classes]
@@ -59,7 +61,7 @@ def _supply_defaults() -> None:
 
 
 def _copy_checkpoints_whole() -> None:
-    """fairseq copies over `checkpoint_last.pt` in place, so a kill then leaves nothing to resume."""
+    """fairseq copies over `checkpoint_last.pt` in place, so a kill can leave nothing to resume."""
     copy = PathManager.copy
 
     def copy_whole(src_path: str, dst_path: str, overwrite: bool = False) -> bool:
@@ -70,6 +72,12 @@ def _copy_checkpoints_whole() -> None:
         return True
 
     PathManager.copy = staticmethod(copy_whole)
+
+
+def _hush_stale_warnings() -> None:
+    """Every command would open with forty lines on fairseq's age, which no user can act on."""
+    for message in (r"(?s).*hydra\.cc/docs", r".*'pin_memory'", r".*torch\.cuda\.amp\.autocast"):
+        warnings.filterwarnings("ignore", message)
 
 
 def report_errors_plainly() -> None:

@@ -15,7 +15,7 @@ class StepDecayConfig(FairseqDataclass):
     decay_after: int = option(4, "epochs at the full learning rate", 0)
     decay_every: int = option(2, "epochs between decays", 1)
     decay_factor: float = option(0.75, "what each decay multiplies the learning rate by", 0, 1)
-    lr: List[float] = II("optimization.lr")  # noqa: RUF009, UP006
+    lr: List[float] = II("optimization.lr")  # noqa: UP006
 
 
 @register_lr_scheduler("step_decay", dataclass=StepDecayConfig)

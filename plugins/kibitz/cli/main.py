@@ -6,8 +6,11 @@ import sys
 import typer
 
 from kibitz.cli import prepare
+from kibitz.cli.comment import comment
 from kibitz.cli.convert import convert
+from kibitz.cli.demo import demo
 from kibitz.cli.label import label
+from kibitz.cli.user_dir import user_dir
 from kibitz.errors import KibitzError
 
 app = typer.Typer(
@@ -17,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(prepare.app, name="prepare")
-for command in (convert, label):
+for command in (demo, convert, label, comment, user_dir):
     app.command()(command)
 
 

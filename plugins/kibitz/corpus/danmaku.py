@@ -72,7 +72,7 @@ def prepare_danmaku(
                 frames.append([], [0])
 
         summary = preparation.finish(
-            TASK, {"comments": splits}, encoder and encoder.name, frame_dim
+            TASK, {"comments": splits}, encoder.name if encoder else None, frame_dim
         )
 
     if video_splits is None:

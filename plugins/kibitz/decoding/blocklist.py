@@ -28,7 +28,7 @@ def _fold(text: str) -> str:
 
 
 class Blocklist:
-    """Matches anywhere in the text, since Chinese marks no word boundaries; case and width aside."""
+    """Matches anywhere, since Chinese marks no word boundaries, and in any case or width."""
 
     def __init__(self, words: Iterable[str], surfaces: Sequence[str]) -> None:
         folded = {_fold(clean_text(word)) for word in words} - {""}

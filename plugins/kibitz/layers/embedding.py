@@ -1,4 +1,4 @@
-"""Word embeddings, shared by the encoders, the decoder and the output layer."""
+"""Word embeddings, shared by the encoders and the decoder."""
 
 import math
 

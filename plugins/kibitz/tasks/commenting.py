@@ -48,6 +48,7 @@ class CommentingConfig(FairseqDataclass):
 
 
 class CommentingTask(FairseqTask):
+    cfg: Any
     name: ClassVar[str]
     config_class: ClassVar[type[CommentingConfig]]
     input_flags: ClassVar[tuple[str, ...]]  # these shape the input, so a checkpoint's values win

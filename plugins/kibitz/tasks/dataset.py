@@ -41,7 +41,7 @@ class CommentDataset(FairseqDataset):
         """With a `limit`, only so many examples are served: the same ones in every run."""
         self.examples, self._dimensions, self._seed = examples, dimensions, shuffle_seed
         self._sizes = np.maximum(examples.context_sizes, examples.comment_sizes)
-        self.served = np.arange(len(examples))
+        self.served: np.ndarray = np.arange(len(examples))
         if limit:
             self.served = np.sort(np.random.default_rng(0).permutation(self.served)[:limit])
         self._epoch = 1

@@ -37,8 +37,8 @@ register_architecture(
     | _QUICK
     | {
         "batch_size": 64,
-        "lr": [4e-3],
-        "warmup_updates": 300,
+        "lr": [3e-3],
+        "warmup_updates": 400,
         "max_epoch": 30,
         "stop_time_hours": 0.49,  # with the last validation and checkpoint, half an hour
     },

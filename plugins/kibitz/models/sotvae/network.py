@@ -1,7 +1,6 @@
 """The network. Equation numbers are the paper's."""
 
 import torch
-import torch.nn.functional as F
 from fairseq.models import register_model
 from torch import Tensor, nn
 
@@ -38,7 +37,8 @@ class SoTVAE(LatentModel):
             nn.Linear(config.predictor_dim, dimensions.sentiments),
         )
         self.decoder = VectorDecoder(size, config.decoder_layers, memories=4)
-        self.word_bias = nn.Parameter(torch.zeros(dimensions.vocabulary))
+        # Not tied to the embedding: tied, a shallow decoder keeps repeating its last word.
+        self.output = nn.Linear(width, dimensions.vocabulary)
 
     def forward(self, batch: Batch) -> ModelOutput:
         assert batch.comment is not None and batch.previous is not None
@@ -58,7 +58,7 @@ class SoTVAE(LatentModel):
         features, _ = self._decode(previous, packing, self._start(moments, guidance))
         targets = packing.pack(batch.comment.repeat(passes, 1))
         return ModelOutput(
-            words=WordScores(features, self.embedding.table.weight, self.word_bias, targets),
+            words=WordScores(features, self.output.weight, self.output.bias, targets),
             latents={"kl": latent},
             passes=passes,
             sentiment_logits=self.predict_sentiment(moments[0]),
@@ -77,7 +77,7 @@ class SoTVAE(LatentModel):
     def step(self, state: DecoderState, tokens: Tensor) -> tuple[Tensor, DecoderState]:
         tokens = tokens.unsqueeze(1)
         features, state = self._decode(tokens, Packing(torch.ones_like(tokens)), state)
-        return F.linear(features, self.embedding.table.weight, self.word_bias), state
+        return self.output(features), state
 
     def _streams(self, batch: Batch) -> Streams:
         # The LSTM reads left to right, so padding on the right cannot reach a real token.

@@ -1,0 +1,1 @@
+"""Trained models as Python objects: what `kibitz.load` returns, and what the commands call."""

@@ -1,0 +1,122 @@
+"""fairseq-generate and fairseq-interactive, on the demo's trained model and on an untrained one."""
+
+from itertools import pairwise
+
+import pytest
+
+from kibitz.demo.videos import VERDICTS
+from kibitz.errors import KibitzError
+from tests.commands import fairseq, printed_lines, train
+
+SEARCHES = {
+    "greedy": (),
+    "beam": ("--beam", 3),
+    "nucleus": ("--sampling", "--sampling-topp", 0.9),
+    "top-k": ("--sampling", "--sampling-topk", 5, "--beam", 2, "--nbest", 2),
+    "plain sampling": ("--sampling", "--temperature", 3),
+}
+
+
+@pytest.fixture(scope="module")
+def untrained(demo, tmp_path_factory):
+    """It would write markers, loops and nothing at all, were it let. Its window is small."""
+    flags = ("--max-update", 1, "--context-comments", 2, "--frames", 2, "--max-comment-tokens", 9)
+    return train(demo.data, tmp_path_factory.mktemp("untrained"), "--arch", "sotvae_tiny", *flags)[
+        0
+    ]
+
+
+def generate(demo, *flags, model=None, kind="D"):
+    flags = ("--path", model or demo.checkpoint, "--eval-limit", 12, *flags)
+    return printed_lines(fairseq("generate", demo.data, *flags), kind)
+
+
+def sentiment_of(text):
+    return next((name for name, ends in VERDICTS.items() if text.endswith(ends)), None)
+
+
+def test_k_latents_give_k_comments_which_differ(demo):
+    found = generate(demo, "--sampling-latents", 5)
+    assert [len(texts) for texts in found.values()] == [5] * 12
+    assert sum(len(set(texts)) for texts in found.values()) / 12 > 2
+
+
+def test_at_temperature_zero_all_latents_agree(demo):
+    found = generate(demo, "--sampling-latents", 4, "--latent-temperature", 0)
+    assert {len(set(texts)) for texts in found.values()} == {1}
+
+
+def test_comments_have_the_sentiment_asked_for(demo):
+    each = generate(demo, "--sampling-latents", 2, "--sentiment", "all")
+    for texts in each.values():
+        assert list(map(sentiment_of, texts)) == [name for name in VERDICTS for _ in range(2)]
+    positive = generate(demo, "--sampling-latents", 2, "--sentiment", "Positive")
+    assert positive == {moment: texts[4:] for moment, texts in each.items()}
+
+    real, matched = generate(demo, kind="T"), generate(demo, "--sentiment", "reference")
+    assert all(sentiment_of(matched[i][0]) == sentiment_of(real[i][0]) for i in real)
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_a_seed_fixes_a_moments_comments_whatever_its_batch(demo, untrained, search):
+    flags = ("--sampling-latents", 3, "--sentiment", "mixed", *SEARCHES[search])
+    together = generate(demo, *flags, "--seed", 5, model=untrained)
+    assert generate(demo, *flags, "--seed", 5, "--batch-size", 1, model=untrained) == together
+    assert generate(demo, *flags, "--seed", 6, model=untrained) != together
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_no_search_gives_an_empty_comment_a_marker_or_a_blocked_ngram(demo, untrained, search):
+    flags = ("--sampling-latents", 8, "--no-repeat-ngram-size", 2, "--unkpen", -99, "--min-len", 0)
+    found = generate(demo, *flags, *SEARCHES[search], model=untrained, kind="H")
+    for text in (text for texts in found.values() for text in texts):
+        words = text.split()
+        assert 1 <= len(words) <= 9 and "<" not in text
+        assert len(set(pairwise(words))) == len(words) - 1
+
+
+def test_a_tiny_nucleus_is_greedy_and_nbest_counts_for_each_latent(demo, untrained):
+    assert generate(demo, "--sampling", "--sampling-topp", 0.001, model=untrained) == generate(
+        demo, model=untrained
+    )
+    best_two = generate(demo, "--sampling-latents", 2, "--beam", 4, "--nbest", 2)
+    assert all(len(texts) == 4 and texts[0] != texts[1] for texts in best_two.values())
+
+
+def test_the_window_comes_from_the_checkpoint(demo, untrained):
+    contexts = generate(demo, model=untrained, kind="S")
+    assert max(context.count("<sep>") for [context] in contexts.values()) == 1
+
+
+def test_blocked_words_stay_out(demo, tmp_path):
+    (tmp_path / "words.txt").write_text("GREAT\nthe best\n")
+    flags = ("--sampling-latents", 10, "--sentiment", "positive")
+    free, blocked = (
+        generate(demo, *flags),
+        generate(demo, *flags, "--block-words", tmp_path / "words.txt"),
+    )
+    for word in ("great", "the best"):
+        assert word in str(free) and word not in str(blocked)
+
+
+def test_interactive_takes_plain_comments(demo, tmp_path):
+    (tmp_path / "lines").write_text("owl your red ball is great<sep>owl your red ball rolls by\n\n")
+    flags = ("--path", demo.checkpoint, "--input", tmp_path / "lines", "--sampling-latents", 3)
+    found = printed_lines(fairseq("interactive", demo.data, *flags))
+    assert [text.split()[0] for text in found[0]] == ["owl"] * 3
+    assert len(found[1]) == 3
+
+
+@pytest.mark.parametrize(
+    ("flags", "problem"),
+    [
+        (("--sentiment", "angry"), "negative, neutral, positive.*predicted"),
+        (("--sampling-latents", 0), "--sampling-latents must be"),
+        (("--latent-temperature", "nan"), "--latent-temperature must be"),
+        (("--min-len", 50), "--min-len"),
+        (("--gen-subset", "dev"), "no dev split"),
+    ],
+)
+def test_bad_flags_are_explained(demo, flags, problem):
+    with pytest.raises(KibitzError, match=problem):
+        generate(demo, *flags)

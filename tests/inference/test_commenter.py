@@ -1,0 +1,134 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+import kibitz
+from kibitz.demo.videos import VERDICTS, write_video
+from kibitz.errors import InputError, KibitzError
+from kibitz.formats import Comment, read_comments
+from tests.commands import refusal, run
+
+COLOURS = ["red"] * 3 + ["blue"] * 2 + ["yellow"] * 2 + ["green"] * 3
+VIEWERS = [Comment(0.1 * i, "otter your red ball rolls by") for i in range(5)]
+
+
+@pytest.fixture
+def video(tmp_path):
+    write_video(tmp_path / "video.mp4", COLOURS)
+    return tmp_path / "video.mp4"
+
+
+def test_a_track_follows_the_picture_the_viewers_and_the_sentiment(commenter, video):
+    track = commenter.comment(VIEWERS, video, every=1, sentiment="negative", seed=1)
+    assert [comment.time for comment in track] == list(range(10))
+    for comment, colour in list(zip(track, COLOURS, strict=True))[1:]:
+        assert comment.text.startswith(f"otter your {colour} ball")
+        assert comment.text.endswith(VERDICTS["negative"])
+        assert comment.generated and comment.sentiment == "negative"
+
+
+def test_with_a_video_alone_the_model_hears_itself(commenter, video):
+    track = commenter.comment(video=video, every=1, n=3, seed=1)
+    assert [comment.text.split()[2] for comment in track[::3]] == COLOURS
+    assert len({comment.text.split()[0] for comment in track[-15:]}) == 1
+    assert {comment.sentiment for comment in track} == set(VERDICTS)
+
+
+def test_with_comments_alone_a_stray_time_does_not_stretch_the_track(commenter):
+    assert [comment.time for comment in commenter.comment(VIEWERS)] == [2]
+    track = commenter.comment([*VIEWERS, Comment(200_000.5, "otter")], every=20)
+    assert [comment.time for comment in track] == [20, 40, 60, 200_020]
+
+
+def test_a_moment_knows_nothing_of_later_comments(commenter, video):
+    later = [Comment(4 + 0.1 * i, "fox your blue ball is great") for i in range(5)]
+    before, after = (
+        commenter.comment(given, video, seed=3) for given in (VIEWERS, VIEWERS + later)
+    )
+    assert after[:3] == before[:3]
+    assert after[3].text.startswith("fox") and before[3].text.startswith("otter")
+
+
+def test_suggestions_repeat_only_with_a_seed(commenter, video):
+    frames = commenter.frame_features(video)[:5]
+    context = [comment.text for comment in VIEWERS]
+    first, again = (commenter.suggest(context, frames, n=30, seed=4) for _ in range(2))
+    assert first == again != commenter.suggest(context, frames, n=30)
+    assert all(each.text.startswith("otter your blue") and each.score < 0 for each in first)
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"n": 0}, "must be from 1"),
+        ({"top_p": 2}, "--top-p"),
+        ({"block_words": "ball"}, "list of words"),
+        ({"frames": np.zeros((2, 7))}, "192 features"),
+    ],
+)
+def test_bad_options_are_explained(commenter, options, problem):
+    with pytest.raises(KibitzError, match=problem):
+        commenter.suggest(["hello"], **options)
+
+
+def test_the_command_needs_only_the_checkpoint(demo, commenter, video, tmp_path):
+    checkpoint = torch.load(demo.checkpoint, weights_only=True)
+    checkpoint["cfg"]["task"]["data"] = str(tmp_path / "deleted")
+    torch.save(checkpoint, tmp_path / "model.pt")
+    (tmp_path / "words.txt").write_text("great\n")
+    flags = ("--sentiment", "positive", "-n", 4, "--seed", 2, "--block-words", "words.txt")
+
+    run(
+        "kibitz",
+        "comment",
+        "model.pt",
+        "--video",
+        video,
+        "--out",
+        "track.xml",
+        *flags,
+        cwd=tmp_path,
+    )
+
+    options = {"video": video, "sentiment": "positive", "n": 4, "seed": 2}
+    track = read_comments(tmp_path / "track.xml").comments
+    assert track == commenter.comment(**options, block_words=["great"])
+    assert "great" in str(commenter.comment(**options)) and "great" not in str(track)
+
+
+def test_the_command_never_overwrites_the_viewers_comments(demo, tmp_path):
+    mine = shutil.copy(demo.folder / "comments/test/test-00.jsonl", tmp_path)
+    assert "would be lost" in refusal(
+        "kibitz", "comment", demo.checkpoint, "--comments", mine, "--out", mine
+    )
+
+
+def test_a_checkpoint_runs_no_code(tmp_path):
+    class Payload:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"model": Payload()}, tmp_path / "model.pt")
+    with pytest.raises(InputError, match="could run code"):
+        kibitz.load(tmp_path / "model.pt")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_other_files_are_refused(demo, tmp_path):
+    (tmp_path / "cut.pt").write_bytes(demo.checkpoint.read_bytes()[:5000])
+    torch.save({"model": {}}, tmp_path / "foreign.pt")
+    newer = torch.load(demo.checkpoint, weights_only=True)
+    newer["task_state"]["profile"]["format_version"] = 99
+    torch.save(newer, tmp_path / "newer.pt")
+    problems = {
+        "cut": "damaged",
+        "foreign": "not a checkpoint of",
+        "newer": "upgrade",
+        "none": "not a file",
+    }
+    for name, problem in problems.items():
+        with pytest.raises(InputError, match=problem):
+            kibitz.load(tmp_path / f"{name}.pt")

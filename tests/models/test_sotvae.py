@@ -1,0 +1,125 @@
+from dataclasses import replace
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from kibitz.criterions.elbo import ElboCriterion
+from kibitz.errors import KibitzError
+from kibitz.layers.noise import Noise
+from kibitz.layers.records import Batch
+from kibitz.models.latent_model import Draw
+from kibitz.models.sotvae import SoTVAE, SoTVAEConfig
+from kibitz.text.vocabulary import PAD
+from tests.models.properties import (
+    DIMENSIONS,
+    batch_of,
+    logits_step_by_step,
+    means_for_samples,
+    random_examples,
+    sample_of,
+)
+
+CONFIG = SoTVAEConfig(
+    embed_dim=16,
+    ffn_dim=24,
+    attention_heads=2,
+    decoder_layers=2,
+    coattention_layers=2,
+    predictor_dim=8,
+    latent_dim=4,
+    dropout=0.0,
+)
+
+
+def build(dimensions=DIMENSIONS, **changes):
+    torch.manual_seed(0)
+    return SoTVAE(replace(CONFIG, **changes), dimensions)
+
+
+def outputs(model, batch):
+    with means_for_samples():
+        output = model(batch)
+    return output.words.logits(), output.latents["kl"].posterior.mean, output.sentiment_logits
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_padding_changes_nothing(training):
+    model, batch = build(mask_ratio=0).train(training), batch_of(random_examples())
+    longer = {
+        name: F.pad(getattr(batch, name), (0, 3), value=PAD)
+        for name in ("context", "previous", "comment")
+    }
+    frames = torch.where(batch.has_frame.unsqueeze(-1), batch.frames, 9.0)
+    padded = replace(batch, frames=frames, **longer)
+    torch.testing.assert_close(outputs(model, padded), outputs(model, batch))
+
+
+def test_a_neighbour_changes_nothing_at_inference():
+    model, examples = build().eval(), random_examples()
+    alone = [outputs(model, batch_of([example])) for example in examples]
+    together = outputs(model, batch_of(examples))
+    torch.testing.assert_close([torch.cat(parts) for parts in zip(*alone, strict=True)], together)
+
+
+def test_step_by_step_decoding_equals_the_full_pass():
+    model, batch = build().eval(), batch_of(random_examples())
+    torch.nn.init.zeros_(model.diversity.mixture.heads.weight)  # the posterior is now the prior
+    draw = Draw(Noise(torch.arange(4)), temperature=0, sentiment=batch.sentiment)
+    steps = logits_step_by_step(model, model.draw(model.encode(batch), draw), batch.previous)
+    torch.testing.assert_close(steps[batch.comment != PAD], outputs(model, batch)[0])
+
+
+@pytest.mark.parametrize("frames", [0, 1, 3])
+@pytest.mark.parametrize("batch_attention", ["full", "off"])
+def test_every_parameter_gets_a_gradient(frames, batch_attention):
+    dimensions = replace(DIMENSIONS, frames=frames)
+    model = build(dimensions, batch_attention=batch_attention)
+    examples = [replace(each, frames=each.frames[:frames]) for each in random_examples()]
+    loss, _, _ = ElboCriterion({}, None)(model, sample_of(examples, dimensions))
+    loss.backward()
+    dead = [n for n, p in model.named_parameters() if p.grad is None or p.grad.abs().max() < 1e-7]
+    assert dead == []
+
+
+def test_batch_attention_adds_a_second_pass_in_training_only():
+    model, batch = build(mask_ratio=0), batch_of(random_examples())
+    backbone, auxiliary = outputs(model.train(), batch)[0].chunk(2)
+    torch.testing.assert_close(backbone, outputs(model.eval(), batch)[0])
+    assert not torch.allclose(backbone, auxiliary, atol=1e-3)
+
+
+@pytest.mark.parametrize(("ratio", "training", "share"), [(0.3, True, 0.3), (0.3, False, 0)])
+def test_the_mask_takes_its_share_of_the_latent_from_the_prior(ratio, training, share):
+    model = build(mask_ratio=ratio, latent_dim=1000).train(training)
+    batch, seen = batch_of(random_examples()), []
+    model.diversity.latent_encoding.register_forward_pre_hook(
+        lambda _, given: seen.append(given[0])
+    )
+    outputs(model, batch)
+    from_prior = seen[0] == model.diversity.mixture.means[batch.sentiment] / CONFIG.prior_std
+    assert from_prior.float().mean() == pytest.approx(share, abs=0.03)
+
+
+@pytest.mark.parametrize("change", [{"mask_ratio": 1.5}, {"attention_heads": 3}, {"latent_dim": 0}])
+def test_a_config_checks_itself(change):
+    with pytest.raises(KibitzError, match=next(iter(change)).replace("_", "-")):
+        replace(CONFIG, **change)
+
+
+@pytest.mark.parametrize("shuffled", ["frames", "context", "sentiment"])
+def test_the_trained_model_uses_each_input(demo, commenter, shuffled):
+    task = commenter.task
+    task.cfg.data = str(demo.data)
+    task.load_dataset("test")
+    dataset = task.dataset("test")
+    batch = Batch.from_sample(dataset.collater([dataset[i] for i in dataset.served]))
+
+    def nats_per_comment(batch):
+        torch.manual_seed(0)
+        words = commenter.model(batch).words
+        return F.cross_entropy(words.logits(), words.targets, reduction="sum") / len(batch.context)
+
+    order = torch.randperm(len(batch.context), generator=torch.Generator().manual_seed(0))
+    mixed_up = replace(batch, **{shuffled: getattr(batch, shuffled)[order]})
+    assert nats_per_comment(mixed_up) > nats_per_comment(batch) + 2
