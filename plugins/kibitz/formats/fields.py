@@ -10,7 +10,7 @@ from kibitz.formats.comment import Comment
 from kibitz.formats.times import parse_time
 
 # Bilibili's `progress` is left out on purpose: some exports give it in seconds, some in ms.
-_SYNONYMS = {
+SYNONYMS = {
     "time": {"seconds", "second", "sec", "timestamp", "offset", "start", "starttime", "videotime"}
     | {"时间", "時間", "秒", "秒数", "出现时间", "弹幕时间", "弹幕出现时间", "视频时间"},
     "text": {"comment", "content", "message", "body", "danmaku", "danmu"}
@@ -18,7 +18,6 @@ _SYNONYMS = {
     "sentiment": {"label", "情感", "标签", "標籤", "情感标签"},
     "video": {"videoid", "视频", "視頻"},
 }
-_FIELD_OF = {synonym: name for name, synonyms in _SYNONYMS.items() for synonym in synonyms}
 _SEPARATORS = str.maketrans("", "", " _-")
 _INDEX = re.compile(r"-?[0-9]{1,18}")
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
@@ -26,17 +25,17 @@ _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 
 def comment_from_row(row: Mapping[str, object], line: int) -> Comment:
     """The comment in a row whose keys are in lower case."""
-    fields = _with_standard_names(row)
+    fields = with_standard_names(row, SYNONYMS)
     for name in ("time", "text"):
         if name not in fields:
             raise ValueError(f'has no "{name}"; its keys are {reprlib.repr(list(row))}')
-    return annotated_comment(parse_time(fields["time"]), _text(fields, "text"), fields, line)
+    return annotated_comment(parse_time(fields["time"]), text_field(fields, "text"), fields, line)
 
 
 def annotated_comment(time: float, text: str, fields: Mapping[str, object], line: int) -> Comment:
     """A comment with the sentiment, generated flag and video that `fields` gives it."""
-    video = _text(fields, "video") or None
-    return Comment(time, text, _sentiment(fields), _generated(fields), video, line)
+    video = text_field(fields, "video") or None
+    return Comment(time, text, sentiment_field(fields), _generated(fields), video, line)
 
 
 def annotations(comment: Comment) -> dict[str, int | str]:
@@ -49,12 +48,23 @@ def annotations(comment: Comment) -> dict[str, int | str]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _with_standard_names(row: Mapping[str, object]) -> dict[str, object]:
+def standard_name(key: str, synonyms: Mapping[str, set[str]]) -> str | None:
+    """The field that a key in lower case stands for, if any."""
+    key = key.translate(_SEPARATORS)
+    for name, others in synonyms.items():
+        if key == name or key in others:
+            return name
+    return None
+
+
+def with_standard_names(
+    row: Mapping[str, object], synonyms: Mapping[str, set[str]]
+) -> dict[str, object]:
     """Add each field under its own name, where the row has it only under a synonym."""
     fields = dict(row)
     source: dict[str, str] = {}
     for key, value in row.items():
-        name = _FIELD_OF.get(key.translate(_SEPARATORS))
+        name = standard_name(key, synonyms)
         if name is None or name in row:
             continue
         if name in source and fields[name] != value:
@@ -63,8 +73,9 @@ def _with_standard_names(row: Mapping[str, object]) -> dict[str, object]:
     return fields
 
 
-def _sentiment(fields: Mapping[str, object]) -> int | str | None:
-    label = _text(fields, "sentiment")
+def sentiment_field(fields: Mapping[str, object]) -> int | str | None:
+    """The label as an index or a name."""
+    label = text_field(fields, "sentiment")
     if _INDEX.fullmatch(label):
         return int(label)
     if label and not isinstance(fields["sentiment"], str):
@@ -76,13 +87,13 @@ def _generated(fields: Mapping[str, object]) -> bool:
     value = fields.get("generated", False)
     if isinstance(value, bool):
         return value
-    flag = _text(fields, "generated").lower()
+    flag = text_field(fields, "generated").lower()
     if flag not in _FLAGS:
         raise ValueError(f'"generated" is {reprlib.repr(value)}; write true or false')
     return _FLAGS[flag]
 
 
-def _text(fields: Mapping[str, object], name: str) -> str:
+def text_field(fields: Mapping[str, object], name: str) -> str:
     """A field as clean text. Spreadsheets turn 2333 into a number, 2 into 2.0, a gap into NaN."""
     value = fields.get(name)
     if isinstance(value, str):

@@ -55,10 +55,11 @@ def _parse_row(source: str) -> dict[str, Any]:
         raise ValueError("is nested too deeply") from error
     if not isinstance(row, dict):
         raise ValueError(f"holds {reprlib.repr(row)}, not an object; {_LAYOUT}")
-    return _with_plain_keys(row.items())
+    return with_plain_keys(row.items())
 
 
-def _with_plain_keys(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+def with_plain_keys(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """An object with its keys stripped and in lower case."""
     row: dict[str, Any] = {}
     for key, value in pairs:
         name = key.strip().lower()

@@ -53,7 +53,12 @@ def check_writable(path: Path) -> None:
 
 def is_comment_file(path: Path) -> bool:
     """Whether the name ends in a known format's suffix. The file is not opened."""
-    return _format_suffix(path) in _FORMATS
+    return format_suffix(path) in _FORMATS
+
+
+def format_suffix(path: Path) -> str:
+    """`a.b.XML.gz` gives `.xml`."""
+    return _without_gz(path).suffix.lower()
 
 
 def strip_format_suffix(path: Path) -> Path:
@@ -78,11 +83,7 @@ def _format_of(path: Path) -> Format:
     if not is_comment_file(path):
         suffixes = ", ".join(_FORMATS)
         raise InputError(path, f"a comment file's name must end in {suffixes}, with or without .gz")
-    return _FORMATS[_format_suffix(path)]
-
-
-def _format_suffix(path: Path) -> str:
-    return _without_gz(path).suffix.lower()
+    return _FORMATS[format_suffix(path)]
 
 
 def _without_gz(path: Path) -> Path:

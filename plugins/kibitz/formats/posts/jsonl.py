@@ -1,0 +1,62 @@
+"""Posts in JSON Lines: a post and its comments on each line, or a post and one comment."""
+
+import reprlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from kibitz.errors import InputError
+from kibitz.formats.fields import sentiment_field, text_field, with_standard_names
+from kibitz.formats.jsonl import read_rows, with_plain_keys
+from kibitz.formats.posts.names import POST_SYNONYMS
+from kibitz.formats.posts.reply import PostFile, Reply
+
+
+def read(path: Path) -> PostFile:
+    found = PostFile()
+    for line, row in read_rows(path):
+        try:
+            replies = _replies(row, line)
+        except ValueError as error:
+            raise InputError(path, str(error), line) from error
+        if not replies:
+            found.skipped["post with no comments"] += 1
+        for reply in replies:
+            found.add(reply)
+    return found
+
+
+def _replies(row: Mapping[str, object], line: int) -> list[Reply]:
+    fields = with_standard_names(row, POST_SYNONYMS)
+    has_comments = "comments" in fields or "comment" in fields
+    post_names = ("post", "text") if has_comments else ("post",)
+    post = text_field(fields, _first_key(fields, *post_names))
+    if fields.get("comments") and fields.get("comment"):
+        raise ValueError('has both "comments" and "comment"; keep one')
+
+    # A table exported as JSON has every key in every row, with null in the gaps.
+    key = "comment" if fields.get("comment") else _first_key(fields, "comments", "comment", "text")
+    value = fields[key]
+    if isinstance(value, list):  # Chinese names have no plural
+        return [_listed_reply(post, entry, line) for entry in value]
+    if key != "comments":
+        return [Reply(post, text_field(fields, key), sentiment_field(fields), line)]
+    if isinstance(value, dict) or text_field(fields, key):
+        raise ValueError(
+            f'"comments" is {reprlib.repr(value)}, not a list; write [...], or "comment" for one'
+        )
+    return []
+
+
+def _listed_reply(post: str, entry: object, line: int) -> Reply:
+    if not isinstance(entry, dict):
+        return Reply(post, text_field({"comment": entry}, "comment"), None, line)
+    fields = with_standard_names(with_plain_keys(entry.items()), POST_SYNONYMS)
+    text = text_field(fields, _first_key(fields, "text", "comment"))
+    return Reply(post, text, sentiment_field(fields), line)
+
+
+def _first_key(fields: Mapping[str, object], *names: str) -> str:
+    for name in names:
+        if name in fields:
+            return name
+    raise ValueError(f'has no "{names[0]}" among the keys {reprlib.repr(list(fields))}')
