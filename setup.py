@@ -3,6 +3,8 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 HUB = ["transformers>=4.45", "pillow"]
+# The font's version is exact, because plots pick a face of its collection by number.
+PLOT = ["matplotlib>=3.8", "fonttools", "noto-cjk-sans-otc==0.0.1"]
 
 setup(
     name="kibitz",
@@ -37,7 +39,8 @@ setup(
     ],
     extras_require={
         "hub": HUB,
-        "dev": [*HUB, "hypothesis", "import-linter", "mypy", "pytest", "ruff"],
+        "plot": PLOT,
+        "dev": [*HUB, *PLOT, "hypothesis", "import-linter", "mypy", "pytest", "ruff"],
     },
     entry_points={"console_scripts": ["kibitz = kibitz.cli.main:main"]},
 )

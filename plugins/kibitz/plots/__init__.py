@@ -1,0 +1,1 @@
+"""Figures. Drawing one needs the `plot` extra."""

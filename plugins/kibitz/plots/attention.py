@@ -1,0 +1,119 @@
+"""Which words of a post each reply attended to, as in Figure 4 of the SARN paper."""
+
+import colorsys
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from kibitz.errors import InputError, KibitzError, import_extra
+from kibitz.formats import clean_text
+from kibitz.plots.layout import Bar, Drawing, Label, flow
+
+_SUFFIXES = (".png", ".svg", ".pdf")
+
+# Lengths are in points.
+_WIDTH, _MARGIN, _GAP = 840, 20, 10
+_REPLY_WIDTH = 210
+_POST_SIZE, _REPLY_SIZE, _SMALL_SIZE = 15, 12, 9
+_LEADING = 1.5
+_BAR_WIDTH, _BAR_HEIGHT = 11, 26
+_BLACK, _GREY, _PALE = (0.1, 0.1, 0.1), (0.4, 0.4, 0.4), (0.82, 0.82, 0.82)
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+
+
+def check_plot_path(path: Path) -> None:
+    """Refuse what `plot_attention` would refuse, before the work of making replies."""
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(path, f"a plot's name must end in {', '.join(_SUFFIXES)}")
+    if path.is_dir():
+        raise InputError(path, "is a folder; name a file to write")
+    for module in ("matplotlib", "noto_cjk_sans_otc"):
+        import_extra(module, "plot")
+
+
+def plot_attention(
+    path: Path,
+    words: Sequence[str],
+    replies: Sequence[tuple[str, Sequence[float]]],
+    generated: bool = True,
+) -> None:
+    """Draw a post's words, and each reply beside its accumulated attention, one weight a word."""
+    check_plot_path(path)
+    _check_weights(words, replies)
+    from kibitz.plots.fonts import Typeface  # only now is the extra known to be there
+    from kibitz.plots.rendering import render
+
+    words = [clean_text(word) for word in words]
+    texts = [clean_text(text) for text, _ in replies]
+    typeface = Typeface([*words, *texts])
+    drawing = Drawing(_WIDTH, typeface.width)
+    bottom = _draw_post(drawing, words)
+    for number, (text, (_, weights)) in enumerate(zip(texts, replies, strict=True), start=1):
+        drawing.bars.append(Bar(_MARGIN, bottom + _GAP, _WIDTH - 2 * _MARGIN, 0.5, _PALE))
+        top = bottom + 2 * _GAP
+        heading = f"Generated reply {number}" if generated else f"Reply {number}"
+        bottom = max(
+            _draw_reply(drawing, heading, text, top), _draw_histogram(drawing, words, weights, top)
+        )
+    note = "Bars show the attention accumulated on each word, scaled to the reply's tallest."
+    drawing.labels.append(Label(_MARGIN, bottom + 2 * _GAP, note, _SMALL_SIZE, _GREY))
+    render(drawing, bottom + _GAP + _MARGIN, typeface, path)
+
+
+def _check_weights(words: Sequence[str], replies: Sequence[tuple[str, Sequence[float]]]) -> None:
+    if not words:
+        raise KibitzError("the post has no words to plot")
+    for number, (_, weights) in enumerate(replies, start=1):
+        if len(weights) != len(words):
+            raise ValueError(f"reply {number} has {len(weights)} weights for {len(words)} words")
+        if not all(0 <= weight < math.inf for weight in weights):
+            raise KibitzError(f"the attention of reply {number} is negative or not finite")
+
+
+def _draw_post(drawing: Drawing, words: Sequence[str]) -> float:
+    """Each `_draw` function returns where its lower edge is."""
+    baseline: float = _MARGIN + _SMALL_SIZE
+    drawing.labels.append(Label(_MARGIN, baseline, "Post", _SMALL_SIZE, _GREY))
+    room = _WIDTH - 2 * _MARGIN
+    shown = [drawing.shorten(word, _POST_SIZE, room) for word in words]
+    places = flow([drawing.measure(word, _POST_SIZE) for word in shown], room, gap=6)
+    for index, (word, (row, left)) in enumerate(zip(shown, places, strict=True)):
+        baseline = _MARGIN + _SMALL_SIZE + (row + 1) * _LEADING * _POST_SIZE
+        drawing.labels.append(Label(_MARGIN + left, baseline, word, _POST_SIZE, _colour(index)))
+    return baseline + _POST_SIZE / 3
+
+
+def _draw_reply(drawing: Drawing, heading: str, text: str, top: float) -> float:
+    baseline = top + _SMALL_SIZE
+    drawing.labels.append(Label(_MARGIN, baseline, heading, _SMALL_SIZE, _GREY))
+    for line in drawing.wrap(text, _REPLY_SIZE, _REPLY_WIDTH):
+        baseline += _LEADING * _REPLY_SIZE
+        drawing.labels.append(Label(_MARGIN, baseline, line, _REPLY_SIZE, _BLACK))
+    return baseline + _REPLY_SIZE / 3
+
+
+def _draw_histogram(
+    drawing: Drawing, words: Sequence[str], weights: Sequence[float], top: float
+) -> float:
+    """A bar over each word: past a dozen words, colour alone cannot tell which is which."""
+    start = _MARGIN + _REPLY_WIDTH + 2 * _GAP
+    room = _WIDTH - _MARGIN - start
+    shown = [drawing.shorten(word, _SMALL_SIZE, room) for word in words]
+    widths = [drawing.measure(word, _SMALL_SIZE) for word in shown]
+    cells = [max(width, _BAR_WIDTH) for width in widths]
+    tallest = max(weights) or 1
+    for index, (row, left) in enumerate(flow(cells, room, gap=4)):
+        floor = top + _BAR_HEIGHT + row * (_BAR_HEIGHT + 2 * _SMALL_SIZE)
+        middle, colour = start + left + cells[index] / 2, _colour(index)
+        height = _BAR_HEIGHT * weights[index] / tallest
+        baseline = floor + _SMALL_SIZE + 2
+        drawing.bars.append(Bar(middle - _BAR_WIDTH / 2, floor, _BAR_WIDTH, height, colour))
+        drawing.labels.append(
+            Label(middle - widths[index] / 2, baseline, shown[index], _SMALL_SIZE, colour)
+        )
+    return baseline
+
+
+def _colour(index: int) -> tuple[float, float, float]:
+    """Hues never repeat, neighbours are far apart, and all are dark enough to read on white."""
+    return colorsys.hsv_to_rgb(index * _GOLDEN_RATIO % 1, 0.95, (0.68, 0.55)[index % 2])
