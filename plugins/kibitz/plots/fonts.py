@@ -20,6 +20,8 @@ _PLACEHOLDER = "□"
 _MOST_CHARACTERS_NAMED = 10
 # Joiners, direction marks and variation selectors have no shape, so none is missing.
 _SHAPELESS = re.compile("[\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f]")
+# These claim characters that they draw as a box, as another symbol (TeX's) or not at all.
+_MISLEADING = re.compile(r"Last ?Resort|^cm\w+10$|Color Emoji")
 
 
 class Typeface:
@@ -60,8 +62,7 @@ def _families() -> Iterator[str]:
     yield _register_cjk_font()
     yield "DejaVu Sans"  # comes with matplotlib, and has many symbols and emoji
     regular = {f.name for f in fontManager.ttflist if (f.style, f.weight) == ("normal", 400)}
-    # Last Resort claims every character, and TeX's fonts draw other symbols than they claim.
-    yield from sorted(name for name in regular if not re.match(r"\.?Last ?Resort|cm\w+10", name))
+    yield from sorted(name for name in regular if not _MISLEADING.search(name))
 
 
 @cache

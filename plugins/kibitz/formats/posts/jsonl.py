@@ -29,12 +29,13 @@ def _replies(row: Mapping[str, object], line: int) -> list[Reply]:
     fields = with_standard_names(row, POST_SYNONYMS)
     has_comments = "comments" in fields or "comment" in fields
     post_names = ("post", "text") if has_comments else ("post",)
-    post = text_field(fields, _first_key(fields, *post_names))
+    post = text_field(fields, _first_key(fields, row, *post_names))
     if fields.get("comments") and fields.get("comment"):
         raise ValueError('has both "comments" and "comment"; keep one')
 
     # A table exported as JSON has every key in every row, with null in the gaps.
-    key = "comment" if fields.get("comment") else _first_key(fields, "comments", "comment", "text")
+    comment_names = ("comment",) if fields.get("comment") else ("comments", "comment", "text")
+    key = _first_key(fields, row, *comment_names)
     value = fields[key]
     if isinstance(value, list):  # Chinese names have no plural
         return [_listed_reply(post, entry, line) for entry in value]
@@ -51,12 +52,13 @@ def _listed_reply(post: str, entry: object, line: int) -> Reply:
     if not isinstance(entry, dict):
         return Reply(post, text_field({"comment": entry}, "comment"), None, line)
     fields = with_standard_names(with_plain_keys(entry.items()), POST_SYNONYMS)
-    text = text_field(fields, _first_key(fields, "text", "comment"))
+    text = text_field(fields, _first_key(fields, entry, "text", "comment"))
     return Reply(post, text, sentiment_field(fields), line)
 
 
-def _first_key(fields: Mapping[str, object], *names: str) -> str:
+def _first_key(fields: Mapping[str, object], written: Mapping[str, object], *names: str) -> str:
+    """The first of `names` in `fields`. An error lists the keys as they were `written`."""
     for name in names:
         if name in fields:
             return name
-    raise ValueError(f'has no "{names[0]}" among the keys {reprlib.repr(list(fields))}')
+    raise ValueError(f'has no "{names[0]}" among the keys {reprlib.repr(list(written))}')

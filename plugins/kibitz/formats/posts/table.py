@@ -1,5 +1,6 @@
 """Posts in a table of two columns, whichever format held it."""
 
+import re
 import reprlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +13,7 @@ from kibitz.formats.posts.names import POST_SYNONYMS
 from kibitz.formats.posts.reply import PostFile, Reply
 
 _MAX_TITLE_ROWS = 10
-_POST_COLUMN = {
+_POST_COLUMN: dict[tuple[str | None, ...], int] = {
     **{("post", other): 0 for other in ("comment", "comments", "text")},
     **{(other, "post"): 1 for other in ("comment", "comments", "text")},
     **{("text", other): 0 for other in ("comment", "comments")},
@@ -91,6 +92,8 @@ def _column_problem(cells: list[str]) -> str:
     if len(cells) > 2:
         count = f"{len(cells)} columns"
         cause = "a text holds a tab, or there is a further column, such as an index or a label"
+    elif _is_header(Row(0, re.split("[,;，|]| +", cells[0], maxsplit=1))):
+        count, cause = "1 column", "the columns are not separated by tabs; save the file as TSV"
     elif cells[0].startswith(("{", "[{")):
         count, cause = "1 column", "this is JSON Lines, whose name must end in .jsonl"
     else:

@@ -1,0 +1,159 @@
+import csv
+import gzip
+import io
+import json
+from pathlib import Path
+
+import pytest
+
+from kibitz.errors import InputError
+from kibitz.formats.posts import MAX_POST_LENGTH, Reply, is_post_file, read_posts
+
+PAIRS = [Reply("天气很好", "去公园吧"), Reply("Any plans?", "None yet")]
+BODY = "天气很好\t去公园吧\nAny plans?\tNone yet\n"
+
+
+@pytest.fixture
+def tsv(tmp_path):
+    def read(text, encoding="utf-8"):
+        (tmp_path / "posts.tsv").write_bytes(text.encode(encoding))
+        return read_posts(tmp_path / "posts.tsv")
+
+    return read
+
+
+@pytest.fixture
+def jsonl(tmp_path):
+    def read(*rows):
+        (tmp_path / "posts.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        return read_posts(tmp_path / "posts.jsonl")
+
+    return read
+
+
+def test_the_suffix_picks_the_format(tmp_path):
+    path = tmp_path / "a.b.TSV.Gz"
+    path.write_bytes(gzip.compress(BODY.encode()))
+    assert read_posts(path).replies == PAIRS
+    assert is_post_file(Path("a.NDJSON")) and not is_post_file(Path("a.gz"))
+    with pytest.raises(InputError, match=r"must end in \.jsonl"):
+        read_posts(Path("a.xml"))
+
+
+def test_lists_and_pairs_keep_their_order_labels_and_lines(jsonl):
+    found = jsonl(
+        {"post": " p\n1 ", "label": "real", "comments": ["a", {"Text": "b", "Label": "2"}, 2333]},
+        {"post": "q", "comment": "c", "label": "positive"},
+    )
+    assert [(each.post, each.text, each.sentiment, each.line) for each in found.replies] == [
+        ("p 1", "a", None, 1),
+        ("p 1", "b", 2, 1),
+        ("p 1", "2333", None, 1),
+        ("q", "c", "positive", 2),
+    ]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"POST": "p", "Replies": [{"reply": "c"}]},
+        {"query": "p", "response": "c"},
+        {"微博": "p", "评论": [{"内容": "c"}]},
+        {"帖子": "p", "回复": "c"},
+        {"text": "p", "comments": ["c"]},
+        {"post": "p", "text": "c"},
+        {"post": "p", "comments": None, "comment": "c"},
+        {"post": "p", "comments": ["c"], "comment": None},
+    ],
+)
+def test_other_keys(jsonl, row):
+    assert jsonl(row).replies == [Reply("p", "c")]
+
+
+def test_what_is_skipped_is_counted(jsonl):
+    found = jsonl(
+        {"post": " ", "comments": ["a", "b"]},
+        {"post": "p", "comments": ["", None, "c" * 1001]},
+        {"post": "p", "comments": []},
+        {"post": "p", "comments": None},
+        {"post": "p" * (MAX_POST_LENGTH + 1), "comment": "c"},
+    )
+    assert not found.replies
+    assert found.skipped == {
+        "empty post": 2,
+        "empty comment": 2,
+        "comment too long": 1,
+        "post with no comments": 2,
+        "post too long": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("row", "problem"),
+    [
+        ({"time": 1, "text": "a"}, 'no "post"'),
+        ({"post": "p"}, 'no "comments"'),
+        ({"post": "p", "comments": 12}, "not a list"),
+        ({"post": "p", "comments": "['a', 'b']"}, "not a list"),
+        ({"post": "p", "comments": [["a", 1]]}, "must be a string"),
+        ({"post": "p", "comments": [{"label": 1}]}, r"""no "text" among the keys \['label'\]"""),
+        ({"post": "p", "comments": ["a"], "comment": "b"}, "both"),
+        ({"post": "p", "reply": "a", "response": "b"}, "differ"),
+    ],
+)
+def test_a_bad_row_is_named(jsonl, row, problem):
+    with pytest.raises(InputError, match=f"line 2: .*{problem}"):
+        jsonl({"post": "p", "comment": "c"}, row)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BODY,
+        BODY.replace("\n", "\r"),
+        BODY.replace("\n", "\t\t\r\n\r\n"),
+        "Post\tComment\n" + BODY,
+        "My corpus\t\n# May\n\n帖子\t评论\n" + BODY,
+        "reply\tpost\n去公园吧\t天气很好\nNone yet\tAny plans?",
+        "\tpost\tcomment\n\t天气很好\t去公园吧\n\tAny plans?\tNone yet",
+        "post\tcomment\n天气很好\t去公园吧\n\ufeffcomment\tpost\nNone yet\tAny plans?\n\x1a",
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_tables_as_people_save_them(tsv, text, encoding):
+    found = tsv(text, encoding)
+    assert (found.replies, found.skipped) == (PAIRS, {})
+
+
+@pytest.mark.parametrize("comment", ['"Hi', '"Hi" she said', '5" tall', '"Hi"', '""'])
+def test_quotes_from_a_script_are_text(tsv, comment):
+    assert tsv(f"p\t{comment}\n{BODY}").replies == [Reply("p", comment), *PAIRS]
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_quotes_from_a_spreadsheet_are_syntax(tsv, quoting):
+    saved = io.StringIO()
+    rows = [("post", "comment"), ("two\nlines", '"Hi" she said'), ("a\tb", "c")]
+    csv.writer(saved, "excel-tab", quoting=quoting).writerows(rows)
+    replies = tsv(saved.getvalue()).replies
+    assert replies == [Reply("two lines", '"Hi" she said'), Reply("a b", "c")]
+    assert [each.line for each in replies] == [2, 4]
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        (BODY + "a\tb\tc", "line 3: has 3 columns.*holds a tab"),
+        (BODY + "the rest", "line 3: has 1 column.*line break"),
+        ("Title\npost\tcomment\tlabel\na\tb\t1", "line 2: has 3 columns"),
+        ("post,comment\na,b", "line 1: .*not separated by tabs"),
+        ('{"post": "p", "comment": "c"}', "line 1: .*JSON Lines"),
+        ("remark\tpost\n" + BODY, "line 1: .*a header or a pair"),
+        ("Saved\ttoday\npost\tcomment\n" + BODY, "line 1: .*a title or a pair"),
+        ('a\t"b\nc\td"\n', "line 1: opens a quote that line 2 closes"),
+        pytest.param(f'a\t"{"b," * 70_000}"', "line 1: .*too long", id="huge field"),
+    ],
+)
+def test_a_bad_table_is_named(tsv, text, problem):
+    with pytest.raises(InputError, match=problem):
+        tsv(text)
