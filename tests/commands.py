@@ -3,6 +3,8 @@
 import contextlib
 import io
 import json
+import logging
+import re
 import subprocess
 import sys
 from collections import defaultdict
@@ -12,6 +14,18 @@ from unittest import mock
 
 ROOT = Path(__file__).parents[1]
 USER_DIR = ROOT / "user_dir"
+
+_NARROW = "--encoder-layers 1 --decoder-layers 1 --encoder-embed-dim 32 --decoder-embed-dim 32"
+_BLOCKS = (
+    "--encoder-ffn-embed-dim 48 --decoder-ffn-embed-dim 48 "
+    "--encoder-attention-heads 2 --decoder-attention-heads 2"
+)
+TINY_STOCK = {
+    "transformer": f"transformer {_NARROW} {_BLOCKS} --dropout 0",
+    "lstm": f"lstm {_NARROW} --decoder-out-embed-dim 32 --dropout 0",
+    "lightconv": f"lightconv {_NARROW} {_BLOCKS} --dropout 0 "
+    "--encoder-kernel-size-list 3 --decoder-kernel-size-list 3",
+}
 
 
 def command_line(program, *arguments):
@@ -43,15 +57,20 @@ def fairseq(command, data, *arguments):
 
 
 def train(data, save_dir, *arguments):
-    """Run fairseq-train, and return its checkpoint and the records of its log."""
-    done = run(
-        "fairseq-train",
-        *(data, "--user-dir", USER_DIR, "--save-dir", save_dir, "--log-format", "json"),
-        *arguments,
-    )
-    lines = (line.partition(" | {") for line in done.stdout.splitlines())
-    records = [json.loads("{" + rest) for _, _, rest in lines if rest.startswith('"epoch"')]
-    return Path(save_dir, "checkpoint_last.pt"), records
+    """Run fairseq-train in this process, and return its checkpoint and the records of its log."""
+    from fairseq import checkpoint_utils
+
+    vars(checkpoint_utils.save_checkpoint).pop("best", None)  # left by an earlier run
+    lines = io.StringIO()
+    handler, root = logging.StreamHandler(lines), logging.getLogger()
+    with mock.patch.object(root, "handlers", [handler]):
+        root.setLevel(logging.INFO)
+        fairseq("train", data, "--save-dir", save_dir, "--log-format", "json", *arguments)
+    return Path(save_dir, "checkpoint_last.pt"), log_records(lines.getvalue())
+
+
+def log_records(log):
+    return [json.loads(record) for record in re.findall(r'\{"epoch".*', log)]
 
 
 def printed_lines(output, kind="D"):

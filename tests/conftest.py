@@ -28,6 +28,14 @@ class Demo:
     def checkpoint(self):
         return self.folder / "checkpoints" / "checkpoint_last.pt"
 
+    @property
+    def post_data(self):
+        return self.folder / "post-data"
+
+    @property
+    def post_checkpoint(self):
+        return self.folder / "post-checkpoints" / "checkpoint_last.pt"
+
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
@@ -41,3 +49,10 @@ def commenter(demo):
     import kibitz
 
     return kibitz.load(demo.checkpoint, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def replier(demo):
+    import kibitz
+
+    return kibitz.load(demo.post_checkpoint, device="cpu")

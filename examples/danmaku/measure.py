@@ -14,7 +14,7 @@ from fairseq.dataclass.configs import GenerationConfig
 
 import kibitz
 from kibitz.criterions.elbo import ElboCriterion
-from kibitz.decoding.generator import LatentSampling
+from kibitz.decoding.latent_generator import LatentSampling
 from kibitz.sentiment import load_labeller
 
 MOMENTS, LATENTS, SHOWN = 500, 5, 4

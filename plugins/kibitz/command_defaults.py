@@ -5,36 +5,57 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from kibitz.corpus.moments import TASK as VIDEO_TASK
+from fairseq.utils import split_paths
+
+from kibitz.corpus import threads
 from kibitz.corpus.profile import read_meta
-from kibitz.models.architecture import RECIPES
+from kibitz.decoding.generator import PLAIN_BEAM
+from kibitz.errors import InputError
+from kibitz.models.architecture import RECIPES, STOCK_RECIPE
+from kibitz.tasks.checkpoints import read_checkpoint
 
 # Giving one flag of a group drops the recipe's others, which would overrule it.
 _RIVALS = (("max_epoch", "max_update", "stop_time_hours"), ("batch_size", "max_tokens"))
 
 
 def defaults_for(argv: Sequence[str]) -> dict[str, Any]:
-    """Nothing, unless the line names a prepared folder or one of our architectures."""
+    """Nothing, unless the line names a task, a folder, an architecture or a checkpoint of ours."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--arch", "-a")
     parser.add_argument("--save-dir", default="checkpoints")
-    for flag in ("max_epoch", "max_update", "stop_time_hours", "batch_size", "max_tokens"):
+    for flag in (
+        "task",
+        "path",
+        "base_arch",
+        "mmi_model",
+        *(flag for rivals in _RIVALS for flag in rivals),
+    ):
         parser.add_argument(f"--{flag.replace('_', '-')}")
     given, rest = parser.parse_known_args(argv)
 
-    defaults: dict[str, Any] = {}
-    if given.arch in RECIPES:
-        defaults = {
-            "task": VIDEO_TASK,
-            "tensorboard_logdir": str(Path(given.save_dir, "tensorboard")),
-        }
-        defaults |= RECIPES[given.arch]
-        for rivals in _RIVALS:
-            if any(getattr(given, flag) is not None for flag in rivals):
-                defaults = {flag: value for flag, value in defaults.items() if flag not in rivals}
+    task = _task(given, rest)
+    if task is None:
+        return {}
+    defaults: dict[str, Any] = {"task": task, "beam": PLAIN_BEAM if given.mmi_model else 1}
+    if given.arch:
+        defaults["tensorboard_logdir"] = str(Path(given.save_dir, "tensorboard"))
+        defaults |= RECIPES.get(given.arch, STOCK_RECIPE)
+    if given.base_arch:  # the model's `add_args` must know whose flags to offer
+        defaults["base_arch"] = given.base_arch
+    for rivals in _RIVALS:
+        if any(getattr(given, flag) is not None for flag in rivals):
+            defaults = {flag: value for flag, value in defaults.items() if flag not in rivals}
+    return defaults
 
+
+def _task(given: argparse.Namespace, rest: Sequence[str]) -> str | None:
     # DATA is positional, and fairseq learns of it only from the task that it is about to name.
     for word in rest:
         if meta := read_meta(Path(word)):
-            return defaults | {"task": meta["task"], "beam": 1}
-    return defaults
+            return meta["task"]
+    if given.arch in RECIPES or given.task == threads.TASK:
+        return threads.TASK  # the one that reads a plain fairseq-preprocess folder
+    try:
+        return read_checkpoint(Path(split_paths(given.path)[0]))["task_state"]["profile"]["task"]
+    except (InputError, KeyError, TypeError, IndexError):
+        return None

@@ -21,5 +21,11 @@ def test_its_comments_fit_the_picture_and_each_sentiment(demo):
         )
 
 
+def test_it_shows_different_replies_that_fit_the_post(demo):
+    replies = re.findall(r"\[generated\] (.*)", demo.printed)
+    assert len(replies) == 5 and len(set(replies)) > 1
+    assert sum("pancakes" in reply for reply in replies) >= 4
+
+
 def test_it_leaves_a_folder_in_use_alone(demo):
     assert "not empty" in refusal("kibitz", "demo", "--out", demo.folder)

@@ -42,7 +42,9 @@ def test_examples_match_a_plain_reading_of_the_files(corpus, split, comments, co
                 context = [*" <sep> ".join(map(" ".join, latest)).split(), "</s>"]
                 expected.append((context[-context_tokens:], [*row["text"].split()[:4], "</s>"]))
 
-    moments = Moments(data, split, Window(comments, 0, 4, context_tokens, vocabulary.separator))
+    moments = Moments(
+        data, split, Window(comments, 0, 4, context_tokens, vocabulary.separator), split == "train"
+    )
     symbols = np.array(vocabulary.symbols)
     examples = [moments[i] for i in range(len(moments))]
     assert [(list(symbols[e.context]), list(symbols[e.comment])) for e in examples] == expected

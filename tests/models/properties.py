@@ -5,7 +5,7 @@ from unittest import mock
 import numpy as np
 import torch
 
-from kibitz.corpus.moments import Example
+from kibitz.corpus.examples import Example
 from kibitz.layers.gaussians import Gaussian
 from kibitz.layers.records import Batch, Dimensions
 from kibitz.tasks.dataset import collate

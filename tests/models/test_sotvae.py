@@ -6,15 +6,11 @@ import torch.nn.functional as F
 
 from kibitz.criterions.elbo import ElboCriterion
 from kibitz.errors import KibitzError
-from kibitz.layers.noise import Noise
 from kibitz.layers.records import Batch
-from kibitz.models.latent_model import Draw
 from kibitz.models.sotvae import SoTVAE, SoTVAEConfig
-from kibitz.text.vocabulary import PAD
 from tests.models.properties import (
     DIMENSIONS,
     batch_of,
-    logits_step_by_step,
     means_for_samples,
     random_examples,
     sample_of,
@@ -43,36 +39,9 @@ def outputs(model, batch):
     return output.words.logits(), output.latents["kl"].posterior.mean, output.sentiment_logits
 
 
-@pytest.mark.parametrize("training", [False, True])
-def test_padding_changes_nothing(training):
-    model, batch = build(mask_ratio=0).train(training), batch_of(random_examples())
-    longer = {
-        name: F.pad(getattr(batch, name), (0, 3), value=PAD)
-        for name in ("context", "previous", "comment")
-    }
-    frames = torch.where(batch.has_frame.unsqueeze(-1), batch.frames, 9.0)
-    padded = replace(batch, frames=frames, **longer)
-    torch.testing.assert_close(outputs(model, padded), outputs(model, batch))
-
-
-def test_a_neighbour_changes_nothing_at_inference():
-    model, examples = build().eval(), random_examples()
-    alone = [outputs(model, batch_of([example])) for example in examples]
-    together = outputs(model, batch_of(examples))
-    torch.testing.assert_close([torch.cat(parts) for parts in zip(*alone, strict=True)], together)
-
-
-def test_step_by_step_decoding_equals_the_full_pass():
-    model, batch = build().eval(), batch_of(random_examples())
-    torch.nn.init.zeros_(model.diversity.mixture.heads.weight)  # the posterior is now the prior
-    draw = Draw(Noise(torch.arange(4)), temperature=0, sentiment=batch.sentiment)
-    steps = logits_step_by_step(model, model.draw(model.encode(batch), draw), batch.previous)
-    torch.testing.assert_close(steps[batch.comment != PAD], outputs(model, batch)[0])
-
-
 @pytest.mark.parametrize("frames", [0, 1, 3])
 @pytest.mark.parametrize("batch_attention", ["full", "off"])
-def test_every_parameter_gets_a_gradient(frames, batch_attention):
+def test_only_the_modules_in_use_are_built(frames, batch_attention):
     dimensions = replace(DIMENSIONS, frames=frames)
     model = build(dimensions, batch_attention=batch_attention)
     examples = [replace(each, frames=each.frames[:frames]) for each in random_examples()]

@@ -64,7 +64,7 @@ def test_videos_without_frames_train_beside_the_others_on_the_papers_schedule(de
 def test_batches_mix_videos_hold_little_padding_and_change_each_epoch(demo, commenter):
     task = commenter.task
     task.cfg.data = str(demo.data)
-    task.load_dataset("train")
+    task.load_dataset("train", epoch=1)
     dataset = task.dataset("train")
     first, second = (
         task.get_batch_iterator(dataset, max_sentences=32, epoch=epoch).frozen_batches

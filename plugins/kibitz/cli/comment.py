@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-import kibitz
 from kibitz.cli import writing
 from kibitz.errors import InputError
 from kibitz.formats import check_writable, write_comments
@@ -23,7 +22,7 @@ def comment(
     seed: writing.Seed = None,
     block_words: writing.BlockWords = None,
     latent_temperature: writing.LatentTemperature = 1.0,
-    beam: writing.Beam = 1,
+    beam: writing.Beam = None,
     top_p: writing.TopP = None,
     no_repeat_ngram: writing.NoRepeatNgram = 2,
     frame_encoder: Annotated[
@@ -34,7 +33,7 @@ def comment(
     check_writable(out)
     if comments and out.exists() and out.samefile(comments):
         raise InputError(out, "holds the viewers' comments, which would be lost; name a new file")
-    track = kibitz.load(model).comment(
+    track = writing.load(model, "comment").comment(
         comments,
         video,
         every=every,

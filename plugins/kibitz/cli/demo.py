@@ -24,28 +24,28 @@ def demo(
         Path | None, Option(metavar="DIR", help="Keep the corpus, model and track in a new folder.")
     ] = None,
 ) -> None:
-    """Make a small synthetic corpus, train on it and print comments. Needs no download."""
+    """Train on small synthetic corpora, then print comments and replies. Needs no download."""
     if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(out, "is not empty; name a new folder")
     with ExitStack() as stack:
         folder = out or Path(stack.enter_context(TemporaryDirectory(prefix="kibitz-demo-")))
-        print("All data in this demo is synthetic: toy videos, and comments made from templates.")
+        print("All data in this demo is synthetic: toy videos, and texts made from templates.")
         print(f"The commands run in {folder}" + ("" if out else "; --out DIR would keep it"))
         _comment_on_videos(folder)
+        _reply_to_posts(folder)
 
 
 def _comment_on_videos(folder: Path) -> None:
     from kibitz.demo.videos import write_corpus
 
     colours = write_corpus(folder)["test/test-00"]
-    user_dir = shlex.quote(str(user_dir_path()))
     viewers, video = "comments/test/test-00.jsonl", "videos/test/test-00.mp4"
     _run(
         folder,
         "kibitz prepare danmaku comments --out data --videos videos --frame-encoder pixels "
         "--tokenizer space",
     )
-    _run(folder, f"fairseq-train data --user-dir {user_dir} --arch sotvae_tiny", log="train.log")
+    _run(folder, f"{_train('data')} --arch sotvae_tiny", log="train.log")
     _run(
         folder,
         f"kibitz comment checkpoints/checkpoint_last.pt --video {video} --comments {viewers} "
@@ -60,6 +60,21 @@ def _comment_on_videos(folder: Path) -> None:
         for comment in track:
             if int(comment.time) == second:
                 print(f"  generated, {comment.sentiment:<9} {comment.text}")
+
+
+def _reply_to_posts(folder: Path) -> None:
+    from kibitz.demo.posts import write_posts
+
+    write_posts(folder / "posts" / "posts.jsonl")
+    _run(folder, "kibitz prepare posts posts --out post-data --tokenizer space")
+    training = f"{_train('post-data')} --arch sarn_tiny --save-dir post-checkpoints"
+    _run(folder, training, log="post-train.log")
+    post = "my neighbour made pancakes"
+    _run(folder, f"kibitz reply post-checkpoints/checkpoint_last.pt '{post}' -n 5 --seed 1")
+
+
+def _train(data: str) -> str:
+    return f"fairseq-train {data} --user-dir {shlex.quote(str(user_dir_path()))}"
 
 
 def _run(folder: Path, command: str, log: str | None = None) -> None:

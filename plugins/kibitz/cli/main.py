@@ -10,17 +10,18 @@ from kibitz.cli.comment import comment
 from kibitz.cli.convert import convert
 from kibitz.cli.demo import demo
 from kibitz.cli.label import label
+from kibitz.cli.reply import reply
 from kibitz.cli.user_dir import user_dir
 from kibitz.errors import KibitzError
 
 app = typer.Typer(
-    help="Write many different, fitting comments for a moment of a video.",
+    help="Write many different, fitting comments for a moment of a video, or for a post.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 app.add_typer(prepare.app, name="prepare")
-for command in (demo, convert, label, comment, user_dir):
+for command in (demo, convert, label, comment, reply, user_dir):
     app.command()(command)
 
 

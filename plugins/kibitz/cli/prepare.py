@@ -56,3 +56,25 @@ def danmaku(
         frame_cache=frame_cache,
     )
     typer.echo(f"Prepared {out}\n{summary}", err=True)
+
+
+@app.command()
+def posts(
+    source: Annotated[Path, Argument(metavar="SRC", help="A folder of .jsonl or .tsv files.")],
+    out: Out,
+    neighbours: Annotated[
+        int, Option(help="Each training post borrows a comment from so many similar posts.")
+    ] = 0,
+    tokenizer: Tokenizer = "jieba",
+    vocab_size: VocabSize = 40_000,
+    labeller: Labeller = None,
+    classes: Classes = 3,
+    seed: Seed = 1,
+) -> None:
+    """Prepare posts with their comments."""
+    from kibitz.corpus.posts import prepare_posts
+    from kibitz.corpus.preparation import Settings
+
+    settings = Settings(tokenizer, vocab_size, labeller, classes, seed)
+    summary = prepare_posts(source, out, settings, neighbours=neighbours)
+    typer.echo(f"Prepared {out}\n{summary}", err=True)

@@ -1,11 +1,13 @@
 """The flags of the commands that generate."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
+import kibitz
 from kibitz.decoding.blocklist import read_block_words
+from kibitz.errors import InputError
 
 Sentiment = Annotated[
     str,
@@ -17,9 +19,20 @@ Sentiment = Annotated[
 Seed = Annotated[int | None, Option(help="Makes the result repeatable.")]
 BlockWords = Annotated[Path | None, Option(help="Words to keep out, one on a line.")]
 LatentTemperature = Annotated[float, Option(help="Below 1 is safer, above 1 more varied.")]
-Beam = Annotated[int, Option(help="Beam width under each latent.")]
+Beam = Annotated[
+    int | None, Option(help="Beam width: 1 under each latent, 10 for a model with none.")
+]
 TopP = Annotated[float | None, Option(help="Sample each word from this nucleus.")]
 NoRepeatNgram = Annotated[int, Option(help="No run of so many tokens comes twice; 0 allows any.")]
+
+
+def load(model: Path, command: str) -> Any:
+    """The model, if `command`, which is `comment` or `reply`, is the one for it."""
+    loaded = kibitz.load(model)
+    if not hasattr(loaded, command):
+        other = "reply" if command == "comment" else "comment"
+        raise InputError(model, f"was trained for {loaded.task.name}; use `kibitz {other}`")
+    return loaded
 
 
 def blocked(file: Path | None) -> list[str]:

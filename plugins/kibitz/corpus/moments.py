@@ -7,23 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from kibitz.corpus.arrays import Ragged, open_array
-from kibitz.corpus.splits import SPLITS, TRAIN
-from kibitz.errors import InputError
+from kibitz.corpus.examples import Example, split_rows
 from kibitz.text.vocabulary import EOS
 
 TASK = "video_commenting"
-
-
-@dataclass(frozen=True)
-class Example:
-    """What a model is given, and for training what it should write."""
-
-    context: np.ndarray  # tokens, ending in EOS
-    frames: np.ndarray | None = None  # [up to the window's frames, features], the latest last
-    second: int = 0
-    group: int = 0  # examples of one video share it
-    comment: np.ndarray | None = None  # tokens, ending in EOS
-    sentiment: int | None = None
 
 
 @dataclass(frozen=True)
@@ -52,29 +39,26 @@ class Window:
 class Moments:
     """One split of a prepared folder, as examples.
 
-    Training has an example for each comment. The other splits have one for each moment, with its
-    first comment as the reference.
+    There is one for each comment, or one for each moment, with its first comment as the reference.
     """
 
-    def __init__(self, folder: Path, split: str, window: Window) -> None:
+    def __init__(
+        self, folder: Path, split: str, window: Window, every_comment: bool = True
+    ) -> None:
         self._window = window
         self._tokens = Ragged.open(folder, "comments.tokens")
         self._times = Ragged.open(folder, "times")
         self._frames = Ragged.open(folder, "frames")
         self._labels = open_array(folder, "labels")
 
-        splits = open_array(folder, "splits")
-        present = [SPLITS[code] for code in np.unique(splits)]
-        if split not in present:
-            raise InputError(folder, f"has no {split} split, only {', '.join(present)}")
-        rows = np.flatnonzero(splits == SPLITS.index(split))
+        rows = split_rows(folder, split)
 
         # A context ends at the first comment of the example's own second.
         opens_second = np.diff(np.floor(self._times.values), prepend=-1) != 0
         opens_second[self._times.offsets[:-1]] = True
         openers = np.flatnonzero(opens_second)
         ends = openers[np.searchsorted(openers, rows, side="right") - 1]
-        if split != SPLITS[TRAIN]:
+        if not every_comment:
             ends, firsts = np.unique(ends, return_index=True)
             rows = rows[firsts]
         self._rows, self._ends = rows, ends

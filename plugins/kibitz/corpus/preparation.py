@@ -89,6 +89,7 @@ class Preparation:
         splits: Mapping[str, np.ndarray],
         frame_encoder: str | None = None,
         frame_dim: int = 0,
+        **choices: int,
     ) -> Summary:
         """Tokenize and describe the folder. `splits` has each set of texts' split, row by row."""
         settings = self.settings
@@ -100,7 +101,8 @@ class Preparation:
         profile = Profile(task, vocabulary, class_names(settings.classes), frame_encoder, frame_dim)
         labeller = self._labeller.name if self._model_labelled else None
         profile.write(
-            self.folder, asdict(settings) | {"labeller": labeller, "kibitz": version("kibitz")}
+            self.folder,
+            asdict(settings) | choices | {"labeller": labeller, "kibitz": version("kibitz")},
         )
 
         summary = Summary()

@@ -1,91 +1,77 @@
 """The evidence lower bound, with the extra terms that a model's output offers."""
 
-import math
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 import torch.nn.functional as F
-from fairseq.criterions import FairseqCriterion, register_criterion
+from fairseq.criterions import register_criterion
 from fairseq.dataclass import FairseqDataclass
-from fairseq.logging import metrics
 from torch import Tensor
 
+from kibitz.criterions.terms import Term, TermsCriterion
 from kibitz.criterions.word_loss import word_nll
 from kibitz.layers.gaussians import mix
-from kibitz.layers.records import Batch, Latent
-from kibitz.options import checked, option
+from kibitz.layers.records import Batch, Latent, ModelOutput, WordScores
+from kibitz.options import option
+from kibitz.text.vocabulary import PAD
 
 _ACTIVE_VARIANCE = 0.01
-_COUNTS = ("ntokens", "nsentences", "sample_size")
 
 
 @dataclass
 class ElboConfig(FairseqDataclass):
-    kl_weight: float = option(1.0, "weight of the KL term (So-TVAE's β)", 0)
+    kl_weight: float = option(1.0, "weight of the KL terms (So-TVAE's β)", 0)
     kl_floor: float = option(0.0, "nats of mean KL per comment that cost nothing (free bits)", 0)
-    sentiment_weight: float = option(0.3, "weight of the sentiment predictor's loss (γ)", 0)
+    kl_warmup_updates: int = option(0, "updates over which the KL's weight rises from 0", 0)
+    sentiment_weight: float = option(0.3, "weight of the sentiment predictor (So-TVAE's γ)", 0)
+    bow_weight: float = option(0.3, "weight of the bag-of-words loss (SARN's α)", 0)
+    aux_weight: float = option(0.05, "weight of the auxiliary path (SARN's β)", 0)
 
 
 @register_criterion("elbo", dataclass=ElboConfig)
-class ElboCriterion(FairseqCriterion):
-    """So-TVAE's Eq. 21. Every term is summed over a comment, and logged in nats per comment."""
+class ElboCriterion(TermsCriterion):
+    """So-TVAE's Eq. 21 and SARN's Eq. 16, in nats."""
 
-    def __init__(self, cfg: Any, task: Any) -> None:
-        super().__init__(task)
-        self.config: ElboConfig = checked(ElboConfig, cfg)
+    config_class = ElboConfig
 
-    def forward(
-        self, model: Any, sample: dict[str, Any], reduce: bool = True
-    ) -> tuple[Tensor, int, dict[str, Any]]:
-        config, batch = self.config, Batch.from_sample(sample)
-        comments = len(batch.context)
-        output = model(batch)
-
-        terms = {"reconstruction": word_nll(output.words) / output.passes}
-        loss = terms["reconstruction"]
+    def terms(self, output: ModelOutput, batch: Batch, model: Any) -> dict[str, Term]:
+        config, comments, terms = self.config, len(batch.context), {}
+        kl_weight = config.kl_weight
+        # Validation takes the full weight, so that its losses compare from first to last.
+        if config.kl_warmup_updates and model.training:
+            kl_weight *= min(1, model.num_updates / config.kl_warmup_updates)
+            terms["kl_weight"] = Term(kl_weight * comments)
         for name, latent in output.latents.items():
-            terms[name] = _kl(latent)
-            terms[name.replace("kl", "active_units", 1)] = _active_units(latent) * comments
-            loss = loss + config.kl_weight * terms[name].clamp(min=config.kl_floor * comments)
-        if output.sentiment_logits is not None:
-            assert batch.sentiment is not None
-            logits = output.sentiment_logits.float()
-            terms["sentiment"] = F.cross_entropy(logits, batch.sentiment, reduction="sum")
-            loss = loss + config.sentiment_weight * terms["sentiment"]
+            kl = _kl(latent)
+            terms[name] = Term(kl, kl_weight * kl.clamp(min=config.kl_floor * comments))
+            terms["active_units" + name.removeprefix("kl")] = Term(_active(latent) * comments)
 
-        log = {name: term.detach() for name, term in {"loss": loss, **terms}.items()}
-        counts = dict(zip(_COUNTS, (sample["ntokens"], comments, comments), strict=True))
-        return loss, comments, log | counts
-
-    @classmethod
-    def reduce_metrics(cls, logging_outputs: list[dict[str, Any]]) -> None:
-        totals: dict[str, Any] = defaultdict(int)
-        for log in logging_outputs:
-            for name, value in log.items():
-                totals[name] += value
-        tokens, comments, _ = (totals.pop(name) for name in _COUNTS)
-        for name, total in totals.items():
-            metrics.log_scalar(name, total / comments, comments, round=3)
-        # As in fairseq's own criterions, this one is in bits per token.
-        metrics.log_scalar(
-            "nll_loss", totals["reconstruction"] / tokens / math.log(2), tokens, round=3
-        )
-
-    @staticmethod
-    def logging_outputs_can_be_summed() -> bool:
-        return True
+        if output.sentiment_logits is not None and batch.sentiment is not None:
+            nll = F.cross_entropy(output.sentiment_logits.float(), batch.sentiment, reduction="sum")
+            terms["sentiment"] = Term(nll, config.sentiment_weight * nll)
+        if output.bag_of_words is not None:
+            nll = _bag_nll(output.bag_of_words)
+            terms["bag_of_words"] = Term(nll, config.bow_weight * nll)
+        if output.auxiliary is not None:
+            nll = word_nll(output.auxiliary)
+            terms["auxiliary"] = Term(nll, config.aux_weight * nll)
+        return terms
 
 
 def _kl(latent: Latent) -> Tensor:
-    """Eq. 19, with each component weighted by the sentiment vector."""
+    """A mixture's components are weighted by the sentiment vector (So-TVAE's Eq. 19)."""
     kl = latent.posterior.kl(latent.prior)
     return (kl if latent.weights is None else kl * latent.weights).sum()
 
 
-def _active_units(latent: Latent) -> Tensor:
-    """How many dimensions of the posterior mean move from one comment to another."""
+def _active(latent: Latent) -> Tensor:
+    """How many dimensions of the posterior mean move from one row to another."""
     offsets = latent.posterior.offset_from(latent.prior).detach()
     if latent.weights is not None:
         offsets = mix(offsets, latent.weights)
     return (offsets.var(0, correction=0) > _ACTIVE_VARIANCE).sum().float()
+
+
+def _bag_nll(bag: WordScores) -> Tensor:
+    log_probs = bag.logits().float().log_softmax(-1).gather(1, bag.targets)
+    return -log_probs.masked_fill(bag.targets == PAD, 0).sum()

@@ -1,113 +1,45 @@
-"""The latent-sampling generator: draw latents for each context, and search under each draw."""
+"""What every generator offers, and the one for fairseq's own models."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from fairseq.sequence_generator import SequenceGenerator
-from torch import Tensor
 
-from kibitz.errors import KibitzError
 from kibitz.layers.noise import Noise
 from kibitz.layers.records import Batch
-from kibitz.models.latent_model import Draw, LatentModel
-from kibitz.sentiment import class_index
-from kibitz.text.vocabulary import PAD
+from kibitz.text.vocabulary import EOS, PAD
 
-MAX_LATENTS = 1000
-PREDICTED, MIXED, ALL, REFERENCE = MODES = ("predicted", "mixed", "all", "reference")
-_ROWS_AT_ONCE = 512  # bounds memory, however many latents and beams are asked for
+PLAIN_BEAM = 10  # of SARN's Seq2Seq and MMI baselines
 
-Hypothesis = dict[str, Any]  # fairseq's, with the `sentiment` that it was asked to have
+Hypothesis = dict[str, Any]  # fairseq's, with the `sentiment` that it was asked to have, if any
 
 
-@dataclass(frozen=True)
-class LatentSampling:
-    latents: int = 1
-    sentiment: str | int = PREDICTED  # a class, or one of MODES
-    temperature: float = 1.0
-    seed: int = 1
+class Generator(Protocol):
+    eos: int
+    hypotheses: int  # for each context
 
-
-class LatentGenerator:
-    """Gives each context its hypotheses by sentiment, then by latent, then best first."""
-
-    def __init__(
-        self,
-        search: SequenceGenerator,
-        model: LatentModel,
-        sentiments: Sequence[str],
-        sampling: LatentSampling,
-        nbest: int = 1,
-    ) -> None:
-        self._search, self._model, self._sampling, self._nbest = search, model, sampling, nbest
-        self.eos = search.eos
-        self._mode = str(sampling.sentiment).strip().lower()
-        self._classes: list[int] = []
-        if self._mode == ALL:
-            self._classes = list(range(len(sentiments)))
-        elif self._mode not in MODES:
-            try:
-                self._classes = [class_index(sampling.sentiment, len(sentiments))]
-            except KibitzError as error:
-                raise KibitzError(f"{error}; or {', '.join(MODES)}") from error
-        self._draws = sampling.latents * max(1, len(self._classes))
-        self.hypotheses = self._draws * nbest
-
-    @torch.no_grad()
     def generate(
-        self,
-        models: Any,
-        sample: dict[str, Any],
-        prefix_tokens: Tensor | None = None,
-        constraints: Tensor | None = None,
+        self, models: Any, sample: dict[str, Any], **options: Any
+    ) -> list[list[Hypothesis]]: ...
+
+
+@dataclass
+class PlainGenerator:
+    """For a model without latents: the best of its beam, or its samples."""
+
+    search: SequenceGenerator
+    seed: int
+    hypotheses: int
+    eos: int = EOS
+
+    def generate(
+        self, models: Any, sample: dict[str, Any], **options: Any
     ) -> list[list[Hypothesis]]:
-        if constraints is not None:
-            raise KibitzError("--constraints does not work with latent sampling")
-        batch = Batch.from_sample(sample)
-        encoded = self._model.encode(batch)
-        noise = context_noise(batch, self._sampling.seed)
-
-        results: list[list[Hypothesis]] = [[] for _ in batch.context]
-        everything = torch.arange(len(results) * self._draws, device=batch.context.device)
-        for rows in everything.split(max(1, _ROWS_AT_ONCE // self._search.beam_size)):
-            contexts, turns = rows // self._draws, rows % self._draws
-            own = encoded.select(contexts)
-            row_noise = noise.select(contexts).fork(turns % self._sampling.latents)
-            sentiment = self._sentiment(own, batch, contexts, turns, row_noise)
-            row_noise = row_noise.fork(sentiment)
-            state = self._model.draw(own, Draw(row_noise, self._sampling.temperature, sentiment))
-            found = self._search.generate(
-                models,
-                {
-                    "id": row_noise.keys,
-                    "net_input": {"src_tokens": batch.context[contexts], "state": state},
-                },
-                prefix_tokens=None if prefix_tokens is None else prefix_tokens[contexts],
-            )
-            for context, asked, best in zip(
-                contexts.tolist(), sentiment.tolist(), found, strict=True
-            ):
-                results[context] += [each | {"sentiment": asked} for each in best[: self._nbest]]
-        return results
-
-    def _sentiment(
-        self, encoded: Any, batch: Batch, contexts: Tensor, turns: Tensor, noise: Noise
-    ) -> Tensor:
-        if self._classes:
-            return turns.new_tensor(self._classes)[turns // self._sampling.latents]
-        if self._mode == REFERENCE:
-            if batch.sentiment is None:
-                raise KibitzError(
-                    "the sentiment `reference` needs a prepared split to take it from"
-                )
-            return batch.sentiment[contexts]
-        logits = self._model.predict_sentiment(encoded).float()
-        if self._mode == MIXED:
-            return noise.fork("sentiment").choice(logits.softmax(-1)).squeeze(1)
-        return logits.argmax(-1)
+        keys = context_noise(Batch.from_sample(sample), self.seed).keys
+        found = self.search.generate(models, sample | {"id": keys}, **options)
+        return [best[: self.hypotheses] for best in found]
 
 
 def context_noise(batch: Batch, seed: int) -> Noise:

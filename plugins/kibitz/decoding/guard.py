@@ -28,7 +28,8 @@ class Guard(nn.Module):
         self._blocklist = Blocklist(block_words, surfaces) if block_words else None
 
         self._never = torch.ones(len(vocabulary), dtype=torch.bool)
-        self._never[[EOS, *vocabulary.word_ids.values()]] = False
+        seen = [index for word, index in vocabulary.word_ids.items() if vocabulary.counts[word]]
+        self._never[[EOS, *seen]] = False
         if self._blocklist:
             self._never[[token for token in self._blocklist.always if token != EOS]] = True
         self._blank = torch.tensor([_is_blank(surface) for surface in surfaces])

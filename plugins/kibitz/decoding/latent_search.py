@@ -26,6 +26,7 @@ class LatentSearchModel(EnsembleModel):
 
     def forward_decoder(
         self, tokens: Tensor, cursor: _Cursor, incremental_states: Any, temperature: float = 1.0
-    ) -> tuple[Tensor, None]:
+    ) -> tuple[Tensor, Tensor | None]:
         logits, cursor.state = self.single_model.step(cursor.state, tokens[:, -1])
-        return (logits / temperature).log_softmax(-1, dtype=torch.float32), None
+        log_probs = (logits / temperature).log_softmax(-1, dtype=torch.float32)
+        return log_probs, self.single_model.attention(cursor.state)

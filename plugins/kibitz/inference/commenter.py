@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kibitz.corpus.moments import Example
+from kibitz.corpus.examples import Example
 from kibitz.errors import KibitzError
 from kibitz.formats import Comment, clean_text, read_comments
 from kibitz.inference.writer import Options, Suggestion, Writer
@@ -38,7 +38,7 @@ class Commenter(Writer):
             frames = self.task.window.clip(frames, len(frames))
         earlier = [context] if isinstance(context, str) else context
         example = Example(self._context(earlier), frames)
-        return self._writing(Options(n=n, **options))([example])[0]
+        return self._write(self._generator(Options(n=n, **options)), [example])[0]
 
     def comment(
         self,
@@ -56,7 +56,7 @@ class Commenter(Writer):
         """
         if every < 1:
             raise KibitzError(f"--every must be at least 1 second, not {every}")
-        write = self._writing(Options(**options))
+        generator = self._generator(Options(**options))
         viewers = _timeline(comments)
         if video is None and not viewers:
             raise KibitzError("there is nothing to comment on: give a video, comments, or both")
@@ -67,7 +67,7 @@ class Commenter(Writer):
         heard, stride = (viewers, _MOMENTS_AT_ONCE) if viewers else (track, 1)
         for start in range(0, len(seconds), stride):
             moments = [self._moment(heard, features, s) for s in seconds[start : start + stride]]
-            for moment, suggestions in zip(moments, write(moments), strict=True):
+            for moment, suggestions in zip(moments, self._write(generator, moments), strict=True):
                 for turn, each in enumerate(suggestions):
                     time = round(moment.second + turn / len(suggestions), 3)
                     track.append(Comment(time, each.text, each.sentiment, generated=True))

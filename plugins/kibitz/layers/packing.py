@@ -16,6 +16,13 @@ class Packing:
         """[batch, length, ...] to [real tokens, ...]."""
         return padded.flatten(0, 1).index_select(0, self._index)
 
+    def by_time(self) -> tuple[Tensor, Tensor, list[int]]:
+        """For a loop over time: the rows from the longest, an order of the packed tokens that
+        goes through those rows at each position, and how many rows each position has."""
+        rows = self.rows.bincount().argsort(descending=True, stable=True)
+        order = (self.positions * len(rows) + rows.argsort()[self.rows]).argsort()
+        return rows, order, self.positions.bincount().tolist()
+
     def unpack(self, packed: Tensor) -> Tensor:
         """[real tokens, width] to [batch, length, width], with zeros for padding."""
         padded = packed.new_zeros(self._shape.numel(), packed.shape[-1])

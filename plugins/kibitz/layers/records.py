@@ -7,6 +7,7 @@ from typing import Any
 import torch.nn.functional as F
 from torch import Tensor
 
+from kibitz.errors import KibitzError
 from kibitz.layers.gaussians import Gaussian
 
 
@@ -19,6 +20,14 @@ class Dimensions:
     frames: int = 0  # 0 where no video has frames
     frame_dim: int = 0
 
+    def required_sentiments(self) -> int:
+        if not self.sentiments:
+            raise KibitzError(
+                "this model learns from sentiment labels, and this data has none; make the folder "
+                "with `kibitz prepare`, and train without --reverse"
+            )
+        return self.sentiments
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -28,7 +37,7 @@ class Batch:
     frames: Tensor | None = None  # [batch, frames, frame_dim]
     has_frame: Tensor | None = None  # [batch, frames]
     seconds: Tensor | None = None  # [batch]
-    groups: Tensor | None = None  # [batch], equal for examples of one video
+    groups: Tensor | None = None  # [batch], equal for examples of one video or post
     previous: Tensor | None = None  # [batch, comment tokens], the comment shifted right
     comment: Tensor | None = None  # [batch, comment tokens]
     sentiment: Tensor | None = None  # [batch]
@@ -52,6 +61,13 @@ class WordScores:
     bias: Tensor  # [vocabulary]
     targets: Tensor  # [real tokens]
 
+    @classmethod
+    def of(cls, layer: Any, features: Tensor, targets: Tensor) -> "WordScores":
+        """For an output `layer` with a weight, and perhaps a bias."""
+        bias = getattr(layer, "bias", None)
+        bias = layer.weight.new_zeros(len(layer.weight)) if bias is None else bias
+        return cls(features, layer.weight, bias, targets)
+
     def logits(self) -> Tensor:
         return F.linear(self.features, self.weight, self.bias)
 
@@ -66,8 +82,19 @@ class Latent:
 
 
 @dataclass(frozen=True)
+class Codes:
+    """Each post and its comment as points of one space, [batch, size]."""
+
+    post: Tensor
+    comment: Tensor
+
+
+@dataclass(frozen=True)
 class ModelOutput:
     words: WordScores
     latents: Mapping[str, Latent]  # by the name under which the level's KL is logged
     passes: int = 1  # how many times `words` goes through the batch; their losses are averaged
     sentiment_logits: Tensor | None = None  # [batch, sentiments]
+    bag_of_words: WordScores | None = None  # a row for each comment; its targets are padded rows
+    auxiliary: WordScores | None = None  # each token again, from its own latent alone
+    codes: Codes | None = None

@@ -8,8 +8,7 @@ from fairseq.models import register_model_architecture
 
 RECIPES: dict[str, dict[str, Any]] = {}
 
-_HOUSEKEEPING = {
-    "criterion": "elbo",
+_HOUSEKEEPING: dict[str, Any] = {
     "optimizer": "adam",
     "num_workers": 0,  # a batch is a few slices of a memory map; a worker would only take a core
     "eval_limit": 2000,
@@ -19,13 +18,15 @@ _HOUSEKEEPING = {
     "keep_last_epochs": 1,
     "log_format": "simple",
 }
+# For an architecture of fairseq's on one of our tasks.
+STOCK_RECIPE = _HOUSEKEEPING | {"batch_size": 64, "lr": [3e-4], "max_epoch": 20}
 
 
 def register_architecture(
     model: str, name: str, *, sizes: Mapping[str, Any], recipe: Mapping[str, Any]
 ) -> None:
     """Offer `--arch name`. Both mappings are by flag, and any flag that the user gives wins."""
-    RECIPES[name] = _HOUSEKEEPING | dict(recipe)
+    RECIPES[name] = _HOUSEKEEPING | {"criterion": "elbo"} | dict(recipe)
 
     def apply_sizes(args: Namespace) -> None:
         for flag, value in sizes.items():

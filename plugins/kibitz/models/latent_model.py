@@ -1,6 +1,5 @@
 """The interface between a model, the criterion and the generator."""
 
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from fairseq.dataclass import FairseqDataclass
@@ -8,39 +7,28 @@ from fairseq.models import BaseFairseqModel
 from torch import Tensor
 
 from kibitz.errors import KibitzError
-from kibitz.layers.noise import Noise
+from kibitz.layers.draw import Draw
 from kibitz.layers.records import Batch, Dimensions, ModelOutput
-from kibitz.layers.rows import Rows
 from kibitz.options import checked
-
-
-@dataclass(frozen=True)
-class Draw(Rows):
-    """One draw of the latents for each row."""
-
-    noise: Noise
-    temperature: float = 1.0
-    sentiment: Tensor | None = None  # [rows]
-
-    def normal(self, size: int) -> Tensor:
-        """[rows, size] noise for `Gaussian.sample`."""
-        return self.noise.normal(size) * self.temperature
 
 
 class LatentModel(BaseFairseqModel):
     """Subclasses are built as `Model(config, dimensions)`."""
 
     config_class: ClassVar[type[FairseqDataclass]]
+    criterion: ClassVar[str] = "elbo"  # the one of ours that reads all of its output
     takes_sentiment: bool = False
+    levels: tuple[str, ...] = ()  # names of latents that can be held while the others vary
+    num_updates: int = 0
 
     @classmethod
     def build_model(cls, cfg: Any, task: Any) -> "LatentModel":
-        if not isinstance(getattr(task, "dimensions", None), Dimensions):
-            raise KibitzError(
-                f"{cfg._name} cannot train on {type(task).__name__}: it needs a folder from "
-                "`kibitz prepare`, and that folder's task"
-            )
-        return cls(checked(cls.config_class, cfg), task.dimensions)
+        return cls(checked(cls.config_class, cfg), dimensions_of(task))
+
+    def set_num_updates(self, num_updates: int) -> None:
+        """fairseq calls this at each update, and when it loads a checkpoint."""
+        super().set_num_updates(num_updates)
+        self.num_updates = num_updates
 
     def forward(self, batch: Batch) -> ModelOutput:
         """Score the batch's comments, with latents from the posterior."""
@@ -61,3 +49,16 @@ class LatentModel(BaseFairseqModel):
     def step(self, state: Any, tokens: Tensor) -> tuple[Tensor, Any]:
         """Read [rows] tokens, and return [rows, vocabulary] logits with the next state."""
         raise NotImplementedError
+
+    def attention(self, state: Any) -> Tensor | None:
+        """[rows, context tokens] weights of the step that gave `state`, if the model has any."""
+        return None
+
+
+def dimensions_of(task: Any) -> Dimensions:
+    if not isinstance(getattr(task, "dimensions", None), Dimensions):
+        raise KibitzError(
+            f"a model with latents cannot train on fairseq's {type(task).__name__}; leave --task "
+            "out (post_commenting also reads a fairseq-preprocess folder)"
+        )
+    return task.dimensions

@@ -3,33 +3,33 @@
 import io
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, Optional
 
 import numpy as np
+from fairseq.criterions import CRITERION_REGISTRY
 from fairseq.data import Dictionary
 from fairseq.dataclass import FairseqDataclass
 from fairseq.dataclass.configs import GenerationConfig
-from fairseq.search import Sampling
-from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks import FairseqTask
 from omegaconf import II
 from torch import Tensor
 
-from kibitz.corpus.moments import Example
+from kibitz.corpus.examples import Example, Examples
 from kibitz.corpus.profile import Profile
 from kibitz.corpus.splits import SPLITS, TRAIN
 from kibitz.decoding.blocklist import read_block_words
-from kibitz.decoding.generator import MAX_LATENTS, PREDICTED, LatentGenerator, LatentSampling
-from kibitz.decoding.guard import Guard
-from kibitz.decoding.latent_search import LatentSearchModel
-from kibitz.decoding.sampling import KeyedSampling
+from kibitz.decoding.building import build_generator
+from kibitz.decoding.generator import Generator
+from kibitz.decoding.latent_generator import ALL, MAX_LATENTS, PREDICTED, LatentSampling
 from kibitz.errors import InputError, KibitzError
 from kibitz.layers.records import Dimensions
 from kibitz.models.latent_model import LatentModel
 from kibitz.options import checked, option
-from kibitz.tasks.dataset import CommentDataset, ExampleList, Examples
+from kibitz.tasks.checkpoints import refuse_code
+from kibitz.tasks.dataset import CommentDataset, ExampleList
+from kibitz.tasks.pairing import check_criterion, check_model
 from kibitz.tasks.previews import log_previews
 from kibitz.text import Tokenizer
 
@@ -41,9 +41,9 @@ class CommentingConfig(FairseqDataclass):
     sampling_latents: int = option(1, "latents to draw for each input", 1, MAX_LATENTS)
     sentiment: str = option(PREDICTED, "a class, or predicted, mixed, all or reference")
     latent_temperature: float = option(1.0, "scales the prior's standard deviation", 0, 100)
-    # fairseq knows an optional field by this spelling.
-    block_words: Optional[str] = option(None, "a file of words to keep out")  # noqa: UP045
-    tensorboard_logdir: Optional[str] = II("common.tensorboard_logdir")  # noqa: UP045
+    hold_latent: Optional[str] = option(None, "SARN's level to keep fixed: discourse or word")
+    block_words: Optional[str] = option(None, "a file of words to keep out")
+    tensorboard_logdir: Optional[str] = II("common.tensorboard_logdir")
     seed: int = II("common.seed")
 
 
@@ -68,13 +68,15 @@ class CommentingTask(FairseqTask):
     def dimensions(self) -> Dimensions:
         return Dimensions(len(self.profile.vocabulary), len(self.profile.sentiments))
 
-    def examples(self, split: str) -> Examples:
+    def examples(self, split: str, every_comment: bool) -> Examples:
         raise NotImplementedError
 
     def load_dataset(self, split: str, combine: bool = False, **kwargs: Any) -> None:
-        training = split == SPLITS[TRAIN]
+        # The commands that compute a loss name an epoch. Generation wants each input only once.
+        every_comment = "epoch" in kwargs
+        training = every_comment and split == SPLITS[TRAIN]
         self.datasets[split] = CommentDataset(
-            self.examples(split),
+            self.examples(split, every_comment),
             self.dimensions,
             shuffle_seed=self.cfg.seed if training else None,
             limit=0 if training else self.cfg.eval_limit,
@@ -107,10 +109,23 @@ class CommentingTask(FairseqTask):
         self.profile = trained
         self.cfg = replace(self.cfg, **state_dict["inputs"])
 
-    def build_generator(self, models: Sequence[Any], args: Any, **kwargs: Any) -> LatentGenerator:
+    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+        if from_checkpoint:
+            refuse_code(cfg)
+        self._model = super().build_model(cfg, from_checkpoint)
+        check_model(self._model, cfg._name)
+        return self._model
+
+    def build_criterion(self, cfg: Any, **kwargs: Any) -> Any:
+        check_criterion(CRITERION_REGISTRY[cfg._name], cfg._name, self._model)
+        return super().build_criterion(cfg, **kwargs)
+
+    def build_generator(self, models: Sequence[Any], args: Any, **kwargs: Any) -> Generator:
         cfg = self.cfg
+        if args.score_reference and not isinstance(models[0], LatentModel):
+            return super().build_generator(models, args, **kwargs)
         sampling = LatentSampling(
-            cfg.sampling_latents, cfg.sentiment, cfg.latent_temperature, cfg.seed
+            cfg.sampling_latents, cfg.sentiment, cfg.latent_temperature, cfg.seed, cfg.hold_latent
         )
         block_words = read_block_words(Path(cfg.block_words)) if cfg.block_words else ()
         generator = self.generator(models, args, sampling, block_words, **kwargs)
@@ -120,45 +135,26 @@ class CommentingTask(FairseqTask):
     def generator(
         self,
         models: Sequence[Any],
-        search_options: GenerationConfig,
+        options: GenerationConfig,
         sampling: LatentSampling,
         block_words: Collection[str] = (),
         **kwargs: Any,
-    ) -> LatentGenerator:
-        model, *others = models
-        if others or not isinstance(model, LatentModel):
-            raise KibitzError("latent sampling takes one model with latents, and no ensemble")
-        if search_options.score_reference or search_options.print_alignment:
-            raise KibitzError(
-                "--score-reference and --print-alignment need a model without latents"
-            )
-        search = super().build_generator(LatentSearchModel(models), search_options, **kwargs)
-        self._guard(search, search_options.no_repeat_ngram_size, block_words)
-        nbest = min(search_options.nbest, search.beam_size)
-        return LatentGenerator(search, model, self.profile.sentiments, sampling, nbest)
-
-    def _guard(self, search: SequenceGenerator, ngram: int, block_words: Collection[str]) -> None:
-        if search.max_len_a or search.match_source_len:
-            raise KibitzError("a comment's length does not follow its context's; use --max-len-b")
-        search.max_len_b = min(search.max_len_b, self.cfg.max_comment_tokens)
-        if not 1 <= max(search.min_len, 1) <= search.max_len_b:
-            raise KibitzError(
-                f"--min-len is more than the longest comment, {search.max_len_b} tokens"
-            )
-        search.repeat_ngram_blocker = Guard(
-            self.profile.vocabulary, search.max_len_b, ngram, block_words
+    ) -> Generator:
+        search = partial(super().build_generator, args=options, **kwargs)
+        longest = self.cfg.max_comment_tokens
+        return build_generator(
+            search, models, self.profile, longest, options, sampling, block_words
         )
-        if isinstance(plain := search.search, Sampling):
-            search.search = KeyedSampling(search.tgt_dict, plain.sampling_topk, plain.sampling_topp)
 
     def post_validate(self, model: Any, stats: Mapping[str, Any], aggregator: Any) -> None:
-        split = next(name for name in self.datasets if name != SPLITS[TRAIN])
-        generator = self.generator(
-            [model], GenerationConfig(beam=1), LatentSampling(sentiment="all")
-        )
-        log_previews(
-            generator, model, self.datasets[split], self.profile, self.cfg.tensorboard_logdir, stats
-        )
+        """fairseq-train calls this after each validation."""
+        if getattr(model, "takes_sentiment", False):
+            sampling = LatentSampling(sentiment=ALL)
+        else:
+            sampling = LatentSampling(latents=3 if isinstance(model, LatentModel) else 1)
+        generator = self.generator([model], GenerationConfig(beam=1), sampling)
+        validation = next(iter(self.datasets.values()))  # it is loaded before the training split
+        log_previews(generator, model, validation, self.profile, self.cfg.tensorboard_logdir, stats)
 
     def build_bpe(self, args: Any) -> Any:
         return super().build_bpe(args) or _Detokenizer(self.profile.vocabulary.tokenizer)

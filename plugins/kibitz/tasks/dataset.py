@@ -1,24 +1,16 @@
 """Examples as a fairseq dataset."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
 from fairseq.data import FairseqDataset
 from torch import Tensor
 
-from kibitz.corpus.moments import Example
+from kibitz.corpus.examples import Example, Examples
 from kibitz.layers.records import Dimensions
 from kibitz.text.vocabulary import EOS, PAD
-
-
-class Examples(Protocol):
-    context_sizes: np.ndarray
-    comment_sizes: np.ndarray
-
-    def __len__(self) -> int: ...
-    def __getitem__(self, index: int) -> Example: ...
 
 
 class ExampleList(list[Example]):

@@ -12,7 +12,7 @@ from fairseq.distributed.utils import get_global_rank
 from torch.utils.tensorboard import SummaryWriter
 
 from kibitz.corpus.profile import Profile
-from kibitz.decoding.generator import LatentGenerator
+from kibitz.decoding.generator import Generator
 from kibitz.tasks.dataset import CommentDataset
 
 logger = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ _PREVIEWS = 3
 
 
 def log_previews(
-    generator: LatentGenerator,
+    generator: Generator,
     model: torch.nn.Module,
     dataset: CommentDataset,
     profile: Profile,
@@ -42,8 +42,9 @@ def log_previews(
         lines.append(f"context: {decode(sample['net_input']['src_tokens'][row].tolist())}")
         lines.append(f"  real: {decode(sample['target'][row].tolist())}")
         for each in hypotheses:
-            sentiment = profile.sentiments[each["sentiment"]]
-            lines.append(f"  generated, {sentiment}: {decode(each['tokens'].tolist())}")
+            asked = each.get("sentiment")
+            mark = "generated" if asked is None else f"generated, {profile.sentiments[asked]}"
+            lines.append(f"  {mark}: {decode(each['tokens'].tolist())}")
     text = "\n".join(lines)
 
     logger.info("samples\n%s", text)

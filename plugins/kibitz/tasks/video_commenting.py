@@ -47,8 +47,8 @@ class VideoCommentingTask(CommentingTask):
             super().dimensions, frames=self.window.frames, frame_dim=self.profile.frame_dim
         )
 
-    def examples(self, split: str) -> Moments:
-        return Moments(Path(self.cfg.data), split, self.window)
+    def examples(self, split: str, every_comment: bool) -> Moments:
+        return Moments(Path(self.cfg.data), split, self.window, every_comment)
 
     def get_interactive_tokens_and_lengths(
         self, lines: Sequence[str], encode_fn: Any

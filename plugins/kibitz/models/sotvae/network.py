@@ -6,13 +6,14 @@ from torch import Tensor, nn
 
 from kibitz.layers.coattention import BatchAttention, CoAttention, Pooled, Streams
 from kibitz.layers.decoder import DecoderState, VectorDecoder
+from kibitz.layers.diversity import DiversityEncoder, Guidance
+from kibitz.layers.draw import Draw
 from kibitz.layers.embedding import WordEmbedding
 from kibitz.layers.frames import FrameEmbedding
 from kibitz.layers.packing import Packing
 from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
-from kibitz.models.latent_model import Draw, LatentModel
+from kibitz.models.latent_model import LatentModel
 from kibitz.models.sotvae.config import SoTVAEConfig
-from kibitz.models.sotvae.diversity import DiversityEncoder, Guidance
 from kibitz.text.vocabulary import PAD
 
 
@@ -30,7 +31,13 @@ class SoTVAE(LatentModel):
         stack = (size, config.coattention_layers, self.frame_embedding.slots)
         self.coattention = CoAttention(*stack)
         self.batch_attention = BatchAttention(*stack) if config.batch_attention == "full" else None
-        self.diversity = DiversityEncoder(config, dimensions.sentiments)
+        self.diversity = DiversityEncoder(
+            size,
+            dimensions.required_sentiments(),
+            config.latent_dim,
+            config.prior_std,
+            config.mask_ratio,
+        )
         self.predictor = nn.Sequential(
             nn.Linear(2 * width, config.predictor_dim, bias=False),
             nn.LayerNorm(config.predictor_dim),
@@ -58,7 +65,7 @@ class SoTVAE(LatentModel):
         features, _ = self._decode(previous, packing, self._start(moments, guidance))
         targets = packing.pack(batch.comment.repeat(passes, 1))
         return ModelOutput(
-            words=WordScores(features, self.output.weight, self.output.bias, targets),
+            words=WordScores.of(self.output, features, targets),
             latents={"kl": latent},
             passes=passes,
             sentiment_logits=self.predict_sentiment(moments[0]),

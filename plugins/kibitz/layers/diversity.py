@@ -1,4 +1,4 @@
-"""The sentiment-oriented diversity encoder (Section 3.2)."""
+"""So-TVAE's sentiment-oriented diversity encoder (its Section 3.2)."""
 
 from dataclasses import dataclass
 
@@ -6,11 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from kibitz.layers.draw import Draw
 from kibitz.layers.gaussians import SentimentMixture, mix
 from kibitz.layers.records import Latent
-from kibitz.layers.transformer import EncoderLayer
-from kibitz.models.latent_model import Draw
-from kibitz.models.sotvae.config import SoTVAEConfig
+from kibitz.layers.transformer import BlockSize, EncoderLayer
 
 
 @dataclass(frozen=True)
@@ -22,15 +21,17 @@ class Guidance:
 
 
 class DiversityEncoder(nn.Module):
-    def __init__(self, config: SoTVAEConfig, sentiments: int) -> None:
+    def __init__(
+        self, size: BlockSize, sentiments: int, latent_dim: int, prior_std: float, mask_ratio: float
+    ) -> None:
         super().__init__()
-        width = config.embed_dim
-        self.mask_ratio = config.mask_ratio
+        width = size.width
+        self.mask_ratio = mask_ratio
         self.sentiment_embedding = nn.Embedding(sentiments, width)
-        self.comment_encoder = EncoderLayer(config.block_size())
+        self.comment_encoder = EncoderLayer(size)
         self.norm = nn.LayerNorm(width)
-        self.mixture = SentimentMixture(sentiments, config.latent_dim, config.prior_std, width)
-        self.latent_encoding = nn.Linear(config.latent_dim, width)
+        self.mixture = SentimentMixture(sentiments, latent_dim, prior_std, width)
+        self.latent_encoding = nn.Linear(latent_dim, width)
 
     def forward(self, comment: Tensor, real: Tensor, sentiment: Tensor) -> tuple[Guidance, Latent]:
         """Guidance from the posterior of an embedded comment, [batch, length, width]."""

@@ -1,0 +1,109 @@
+"""`kibitz reply`."""
+
+import io
+import json
+import logging
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from kibitz.cli import writing
+from kibitz.errors import InputError, KibitzError
+from kibitz.formats import clean_text, textfile
+from kibitz.formats.posts import MAX_POST_LENGTH
+
+logger = logging.getLogger(__name__)
+
+
+def reply(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A checkpoint.")],
+    text: Annotated[
+        str | None, Argument(metavar="[TEXT]", help="A post. Without it, one a line is read.")
+    ] = None,
+    file: Annotated[Path | None, Option(help="A post a line, in place of standard input.")] = None,
+    n: Annotated[int, Option("-n", help="Replies to each post.")] = 5,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False,
+    sentiment: writing.Sentiment = "mixed",
+    seed: writing.Seed = None,
+    hold_latent: Annotated[
+        str | None, Option(metavar="discourse|word", help="Keep one of SARN's levels fixed.")
+    ] = None,
+    attention_plot: Annotated[
+        Path | None, Option(help="Draw what each reply attended to: .png, .svg or .pdf.")
+    ] = None,
+    search: Annotated[
+        Path | None, Option(metavar="DATA", help="Answer with the nearest real training comments.")
+    ] = None,
+    mmi_model: Annotated[Path | None, Option(help="Rerank with this --reverse model.")] = None,
+    block_words: writing.BlockWords = None,
+    latent_temperature: writing.LatentTemperature = 1.0,
+    beam: writing.Beam = None,
+    top_p: writing.TopP = None,
+    no_repeat_ngram: writing.NoRepeatNgram = 2,
+) -> None:
+    """Write different replies to a post, or to each of many."""
+    from kibitz.plots.attention import check_plot_path, plot_attention
+
+    if text is not None and file is not None:
+        raise KibitzError("give a post as TEXT or posts with --file, not both")
+    posts = _read_posts(file) if text in (None, "-") else [clean_text(str(text))]
+    if attention_plot:
+        check_plot_path(attention_plot)
+        if len(posts) != 1:
+            raise KibitzError(f"--attention-plot draws one post, and there are {len(posts)}")
+
+    replier = writing.load(model, "reply")
+    replies = replier.reply_all(
+        posts,
+        n,
+        mmi_model=mmi_model,
+        search=search,
+        sentiment=sentiment,
+        seed=seed,
+        hold_latent=hold_latent,
+        block_words=writing.blocked(block_words),
+        latent_temperature=latent_temperature,
+        beam=beam,
+        top_p=top_p,
+        no_repeat_ngram=no_repeat_ngram,
+    )
+    if attention_plot:
+        if not replies[0] or replies[0][0].attention is None:
+            raise InputError(model, "gives no attention over the post's words to draw")
+        rows = [(each.text, each.attention) for each in replies[0]]
+        plot_attention(attention_plot, replier.words(posts[0]), rows, generated=not search)
+    threads = [
+        {"post": post, "words": replier.words(post), "replies": list(map(asdict, suggestions))}
+        for post, suggestions in zip(posts, replies, strict=True)
+    ]
+    printed = (
+        json.dumps(threads, ensure_ascii=False) if as_json else "\n".join(map(_plain, threads))
+    )
+    sys.stdout.buffer.write(printed.encode() + b"\n")
+
+
+def _read_posts(file: Path | None) -> list[str]:
+    name = file or "standard input"
+    if file is None and sys.stdin.isatty():
+        logger.info("Type a post a line, then Ctrl-D.")
+    content = textfile.read_text(file) if file else textfile.decode(sys.stdin.buffer.read(), name)
+    lines = [clean_text(line) for line in io.StringIO(content, newline=None)]
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_POST_LENGTH:
+            raise InputError(name, f"is longer than {MAX_POST_LENGTH:,} characters", number)
+    if not any(lines):
+        raise InputError(name, "holds no post")
+    if not all(lines):
+        logger.warning("Empty lines skipped: %d", lines.count(""))
+    return [line for line in lines if line]
+
+
+def _plain(thread: dict[str, Any]) -> str:
+    lines = [thread["post"]]
+    for each in thread["replies"]:
+        marks = ["generated" if each["generated"] else "retrieved", each["sentiment"]]
+        lines.append(f"  [{', '.join(filter(None, marks))}] {each['text']}")
+    return "\n".join(lines)

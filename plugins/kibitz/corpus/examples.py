@@ -1,0 +1,38 @@
+"""What a model is given, whatever kind of corpus it comes from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from kibitz.corpus.arrays import open_array
+from kibitz.corpus.splits import SPLITS
+from kibitz.errors import InputError
+
+
+@dataclass(frozen=True)
+class Example:
+    context: np.ndarray  # tokens, ending in EOS
+    frames: np.ndarray | None = None  # [up to the window's frames, features], the latest last
+    second: int = 0
+    group: int = 0  # examples of one video, or of one post, share it
+    comment: np.ndarray | None = None  # tokens, ending in EOS
+    sentiment: int | None = None
+
+
+class Examples(Protocol):
+    context_sizes: np.ndarray
+    comment_sizes: np.ndarray
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int) -> Example: ...
+
+
+def split_rows(folder: Path, split: str) -> np.ndarray:
+    """The comments of a prepared folder that are in `split`."""
+    splits = open_array(folder, "splits")
+    present = [SPLITS[code] for code in np.unique(splits)]
+    if split not in present:
+        raise InputError(folder, f"has no {split} split, only {', '.join(present)}")
+    return np.flatnonzero(splits == SPLITS.index(split))

@@ -1,0 +1,82 @@
+"""Posts with their comments, as examples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from kibitz.corpus.arrays import Ragged, open_array
+from kibitz.corpus.examples import Example, split_rows
+from kibitz.corpus.splits import SPLITS, TRAIN
+from kibitz.text.vocabulary import EOS
+
+TASK = "post_commenting"
+
+
+class Sentences(Protocol):
+    """Token ids, with no EOS."""
+
+    def __getitem__(self, index: int) -> np.ndarray: ...
+    def lengths(self) -> np.ndarray: ...
+
+
+def ended(tokens: Sequence[int] | np.ndarray, limit: int) -> np.ndarray:
+    """The first `limit` tokens, and EOS."""
+    return np.append(np.asarray(tokens[:limit], np.int64), EOS)
+
+
+@dataclass(frozen=True)
+class Side:
+    """The posts of a list of pairs, or its comments."""
+
+    sentences: Sentences
+    rows: np.ndarray  # each pair's sentence
+    limit: int  # in tokens
+
+    def sizes(self) -> np.ndarray:
+        return np.minimum(self.sentences.lengths()[self.rows], self.limit) + 1
+
+    def __getitem__(self, pair: int) -> np.ndarray:
+        return ended(self.sentences[self.rows[pair]], self.limit)
+
+
+class Pairs:
+    def __init__(self, context: Side, comment: Side, labels: np.ndarray | None = None) -> None:
+        self._context, self._comment, self._labels = context, comment, labels
+        self.context_sizes, self.comment_sizes = context.sizes(), comment.sizes()
+
+    def __len__(self) -> int:
+        return len(self.context_sizes)
+
+    def __getitem__(self, index: int) -> Example:
+        return Example(
+            context=self._context[index],
+            group=int(self._context.rows[index]),
+            comment=self._comment[index],
+            sentiment=None if self._labels is None else int(self._labels[index]),
+        )
+
+    def reversed(self) -> "Pairs":
+        """The comment as the context, and the post as what to write."""
+        return Pairs(self._comment, self._context)
+
+
+def prepared_pairs(
+    folder: Path, split: str, post_tokens: int, comment_tokens: int, every_comment: bool = True
+) -> Pairs:
+    """A pair for each comment of a split, or only for each post's first."""
+    comments = split_rows(folder, split)
+    posts = open_array(folder, "owners")[comments]
+    if not every_comment:
+        posts, firsts = np.unique(posts, return_index=True)
+        comments = comments[firsts]
+    elif split == SPLITS[TRAIN]:
+        borrowers, borrowed = open_array(folder, "borrowed").reshape(-1, 2).T
+        posts, comments = np.append(posts, borrowers), np.append(comments, borrowed)
+    return Pairs(
+        Side(Ragged.open(folder, "posts.tokens"), posts, post_tokens),
+        Side(Ragged.open(folder, "comments.tokens"), comments, comment_tokens),
+        open_array(folder, "labels")[comments],
+    )

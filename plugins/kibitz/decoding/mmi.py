@@ -1,0 +1,47 @@
+"""MMI-bidi: prefer the replies from which a reverse model could tell the post."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from kibitz.decoding.generator import Generator, Hypothesis
+from kibitz.text.vocabulary import EOS, PAD
+
+
+@dataclass
+class MMIReranker:
+    """Scores a reply as (1 - λ) log p(reply | post) + λ log p(post | reply) + γ length."""
+
+    generator: Generator
+    reverse_model: Any
+    hypotheses: int
+    weight: float = 0.5
+    length_reward: float = 1.0
+    eos: int = EOS
+
+    @torch.no_grad()
+    def generate(
+        self, models: Any, sample: dict[str, Any], **options: Any
+    ) -> list[list[Hypothesis]]:
+        posts = sample["net_input"]["src_tokens"]
+        self.reverse_model.to(posts.device)
+        found = self.generator.generate(models, sample, **options)
+        return [
+            self._rerank(post[post != PAD], beam) for post, beam in zip(posts, found, strict=True)
+        ]
+
+    def _rerank(self, post: Tensor, beam: list[Hypothesis]) -> list[Hypothesis]:
+        beam = sorted(beam, key=lambda each: -len(each["tokens"]))  # as fairseq's LSTM wants
+        replies = pad_sequence([each["tokens"] for each in beam], True, PAD)
+        lengths, targets = (replies != PAD).sum(1), post.repeat(len(beam), 1)
+        output = self.reverse_model(replies, lengths, targets.roll(1, 1))
+        log_probs = self.reverse_model.get_normalized_probs(output, log_probs=True)
+        backward = -F.nll_loss(log_probs.transpose(1, 2), targets, reduction="none").sum(1)
+        forward = torch.stack([each["positional_scores"].sum() for each in beam])
+        scores = forward.lerp(backward, self.weight) + self.length_reward * (lengths - 1)
+        best = scores.argsort(descending=True, stable=True)[: self.hypotheses]
+        return [beam[index] | {"score": scores[index]} for index in best]

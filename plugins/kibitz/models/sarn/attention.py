@@ -1,0 +1,58 @@
+"""Stochastic attention (Eq. 3): the word-level latent chooses which of the post's words to read."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from kibitz.layers.packing import Packing
+from kibitz.layers.recurrent import Reading
+from kibitz.layers.rows import Rows
+from kibitz.models.sarn.config import SARNConfig
+
+
+@dataclass(frozen=True)
+class Post(Rows):
+    reading: Reading
+    keys: Tensor  # [batch, post tokens, attention_dim]
+
+
+class DotScores(nn.Module):
+    def __init__(self, config: SARNConfig) -> None:
+        super().__init__()
+        self.query = nn.Linear(config.latent_dim, config.attention_dim)
+
+    def forward(self, keys: Tensor, latents: Tensor, words: Tensor, packing: Packing) -> Tensor:
+        return packing.pack(packing.unpack(self.query(latents)) @ keys.transpose(1, 2))
+
+
+class AdditiveScores(nn.Module):
+    """Its query is the latent with the word before."""
+
+    def __init__(self, config: SARNConfig) -> None:
+        super().__init__()
+        self.query = nn.Linear(config.latent_dim + config.embed_dim, config.attention_dim)
+        self.score = nn.Linear(config.attention_dim, 1, bias=False)
+
+    def forward(self, keys: Tensor, latents: Tensor, words: Tensor, packing: Packing) -> Tensor:
+        queries = self.query(torch.cat([latents, words], -1)).unsqueeze(1)
+        return self.score((queries + keys.index_select(0, packing.rows)).tanh()).squeeze(-1)
+
+
+class StochasticAttention(nn.Module):
+    def __init__(self, config: SARNConfig) -> None:
+        super().__init__()
+        self.key = nn.Linear(2 * config.hidden_dim, config.attention_dim, bias=False)
+        self.scores = DotScores(config) if config.attention == "dot" else AdditiveScores(config)
+
+    def prepare(self, reading: Reading) -> Post:
+        return Post(reading, self.key(reading.states))
+
+    def forward(
+        self, post: Post, latents: Tensor, words: Tensor, packing: Packing
+    ) -> tuple[Tensor, Tensor]:
+        """For each packed token, what it read [2 * hidden] and its weights [post tokens]."""
+        scores = self.scores(post.keys, latents, words, packing).float()
+        weights = scores.masked_fill(~post.reading.real[packing.rows], -torch.inf).softmax(-1)
+        states = post.reading.states
+        return packing.pack(packing.unpack(weights.to(states.dtype)) @ states), weights

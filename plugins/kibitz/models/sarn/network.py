@@ -1,0 +1,135 @@
+"""The network. Step numbers are those of the paper's "Generation" paragraph."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from fairseq.models import register_model
+from torch import Tensor, nn
+
+from kibitz.layers.draw import Draw
+from kibitz.layers.packing import Packing
+from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
+from kibitz.layers.recurrent import BiLSTM, Reading
+from kibitz.layers.rows import Rows
+from kibitz.models.latent_model import LatentModel
+from kibitz.models.sarn.attention import Post, StochasticAttention
+from kibitz.models.sarn.config import SARNConfig
+from kibitz.models.sarn.levels import FixedLevel, StochasticLevel
+from kibitz.text.vocabulary import PAD
+
+
+@dataclass(frozen=True)
+class SARNState(Rows):
+    post: Post
+    draw: Draw
+    memory: tuple[Tensor, Tensor]  # the decoder LSTM's state and cell
+    latent: Tensor  # the word-level latent of the step before
+    step: int = 0
+    attention: Tensor | None = None
+
+
+@register_model("sarn", dataclass=SARNConfig)
+class SARN(LatentModel):
+    config_class = SARNConfig
+
+    def __init__(self, config: SARNConfig, dimensions: Dimensions) -> None:
+        super().__init__()
+        embed, hidden, latent = config.embed_dim, config.hidden_dim, config.latent_dim
+        self.levels = tuple(
+            name for name in ("discourse", "word") if config.latent_levels in ("both", name)
+        )
+
+        def level(name: str, condition_dim: int, evidence_dim: int) -> StochasticLevel | FixedLevel:
+            if name not in self.levels:
+                return FixedLevel(config, condition_dim)
+            return StochasticLevel(name, config, condition_dim, evidence_dim, dimensions.vocabulary)
+
+        self.embedding = nn.Sequential(
+            nn.Embedding(dimensions.vocabulary, embed, PAD), nn.Dropout(config.dropout)
+        )
+        self.reader = BiLSTM(embed, hidden)
+        self.discourse = level("discourse", 2 * hidden, 2 * hidden)
+        self.start = nn.Linear(latent, 2 * hidden)
+        self.cell = nn.LSTMCell(embed + latent, hidden)
+        self.word = level("word", hidden, embed)
+        self.stochastic_attention = StochasticAttention(config)
+        self.readout = nn.Sequential(
+            nn.Linear(3 * hidden + latent, config.mlp_dim), nn.Tanh(), nn.Dropout(config.dropout)
+        )
+        self.output = nn.Linear(config.mlp_dim, dimensions.vocabulary)
+        if config.init_std:
+            for parameter in self.parameters():
+                nn.init.normal_(parameter, std=config.init_std if parameter.dim() > 1 else 0)
+
+    def forward(self, batch: Batch) -> ModelOutput:
+        assert batch.comment is not None and batch.previous is not None
+        post = self.encode(batch)  # step 1
+        summary = post.reading.summary
+        discourse, discourse_posterior = self.discourse.infer(  # step 2
+            summary, self._read(batch.comment).summary
+        )
+
+        packing = Packing(batch.comment != PAD)
+        targets, words = packing.pack(batch.comment), self.embedding(packing.pack(batch.previous))
+        states, latents, word_posteriors = self._recur(  # steps 3 to 5
+            discourse, words, self.embedding(targets), packing
+        )
+        features, _ = self._read_out(post, states, latents, words, packing)  # steps 5 and 6
+
+        return ModelOutput(
+            words=WordScores.of(self.output, features, targets),
+            latents=self.discourse.terms(summary, discourse_posterior)
+            | self.word.terms(states, word_posteriors),
+            bag_of_words=self.discourse.word_scores(discourse, batch.comment),
+            auxiliary=self.word.word_scores(latents, targets),
+        )
+
+    def encode(self, batch: Batch) -> Post:
+        return self.stochastic_attention.prepare(self._read(batch.context))
+
+    def draw(self, encoded: Post, draw: Draw) -> SARNState:
+        discourse = self.discourse.draw(encoded.reading.summary, draw)
+        return SARNState(encoded, draw, self._first_memory(discourse), discourse)
+
+    def step(self, state: SARNState, tokens: Tensor) -> tuple[Tensor, SARNState]:
+        words = self.embedding(tokens)
+        memory = self.cell(torch.cat([words, state.latent], -1), state.memory)
+        latent = self.word.draw(memory[0], state.draw, state.step)
+        packing = Packing(torch.ones_like(tokens).unsqueeze(1))
+        features, attention = self._read_out(state.post, memory[0], latent, words, packing)
+        return self.output(features), replace(
+            state, memory=memory, latent=latent, step=state.step + 1, attention=attention
+        )
+
+    def attention(self, state: SARNState) -> Tensor | None:
+        return state.attention
+
+    def _read(self, tokens: Tensor) -> Reading:
+        return self.reader(self.embedding(tokens), tokens != PAD)
+
+    def _first_memory(self, discourse: Tensor) -> tuple[Tensor, Tensor]:
+        state, cell = self.start(discourse).tanh().chunk(2, -1)
+        return state, cell
+
+    def _recur(
+        self, discourse: Tensor, words: Tensor, targets: Tensor, packing: Packing
+    ) -> list[Tensor]:
+        """The only loop over time: each packed token's LSTM state, latent and posterior."""
+        rows, order, alive = packing.by_time()
+        latent, steps = discourse[rows], []
+        state, cell = self._first_memory(latent)
+        for word, target in zip(
+            words[order].split(alive), targets[order].split(alive), strict=True
+        ):
+            n = len(word)  # the comments that have ended are the last rows, and drop out
+            state, cell = self.cell(torch.cat([word, latent[:n]], -1), (state[:n], cell[:n]))
+            latent, posterior = self.word.infer(state, target)
+            steps.append((state, latent, posterior))
+        back = order.argsort()
+        return [torch.cat(parts)[back] for parts in zip(*steps, strict=True)]
+
+    def _read_out(
+        self, post: Post, states: Tensor, latents: Tensor, words: Tensor, packing: Packing
+    ) -> tuple[Tensor, Tensor]:
+        attended, weights = self.stochastic_attention(post, latents, words, packing)
+        return self.readout(torch.cat([attended, states, latents], -1)), weights

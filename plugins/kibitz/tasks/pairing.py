@@ -1,0 +1,34 @@
+"""Models and criterions that cannot work together are refused before training."""
+
+from typing import Any
+
+from fairseq.models import FairseqEncoderDecoderModel
+
+from kibitz.criterions.terms import TermsCriterion
+from kibitz.errors import KibitzError
+from kibitz.models.latent_model import LatentModel
+
+
+def check_model(model: Any, arch: str) -> None:
+    stock = isinstance(model, FairseqEncoderDecoderModel)
+    # Non-autoregressive and speech models are encoder-decoders that take other batches.
+    foreign = type(model).__module__.startswith(("fairseq.models.nat", "fairseq.models.speech"))
+    if not isinstance(model, LatentModel) and (foreign or not stock):
+        raise KibitzError(
+            f"--arch {arch} is not an encoder-decoder that reads text and writes word by word, "
+            "so it cannot turn a context into a comment"
+        )
+
+
+def check_criterion(criterion_class: type, name: str, model: Any) -> None:
+    """A third party's criterion is trusted to know the model that it is given."""
+    if not isinstance(model, LatentModel):
+        if issubclass(criterion_class, TermsCriterion):
+            raise KibitzError(
+                f"--criterion {name} needs a model with latents; use cross_entropy, or give this "
+                "model a latent with --arch latent_seq2seq --base-arch ARCH"
+            )
+    elif name != model.criterion and criterion_class.__module__.startswith(("fairseq.", "kibitz.")):
+        raise KibitzError(
+            f"--criterion {name} would leave this model's latents untrained; use {model.criterion}"
+        )
