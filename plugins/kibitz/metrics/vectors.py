@@ -1,0 +1,120 @@
+"""Word vectors, and the text files that word2vec, GloVe and fastText write them to."""
+
+import codecs
+import gzip
+import hashlib
+import logging
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from kibitz.errors import InputError
+from kibitz.metrics.tokens import Tokens, tokenize
+
+log = logging.getLogger(__name__)
+
+MAX_WORDS = 400_000  # published files list the commonest words first
+_MAX_LINE = 2**20  # bytes
+_LAYOUT = "a vectors file is UTF-8 text, with a word and its numbers on each line"
+
+
+class WordVectors:
+    """A word is a run of tokens, since Chinese vectors are by word and its tokens by character."""
+
+    def __init__(self, name: str, words: Sequence[Tokens], matrix: np.ndarray) -> None:
+        self.name, self.matrix = name, matrix  # [words, size]
+        self._rows = {word: row for row, word in enumerate(words)}
+        self._prefixes = {word[:end] for word in words for end in range(1, len(word))}
+
+    def look_up(self, tokens: Tokens) -> list[int]:
+        """The rows of a text's words."""
+        return [self._rows[word] for word in self._words(tokens)]
+
+    def coverage(self, texts: Sequence[Tokens]) -> float:
+        """The share of the tokens that lie in a word with a vector."""
+        known = sum(len(word) for text in texts for word in self._words(text))
+        return known / max(sum(map(len, texts)), 1)
+
+    def _words(self, tokens: Tokens) -> Iterator[Tokens]:
+        """From the left, the longest word that has a vector. A token in none is passed over."""
+        start = 0
+        while start < len(tokens):
+            end = start + 1
+            while end < len(tokens) and tokens[start:end] in self._prefixes:
+                end += 1
+            while end > start and tokens[start:end] not in self._rows:
+                end -= 1
+            if end > start:
+                yield tokens[start:end]
+            start = max(end, start + 1)
+
+
+def read_vectors(path: Path | str) -> WordVectors:
+    """Of words that differ only in case or width, the first is kept."""
+    path = Path(path)
+    found: dict[Tokens, np.ndarray] = {}
+    digest = hashlib.sha256()
+    undecodable = 0
+    for count, (word, vector) in enumerate(_entries(path)):
+        if count == MAX_WORDS:
+            log.info("%s: only the first %d words are read", path, MAX_WORDS)
+            break
+        digest.update(word + vector.tobytes())
+        try:
+            tokens = tuple(tokenize(word.decode()))
+        except UnicodeDecodeError:  # word2vec cuts a long word in the middle of a character
+            undecodable += 1
+            continue
+        # An entry such as "end." would swallow the punctuation after a word.
+        if len(tokens) == 1 or (tokens and all(token[0].isalnum() for token in tokens)):
+            found.setdefault(tokens, vector)
+    if undecodable > len(found) / 10:
+        raise InputError(path, f"has words in another encoding; {_LAYOUT}")
+    if not found:
+        raise InputError(path, f"holds no vectors; {_LAYOUT}")
+    name = f"{path.name}@{digest.hexdigest()[:8]}"
+    return WordVectors(name, list(found), np.stack(list(found.values())))
+
+
+def _entries(path: Path) -> Iterator[tuple[bytes, np.ndarray]]:
+    size = 0
+    for line, fields in _split_lines(path):
+        if not size:
+            if len(fields) == 2 and all(field.isdigit() and len(field) < 12 for field in fields):
+                size = int(fields[1])  # a header: the number of words, and their size
+                continue
+            size = len(fields) - 1
+        # A word may be a space, or hold spaces, so the numbers are counted from the right.
+        word, numbers = fields[:-size], fields[-size:]
+        vector = _as_vector(numbers)
+        if not size or vector is None:
+            raise InputError(path, f"does not end in finite numbers; {_LAYOUT}", line)
+        if len(numbers) < size or (len(word) > 1 and _as_vector(word[1:]) is not None):
+            raise InputError(path, f"has {len(fields) - 1} numbers, not {size}", line)
+        yield b" ".join(word), vector
+
+
+def _as_vector(fields: list[bytes]) -> np.ndarray | None:
+    try:
+        vector = np.array(list(map(float, fields)))
+    except ValueError:
+        return None
+    return vector.astype(np.float32) if (np.abs(vector) < 1e12).all() else None
+
+
+def _split_lines(path: Path) -> Iterator[tuple[int, list[bytes]]]:
+    """Streamed, unlike other inputs: published files run to gigabytes."""
+    try:
+        with path.open("rb") as raw:
+            file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+            for line, data in enumerate(iter(lambda: file.readline(_MAX_LINE), b""), start=1):
+                if len(data) == _MAX_LINE:
+                    raise InputError(path, f"is longer than 1 MiB; {_LAYOUT}", line)
+                if fields := data.removeprefix(codecs.BOM_UTF8).split():
+                    yield line, fields
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(path, f"is a damaged gzip file ({error})") from error
+    except OSError as error:
+        raise InputError(path, f"cannot be read: {error.strerror}") from error
