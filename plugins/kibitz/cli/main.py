@@ -11,6 +11,7 @@ from kibitz.cli.convert import convert
 from kibitz.cli.demo import demo
 from kibitz.cli.label import label
 from kibitz.cli.reply import reply
+from kibitz.cli.score import score
 from kibitz.cli.user_dir import user_dir
 from kibitz.errors import KibitzError
 
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(prepare.app, name="prepare")
-for command in (demo, convert, label, comment, reply, user_dir):
+for command in (demo, convert, label, comment, reply, score, user_dir):
     app.command()(command)
 
 
