@@ -3,7 +3,7 @@
 import pkgutil
 from importlib import import_module
 
-from kibitz import criterions, fairseq_patches, models, schedulers, tasks  # noqa: F401
+from kibitz import criterions, fairseq_patches, models, optimizers, schedulers, tasks  # noqa: F401
 
 for package in (models, criterions, tasks):
     for module in pkgutil.iter_modules(package.__path__):

@@ -1,4 +1,4 @@
-"""So-TVAE's learning-rate schedule."""
+"""Learning-rate schedules: So-TVAE's, and one for short runs of a known length."""
 
 from dataclasses import dataclass
 from typing import Any, List  # noqa: UP035  (fairseq knows a list field by this spelling)
@@ -26,4 +26,26 @@ class StepDecay(FairseqLRScheduler):
     def step_begin_epoch(self, epoch: int) -> float:
         decays = max(0, (epoch - 1 - self.cfg.decay_after) // self.cfg.decay_every + 1)
         self.optimizer.set_lr(self.cfg.lr[0] * self.cfg.decay_factor**decays)
+        return self.optimizer.get_lr()
+
+
+@dataclass
+class LinearDecayConfig(FairseqDataclass):
+    warmup_updates: int = option(200, "updates over which the learning rate rises", 1)
+    max_update: int = II("optimization.max_update")
+    lr: List[float] = II("optimization.lr")  # noqa: UP006
+
+
+@register_lr_scheduler("linear_decay", dataclass=LinearDecayConfig)
+class LinearDecay(FairseqLRScheduler):
+    """Falls to 0 at --max-update. Without one, it falls as the inverse root of the updates."""
+
+    def __init__(self, cfg: Any, optimizer: Any) -> None:
+        super().__init__(checked(LinearDecayConfig, cfg), optimizer)
+        self.step_update(0)
+
+    def step_update(self, num_updates: int) -> float:
+        rise, end = (num_updates + 1) / self.cfg.warmup_updates, self.cfg.max_update
+        fall = max(end - num_updates, 1) / end if end else rise**-0.5
+        self.optimizer.set_lr(self.cfg.lr[0] * min(rise, fall))
         return self.optimizer.get_lr()

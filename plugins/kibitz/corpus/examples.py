@@ -19,6 +19,7 @@ class Example:
     group: int = 0  # examples of one video, or of one post, share it
     comment: np.ndarray | None = None  # tokens, ending in EOS
     sentiment: int | None = None
+    ages: np.ndarray | None = None  # for each context token, whole seconds since it was written
 
 
 class Examples(Protocol):

@@ -1,6 +1,6 @@
 """Moments: what is known at the start of one second of a video."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +29,14 @@ class Window:
         for comment in earlier[max(0, len(earlier) - self.comments) :]:
             tokens += [*comment[: self.comment_tokens], self.separator]
         return np.array([*tokens[:-1], EOS][-self.context_tokens :])
+
+    def ages(self, earlier: Sequence[Sized], ages: Sequence[int] | np.ndarray) -> np.ndarray:
+        """For each token of `context(earlier)`, the age of its comment."""
+        start = max(0, len(earlier) - self.comments)
+        lengths = [min(len(comment), self.comment_tokens) + 1 for comment in earlier[start:]]
+        if not lengths:
+            return np.zeros(1, np.int64)
+        return np.repeat(np.asarray(ages[start:], np.int64), lengths)[-self.context_tokens :]
 
     def clip(self, features: np.ndarray, second: int) -> np.ndarray:
         """The frames up to `second`; past the video's end, its last ones."""
@@ -76,9 +84,12 @@ class Moments:
     def __getitem__(self, index: int) -> Example:
         row, video = self._rows[index], int(self._videos[index])
         second = int(self._times.values[row])
-        earlier = [self._tokens[i] for i in range(self._starts[index], self._ends[index])]
+        start, end = self._starts[index], self._ends[index]
+        earlier = [self._tokens[i] for i in range(start, end)]
+        ages = second - self._times.values[start:end].astype(np.int64)
         return Example(
             context=self._window.context(earlier),
+            ages=self._window.ages(earlier, ages),
             frames=self._window.clip(self._frames[video], second),
             second=second,
             group=video,

@@ -10,12 +10,9 @@ from torch import Tensor
 
 from kibitz.criterions.terms import Term, TermsCriterion
 from kibitz.criterions.word_loss import word_nll
-from kibitz.layers.gaussians import mix
-from kibitz.layers.records import Batch, Latent, ModelOutput, WordScores
+from kibitz.layers.records import Batch, ModelOutput, WordScores
 from kibitz.options import option
 from kibitz.text.vocabulary import PAD
-
-_ACTIVE_VARIANCE = 0.01
 
 
 @dataclass
@@ -42,9 +39,9 @@ class ElboCriterion(TermsCriterion):
             kl_weight *= min(1, model.num_updates / config.kl_warmup_updates)
             terms["kl_weight"] = Term(kl_weight * comments)
         for name, latent in output.latents.items():
-            kl = _kl(latent)
+            kl = latent.kl().sum()
             terms[name] = Term(kl, kl_weight * kl.clamp(min=config.kl_floor * comments))
-            terms["active_units" + name.removeprefix("kl")] = Term(_active(latent) * comments)
+            terms["active_units" + name.removeprefix("kl")] = Term(latent.active_units() * comments)
 
         if output.sentiment_logits is not None and batch.sentiment is not None:
             nll = F.cross_entropy(output.sentiment_logits.float(), batch.sentiment, reduction="sum")
@@ -56,20 +53,6 @@ class ElboCriterion(TermsCriterion):
             nll = word_nll(output.auxiliary)
             terms["auxiliary"] = Term(nll, config.aux_weight * nll)
         return terms
-
-
-def _kl(latent: Latent) -> Tensor:
-    """A mixture's components are weighted by the sentiment vector (So-TVAE's Eq. 19)."""
-    kl = latent.posterior.kl(latent.prior)
-    return (kl if latent.weights is None else kl * latent.weights).sum()
-
-
-def _active(latent: Latent) -> Tensor:
-    """How many dimensions of the posterior mean move from one row to another."""
-    offsets = latent.posterior.offset_from(latent.prior).detach()
-    if latent.weights is not None:
-        offsets = mix(offsets, latent.weights)
-    return (offsets.var(0, correction=0) > _ACTIVE_VARIANCE).sum().float()
 
 
 def _bag_nll(bag: WordScores) -> Tensor:

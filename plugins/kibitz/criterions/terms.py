@@ -42,17 +42,21 @@ class TermsCriterion(FairseqCriterion):
     def terms(self, output: ModelOutput, batch: Batch, model: Any) -> dict[str, Term]:
         raise NotImplementedError
 
+    def reconstruction_weight(self) -> float:
+        return 1.0
+
     def forward(
         self, model: Any, sample: dict[str, Any], reduce: bool = True
     ) -> tuple[Tensor, int, dict[str, Any]]:
         batch = Batch.from_sample(sample)
         output = model(batch)
-        reconstruction = word_nll(output.words) / output.passes
         terms = self.terms(output, batch, model)
-        loss = sum((term.cost for term in terms.values()), reconstruction)
+        if output.words is not None:
+            nll = word_nll(output.words) / output.passes
+            terms = {"reconstruction": Term(nll, self.reconstruction_weight() * nll)} | terms
+        loss: Any = sum(term.cost for term in terms.values())
 
-        log = {"loss": loss, "reconstruction": reconstruction}
-        log |= {name: term.logged for name, term in terms.items()}  # type: ignore[misc]
+        log = {"loss": loss} | {name: term.logged for name, term in terms.items()}
         comments = len(batch.context)
         counts = dict(zip(_COUNTS, (sample["ntokens"], comments, comments), strict=True))
         detached = {name: v.detach() if isinstance(v, Tensor) else v for name, v in log.items()}
@@ -67,9 +71,9 @@ class TermsCriterion(FairseqCriterion):
         tokens, comments, _ = (totals.pop(name) for name in _COUNTS)
         for name, total in totals.items():
             metrics.log_scalar(name, total / comments, comments, round=3)
-        # As in fairseq's own criterions, this one is in bits per token.
-        bits = totals["reconstruction"] / tokens / math.log(2)
-        metrics.log_scalar("nll_loss", bits, tokens, round=3)
+        if "reconstruction" in totals:  # as in fairseq's own criterions, in bits per token
+            bits = totals["reconstruction"] / tokens / math.log(2)
+            metrics.log_scalar("nll_loss", bits, tokens, round=3)
 
     @staticmethod
     def logging_outputs_can_be_summed() -> bool:

@@ -4,6 +4,7 @@ The logits are the largest tensor of a step by far. Taking each slice's gradient
 in the cache is much faster on a CPU than keeping them all for the backward pass.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -12,38 +13,59 @@ from torch import Tensor
 
 from kibitz.layers.records import WordScores
 
-_SLICE = 256
+_CPU_SLICE, _GPU_SLICE = 256, 4096
 
 
 def word_nll(words: WordScores) -> Tensor:
     """The negative log-likelihood of the targets, summed, in fp32."""
-    return _SlicedCrossEntropy.apply(
-        words.features, words.weight, words.bias, words.targets, torch.is_grad_enabled()
-    )
+    if not torch.is_grad_enabled():
+        return token_nll(words).sum()
+    return _SlicedCrossEntropy.apply(*_factors(words), words.targets)
+
+
+@torch.no_grad()
+def token_nll(words: WordScores) -> Tensor:
+    """[real tokens]"""
+    return torch.cat([nll for _, nll, _ in _slices(*_factors(words), words.targets)])
+
+
+def _factors(words: WordScores) -> list[Tensor]:
+    dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else words.weight.dtype
+    return [tensor.to(dtype) for tensor in (words.features, words.weight, words.bias)]
+
+
+def _slices(
+    features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor
+) -> Iterator[tuple[slice, Tensor, Tensor]]:
+    """Each slice's rows, their losses and their softmax."""
+    size = _CPU_SLICE if features.is_cpu else _GPU_SLICE
+    for start in range(0, len(targets), size):
+        rows = slice(start, start + size)
+        logits = F.linear(features[rows], weight, bias).float()
+        softmax = logits.softmax(-1)
+        # The largest probability gives the normaliser, and unlike the target's cannot underflow.
+        normaliser = logits.amax(-1) - softmax.amax(-1).log()
+        yield rows, normaliser - logits.gather(1, targets[rows, None]).squeeze(1), softmax
 
 
 class _SlicedCrossEntropy(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, learning: bool
+        ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor
     ) -> Tensor:
         total = features.new_zeros((), dtype=torch.float32)
-        if learning:
-            ctx.gradients = [torch.zeros_like(tensor) for tensor in (features, weight, bias)]
-        for start in range(0, len(targets), _SLICE):
-            rows = slice(start, start + _SLICE)
-            log_probs = F.linear(features[rows], weight, bias).log_softmax(-1, dtype=torch.float32)
-            total += F.nll_loss(log_probs, targets[rows], reduction="sum")
-            if learning:
-                errors = log_probs.exp_()  # the softmax, less one at each target
-                errors[torch.arange(len(errors)), targets[rows]] -= 1
-                errors = errors.to(weight.dtype)
-                of_features, of_weight, of_bias = ctx.gradients
-                of_features[rows] = errors @ weight
-                of_weight.addmm_(errors.T, features[rows].to(weight.dtype))
-                of_bias += errors.sum(0)
+        of_features, of_weight = torch.empty_like(features), torch.zeros_like(weight)
+        of_bias = torch.zeros_like(bias, dtype=torch.float32)
+        for rows, nll, errors in _slices(features, weight, bias, targets):
+            total += nll.sum()
+            errors.scatter_add_(1, targets[rows, None], errors.new_full((len(nll), 1), -1))
+            of_bias += errors.sum(0)
+            errors = errors.to(weight.dtype)
+            of_features[rows] = errors @ weight
+            of_weight.addmm_(errors.T, features[rows])
+        ctx.gradients = (of_features, of_weight, of_bias)
         return total
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
-        return (*(gradient * upstream[0] for gradient in ctx.gradients), None, None)
+        return (*(gradient * upstream[0] for gradient in ctx.gradients), None)

@@ -1,73 +1,101 @@
-"""A Transformer decoder whose memories are single vectors."""
+"""A Transformer decoder that reads single vectors, sequences, or both."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 
-from kibitz.layers.packing import Packing
+from kibitz.layers.dropout import Dropout
+from kibitz.layers.memory import Memory
+from kibitz.layers.packing import Packing, Shared
 from kibitz.layers.rows import Rows
-from kibitz.layers.transformer import Attention, BlockSize, FeedForward
+from kibitz.layers.transformer import Attention, BlockSize, CrossAttention, FeedForward
 
 
 @dataclass(frozen=True)
 class DecoderState(Rows):
-    conditioning: tuple[Tensor, ...]  # for each layer, [rows, width]
-    past: tuple[Tensor, ...]  # for each layer, keys and values so far: [rows, length, 2 * width]
-
-    @property
-    def length(self) -> int:
-        return self.past[0].shape[1]
+    conditioning: tuple[Tensor, ...] = ()  # for each layer, [rows, width]
+    memories: Shared[list[list[Memory]]] | None = None  # for each layer, keys and values of each
+    past: tuple[Tensor, ...] = ()  # for each layer, keys and values: [rows, length, 2 * width]
+    length: int = 0
 
 
-class _DecoderLayer(nn.Module):
+class _SelfAttention(nn.Module):
     def __init__(self, size: BlockSize) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(size.width)
         self.attention = Attention(size)
-        self.dropout = nn.Dropout(size.dropout)
-        self.feed_forward = FeedForward(size)
 
     def forward(
-        self, states: Tensor, packing: Packing, conditioning: Tensor, past: Tensor
+        self, states: Tensor, packing: Packing, past: Tensor | None
     ) -> tuple[Tensor, Tensor]:
+        """With a `past`, each row has one new token."""
         normed = self.norm(states)
         queries = packing.unpack(self.attention.query(normed))
-        seen = torch.cat([past, packing.unpack(self.attention.key_value(normed))], 1)
-        causal = states.new_ones(1, queries.shape[1], seen.shape[1], dtype=torch.bool)
-        mixed = self.attention.mix(queries, seen, causal.tril(past.shape[1]))
-        states = states + self.attention.output(packing.pack(mixed))
-        states = states + self.dropout(conditioning.index_select(0, packing.rows))
-        return states + self.feed_forward(states), seen
+        seen = packing.unpack(self.attention.key_value(normed))
+        if past is not None:
+            seen = torch.cat([past, seen], 1)
+        mixed = self.attention.mix(queries, seen, causal=past is None)
+        return self.attention.output(packing.pack(mixed)), seen
 
 
-class VectorDecoder(nn.Module):
-    """Eq. 14. A softmax over one key is 1, so attending to a single vector is a linear map of it.
+class _DecoderLayer(nn.Module):
+    def __init__(self, size: BlockSize, sequences: int) -> None:
+        super().__init__()
+        self.self_attention = _SelfAttention(size)
+        self.cross_attentions = nn.ModuleList(CrossAttention(size) for _ in range(sequences))
+        self.feed_forward = FeedForward(size)
 
-    All of the decoder's cross-attention is therefore one matrix product for each comment.
+
+class Decoder(nn.Module):
+    """So-TVAE's Eq. 14, and the decoder of the Transformer baselines.
+
+    A softmax over one key is 1, so attending to a single vector is a linear map of it. For all
+    `vectors` and all layers, that is one matrix product for each comment.
     """
 
-    def __init__(self, size: BlockSize, layers: int, memories: int) -> None:
+    def __init__(self, size: BlockSize, layers: int, vectors: int = 0, sequences: int = 0) -> None:
         super().__init__()
-        self.cross_attention = nn.Linear(memories * size.width, layers * size.width)
-        self.layers = nn.ModuleList(_DecoderLayer(size) for _ in range(layers))
+        if vectors:
+            self.vector_attention = nn.Linear(vectors * size.width, layers * size.width)
+        self.layers = nn.ModuleList(_DecoderLayer(size, sequences) for _ in range(layers))
+        self.dropout = Dropout(size.dropout)
         self.norm = nn.LayerNorm(size.width)
 
-    def start(self, *memories: Tensor) -> DecoderState:
-        """Each memory is [rows, width]."""
-        conditioning = self.cross_attention(torch.cat(memories, -1)).chunk(len(self.layers), -1)
-        rows, width = conditioning[0].shape
-        nothing = conditioning[0].new_empty(rows, 0, 2 * width)
-        return DecoderState(conditioning, (nothing,) * len(self.layers))
+    def start(self, memories: Sequence[Memory] = ()) -> DecoderState:
+        if not memories:
+            return DecoderState()
+        projected = [
+            [
+                attention.prepare(memory)
+                for attention, memory in zip(layer.cross_attentions, memories, strict=True)
+            ]
+            for layer in self.layers
+        ]
+        return DecoderState(memories=Shared(projected, len(memories[0].states)))
+
+    def condition(self, state: DecoderState, vectors: Sequence[Tensor]) -> DecoderState:
+        """Each vector is [rows, width]."""
+        conditioning = self.vector_attention(torch.cat(list(vectors), -1))
+        return replace(state, conditioning=conditioning.chunk(len(self.layers), -1))
 
     def forward(
         self, states: Tensor, packing: Packing, state: DecoderState
     ) -> tuple[Tensor, DecoderState]:
-        """Read on by whole comments or by one token; `states` is [real tokens, width]."""
+        """Read whole comments, or one more token; `states` is [real tokens, width]."""
+        by_context = state.memories.by_context(packing) if state.memories else packing
         pasts = []
-        for layer, conditioning, past in zip(
-            self.layers, state.conditioning, state.past, strict=True
-        ):
-            states, seen = layer(states, packing, conditioning, past)
+        for depth, layer in enumerate(self.layers):
+            past = state.past[depth] if state.past else None
+            attended, seen = layer.self_attention(states, packing, past)
+            states = states + attended
             pasts.append(seen)
-        return self.norm(states), DecoderState(state.conditioning, tuple(pasts))
+            if state.conditioning:
+                states = states + self.dropout(packing.spread(state.conditioning[depth]))
+            if state.memories:
+                memories = state.memories.value[depth]
+                for attention, memory in zip(layer.cross_attentions, memories, strict=True):
+                    states = states + attention(states, by_context, memory)
+            states = states + layer.feed_forward(states)
+        return self.norm(states), replace(state, past=tuple(pasts), length=pasts[0].shape[1])

@@ -1,67 +1,130 @@
-"""So-TVAE's sentiment-oriented diversity encoder (its Section 3.2)."""
+"""So-TVAE's sentiment-oriented diversity encoder (its Section 3.2), and its three ablations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from kibitz.layers.draw import Draw
-from kibitz.layers.gaussians import SentimentMixture, mix
+from kibitz.layers.gaussians import GaussianMixture, mix, unit_vectors
+from kibitz.layers.memory import Memory
 from kibitz.layers.records import Latent
 from kibitz.layers.transformer import BlockSize, EncoderLayer
 
 
 @dataclass(frozen=True)
 class Guidance:
-    """What the decoder is told about the comment to write; both are [batch, width]."""
+    """What the decoder is told about the comment to write."""
 
-    sentiment: Tensor
-    latent: Tensor
+    vectors: tuple[Tensor, ...] = ()  # each [batch, width]
+    latents: dict[str, Latent] = field(default_factory=dict)
 
 
-class DiversityEncoder(nn.Module):
+class Diversity(nn.Module):
+    """As it stands, the ablation with none: it tells the decoder nothing."""
+
+    vectors = 0
+    takes_sentiment = False
+    has_latents = False
+
+    def forward(self, comment: Memory, sentiment: Tensor | None) -> Guidance:
+        """Guidance from the posterior of an embedded comment."""
+        return Guidance()
+
+    def draw(self, draw: Draw) -> Guidance:
+        """Guidance from the prior."""
+        return Guidance()
+
+
+class SentimentDiversity(Diversity):
+    """The paper's SEND: the sentiment's embedding, and no latent."""
+
+    vectors = 1
+    takes_sentiment = True
+
+    def __init__(self, width: int, sentiments: int) -> None:
+        super().__init__()
+        self.sentiment_embedding = nn.Embedding(sentiments, width)
+
+    def forward(self, comment: Memory, sentiment: Tensor | None) -> Guidance:
+        return Guidance((self.sentiment_embedding(sentiment),))
+
+    def draw(self, draw: Draw) -> Guidance:
+        return Guidance((self.sentiment_embedding(draw.sentiment),))
+
+
+class MixtureDiversity(Diversity):
+    """The sentiment's embedding, and a latent from that sentiment's component of a mixture."""
+
+    vectors = 2
+    takes_sentiment = True
+    has_latents = True
+
     def __init__(
         self, size: BlockSize, sentiments: int, latent_dim: int, prior_std: float, mask_ratio: float
     ) -> None:
         super().__init__()
-        width = size.width
         self.mask_ratio = mask_ratio
-        self.sentiment_embedding = nn.Embedding(sentiments, width)
+        self.sentiment_embedding = nn.Embedding(sentiments, size.width)
         self.comment_encoder = EncoderLayer(size)
-        self.norm = nn.LayerNorm(width)
-        self.mixture = SentimentMixture(sentiments, latent_dim, prior_std, width)
-        self.latent_encoding = nn.Linear(latent_dim, width)
+        self.norm = nn.LayerNorm(size.width)
+        self.mixture = GaussianMixture(unit_vectors(sentiments, latent_dim), prior_std, size.width)
+        self.latent_encoding = nn.Linear(latent_dim, size.width)
 
-    def forward(self, comment: Tensor, real: Tensor, sentiment: Tensor) -> tuple[Guidance, Latent]:
-        """Guidance from the posterior of an embedded comment, [batch, length, width]."""
+    def forward(self, comment: Memory, sentiment: Tensor | None) -> Guidance:
+        assert sentiment is not None
         weights = self._weights(sentiment)  # Eq. 3
         sentiment_vector = self.sentiment_embedding(sentiment)  # Eq. 4
 
         # Eq. 7 and 8. Only the last state is used, so only the last position asks a query.
-        last = comment[torch.arange(len(comment)), real.sum(1) - 1].unsqueeze(1)
-        memory = torch.cat([sentiment_vector.unsqueeze(1), comment], 1)
-        visible = F.pad(real, (1, 0), value=True).unsqueeze(1)
-        summary = self.norm(self.comment_encoder(last, visible, memory)[:, 0])
-        posterior, prior = self.mixture.posterior(summary), self.mixture.prior(len(comment))
+        rows = torch.arange(len(sentiment), device=sentiment.device)
+        last = comment.states[rows, comment.real.sum(1) - 1].unsqueeze(1)
+        memory = Memory.unpadded(sentiment_vector.unsqueeze(1)).joined(comment)
+        summary = self.norm(self.comment_encoder(last, memory.visible, memory.states)[:, 0])
+        posterior, prior = self.mixture.posterior(summary), self.mixture.prior(len(rows))
 
-        latent = mix(posterior.sample(), weights)  # Eq. 9
+        sample = posterior.sample()
+        latent = mix(sample, weights)  # Eq. 9
         if self.training:  # Eq. 10
             masked = torch.rand_like(latent) < self.mask_ratio
             latent = torch.where(masked, mix(prior.sample(), weights), latent)
-        return Guidance(sentiment_vector, self._encode(latent)), Latent(posterior, prior, weights)
+        return Guidance(
+            (sentiment_vector, self._encode(latent)),
+            {"kl": Latent(posterior, prior, weights, sample)},
+        )
 
     def draw(self, draw: Draw) -> Guidance:
-        """Guidance from the prior (Eq. 6)."""
+        """Eq. 6."""
         assert draw.sentiment is not None
         prior = self.mixture.prior(len(draw.sentiment))
         noise = draw.normal(prior.mean.shape[-1]).unsqueeze(1)
         latent = mix(prior.sample(noise), self._weights(draw.sentiment))
-        return Guidance(self.sentiment_embedding(draw.sentiment), self._encode(latent))
+        return Guidance((self.sentiment_embedding(draw.sentiment), self._encode(latent)))
 
     def _weights(self, sentiment: Tensor) -> Tensor:
-        return F.one_hot(sentiment, len(self.mixture.means)).to(self.mixture.means.dtype)
+        return F.one_hot(sentiment, len(self.mixture.means)).float()
 
     def _encode(self, latent: Tensor) -> Tensor:
         # In units of σ the latent starts as loud as the decoder's other inputs.
-        return self.latent_encoding(latent / self.mixture.std)
+        return self.latent_encoding((latent / self.mixture.std).to(self.mixture.means.dtype))
+
+
+class GaussianDiversity(MixtureDiversity):
+    """The paper's SMD: no sentiment, and so a mixture of one, the standard normal."""
+
+    vectors = 1
+    takes_sentiment = False
+
+    def __init__(self, size: BlockSize, latent_dim: int, mask_ratio: float) -> None:
+        super().__init__(size, 1, latent_dim, 1.0, mask_ratio)
+        self.mixture.means.zero_()
+
+    def forward(self, comment: Memory, sentiment: Tensor | None) -> Guidance:
+        only = torch.zeros_like(comment.real[:, 0], dtype=torch.long)
+        guidance = super().forward(comment, only)
+        return replace(guidance, vectors=guidance.vectors[1:])
+
+    def draw(self, draw: Draw) -> Guidance:
+        only = torch.zeros_like(draw.noise.keys)
+        return Guidance(super().draw(replace(draw, sentiment=only)).vectors[1:])

@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from kibitz.layers.dropout import Dropout
+from kibitz.layers.memory import Memory
 from kibitz.text.vocabulary import PAD
 
 
@@ -14,7 +16,7 @@ class WordEmbedding(nn.Module):
         self.width = width
         self.table = nn.Embedding(vocabulary, width, padding_idx=PAD)
         nn.init.normal_(self.table.weight, std=width**-0.5)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, tokens: Tensor, positions: Tensor | None = None) -> Tensor:
         """[...] to [..., width], with sinusoids of `positions` added if they are given."""
@@ -24,3 +26,8 @@ class WordEmbedding(nn.Module):
             angles = positions.unsqueeze(-1) * rates
             vectors = vectors + torch.cat([angles.sin(), angles.cos()], -1).to(vectors.dtype)
         return self.dropout(vectors)
+
+    def sequence(self, tokens: Tensor) -> Memory:
+        """Padded [batch, length] tokens, with their positions."""
+        positions = torch.arange(tokens.shape[1], device=tokens.device)
+        return Memory(self(tokens, positions), tokens != PAD)

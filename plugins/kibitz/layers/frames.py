@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from kibitz.layers.memory import Memory
 from kibitz.layers.records import Batch, Dimensions
 
 
@@ -16,12 +17,18 @@ class FrameEmbedding(nn.Module):
         self.placeholder = nn.Parameter(torch.randn(self.slots, width) * 0.1)
         self.projection = nn.Linear(dimensions.frame_dim, width) if dimensions.frames else None
 
-    def forward(self, batch: Batch) -> Tensor:
-        """[batch, slots, width]. A frame is added to its slot's placeholder, which marks order."""
-        slots = self.placeholder.expand(len(batch.context), -1, -1)
+    def forward(self, batch: Batch) -> Memory:
+        """A frame is added to its slot's placeholder, which marks the order."""
+        return self.ordered(self.pictures(batch))
+
+    def ordered(self, pictures: Tensor) -> Memory:
+        return Memory.unpadded(self.placeholder + pictures)
+
+    def pictures(self, batch: Batch) -> Tensor:
+        """[batch, slots, width], with zeros where there is no frame."""
         if self.projection is None or batch.frames is None or batch.has_frame is None:
-            return slots
+            return self.placeholder.new_zeros(len(batch.context), *self.placeholder.shape)
         shown = batch.has_frame
         if self.training and self.frame_dropout:
             shown = shown & (torch.rand(len(shown), 1, device=shown.device) >= self.frame_dropout)
-        return slots + self.projection(batch.frames.to(slots.dtype)) * shown.unsqueeze(-1)
+        return self.projection(batch.frames.to(self.placeholder.dtype)) * shown.unsqueeze(-1)

@@ -4,11 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch.nn.functional as F
 from torch import Tensor
 
 from kibitz.errors import KibitzError
-from kibitz.layers.gaussians import Gaussian
+from kibitz.layers.gaussians import Gaussian, mix
+from kibitz.layers.packing import Packing
+
+_ACTIVE_VARIANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -34,12 +38,14 @@ class Batch:
     """Token tensors are padded on the right. Only `context` is always there."""
 
     context: Tensor  # [batch, context tokens]
+    ages: Tensor | None = None  # [batch, context tokens], seconds since each was written
     frames: Tensor | None = None  # [batch, frames, frame_dim]
     has_frame: Tensor | None = None  # [batch, frames]
     seconds: Tensor | None = None  # [batch]
     groups: Tensor | None = None  # [batch], equal for examples of one video or post
     previous: Tensor | None = None  # [batch, comment tokens], the comment shifted right
     comment: Tensor | None = None  # [batch, comment tokens]
+    comment_lengths: np.ndarray | None = None  # [batch], on the host
     sentiment: Tensor | None = None  # [batch]
 
     @classmethod
@@ -50,6 +56,11 @@ class Batch:
             comment=sample.get("target"),
             **sample.get("moment", {}),
         )
+
+    def packing(self, passes: int = 1) -> Packing:
+        """Of the comments, or of so many copies of the batch, one after another."""
+        assert self.comment_lengths is not None
+        return Packing.of_lengths(np.tile(self.comment_lengths, passes), self.context.device)
 
 
 @dataclass(frozen=True)
@@ -79,6 +90,26 @@ class Latent:
     posterior: Gaussian
     prior: Gaussian
     weights: Tensor | None = None  # [rows, components], where the middle axis is a mixture's
+    sample: Tensor | None = None  # from the posterior: the one that the words were scored under
+    per_token: bool = False  # whether its rows are the packed tokens, and not the comments
+
+    def kl(self) -> Tensor:
+        """[rows]. A mixture's components are weighted by the sentiment (So-TVAE's Eq. 19)."""
+        return self._weighted(self.posterior.kl(self.prior).unsqueeze(-1)).squeeze(-1)
+
+    def log_ratio(self) -> Tensor:
+        """[rows], the log of the prior's density over the posterior's, at `sample`."""
+        assert self.sample is not None
+        ratio = self.prior.log_density(self.sample) - self.posterior.log_density(self.sample)
+        return self._weighted(ratio.unsqueeze(-1)).squeeze(-1)
+
+    def active_units(self) -> Tensor:
+        """How many dimensions of the posterior mean move from one row to another."""
+        offsets = self._weighted(self.prior.standardized(self.posterior.mean)).detach()
+        return (offsets.var(0, correction=0) > _ACTIVE_VARIANCE).sum().float()
+
+    def _weighted(self, values: Tensor) -> Tensor:
+        return values if self.weights is None else mix(values, self.weights)
 
 
 @dataclass(frozen=True)
@@ -90,11 +121,22 @@ class Codes:
 
 
 @dataclass(frozen=True)
+class Order:
+    """A guess at which of two clips came first; all are [batch]."""
+
+    logits: Tensor
+    first_is_earlier: Tensor
+    asked: Tensor  # false where the context has no two clips
+
+
+@dataclass(frozen=True)
 class ModelOutput:
-    words: WordScores
+    words: WordScores | None  # None from a model that only ranks
     latents: Mapping[str, Latent]  # by the name under which the level's KL is logged
     passes: int = 1  # how many times `words` goes through the batch; their losses are averaged
     sentiment_logits: Tensor | None = None  # [batch, sentiments]
     bag_of_words: WordScores | None = None  # a row for each comment; its targets are padded rows
     auxiliary: WordScores | None = None  # each token again, from its own latent alone
     codes: Codes | None = None
+    order: Order | None = None
+    matches: Tensor | None = None  # [batch, 2], each context's score for its comment and a decoy

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from kibitz.layers.rows import Rows
-
 
 @dataclass(frozen=True)
-class Reading(Rows):
+class Reading:
     states: Tensor  # [batch, length, 2 * hidden]
     real: Tensor  # [batch, length], false on padding
     summary: Tensor  # [batch, 2 * hidden], each direction's last state

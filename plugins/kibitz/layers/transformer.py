@@ -1,9 +1,15 @@
 """Transformer blocks, with the layer norm before each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from kibitz.errors import KibitzError
+from kibitz.layers.dropout import Dropout
+from kibitz.layers.memory import Memory
+from kibitz.layers.packing import Packing
 
 
 @dataclass(frozen=True)
@@ -12,6 +18,10 @@ class BlockSize:
     inner_width: int
     heads: int
     dropout: float
+
+    def __post_init__(self) -> None:
+        if self.width % self.heads or self.width % 2:
+            raise KibitzError("--embed-dim must be even, and a multiple of --attention-heads")
 
 
 class Attention(nn.Module):
@@ -22,12 +32,18 @@ class Attention(nn.Module):
         self.heads = size.heads
         self.query = nn.Linear(size.width, size.width)
         self.key_value = nn.Linear(size.width, 2 * size.width)
-        self.output = nn.Sequential(nn.Linear(size.width, size.width), nn.Dropout(size.dropout))
+        self.output = nn.Sequential(nn.Linear(size.width, size.width), Dropout(size.dropout))
 
-    def forward(self, states: Tensor, memory: Tensor, visible: Tensor) -> Tensor:
+    def forward(self, states: Tensor, memory: Tensor, visible: Tensor | None) -> Tensor:
         return self.output(self.mix(self.query(states), self.key_value(memory), visible))
 
-    def mix(self, queries: Tensor, keys_values: Tensor, visible: Tensor) -> Tensor:
+    def mix(
+        self,
+        queries: Tensor,
+        keys_values: Tensor,
+        visible: Tensor | None = None,
+        causal: bool = False,
+    ) -> Tensor:
         """[batch, queries, width] over [batch, keys, 2 * width].
 
         `visible` broadcasts to [batch, queries, keys], and leaves each query at least one key.
@@ -36,8 +52,26 @@ class Attention(nn.Module):
             part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
             for part in (queries, *keys_values.chunk(2, -1))
         )
-        mixed = F.scaled_dot_product_attention(queries, keys, values, visible.unsqueeze(1))
+        mask = None if visible is None else visible.unsqueeze(1)
+        mixed = F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)
         return mixed.transpose(1, 2).flatten(2)
+
+
+class CrossAttention(nn.Module):
+    """Packed tokens attend to a memory, whose keys and values are computed once."""
+
+    def __init__(self, size: BlockSize) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(size.width)
+        self.attention = Attention(size)
+
+    def prepare(self, memory: Memory) -> Memory:
+        return Memory(self.attention.key_value(memory.states), memory.real)
+
+    def forward(self, states: Tensor, packing: Packing, prepared: Memory) -> Tensor:
+        queries = packing.unpack(self.attention.query(self.norm(states)))
+        mixed = self.attention.mix(queries, prepared.states, prepared.visible)
+        return self.attention.output(packing.pack(mixed))
 
 
 class FeedForward(nn.Sequential):
@@ -47,8 +81,12 @@ class FeedForward(nn.Sequential):
             nn.Linear(size.width, size.inner_width),
             nn.ReLU(inplace=True),
             nn.Linear(size.inner_width, size.width),
-            nn.Dropout(size.dropout),
+            Dropout(size.dropout),
         )
+
+    def forward(self, states: Tensor) -> Tensor:
+        # On a view of a 2-D product, the in-place ReLU would cost copies in the backward pass.
+        return super().forward(states.flatten(0, -2)).view(states.shape)
 
 
 class EncoderLayer(nn.Module):
@@ -58,9 +96,43 @@ class EncoderLayer(nn.Module):
         self.attention = Attention(size)
         self.feed_forward = FeedForward(size)
 
-    def forward(self, states: Tensor, visible: Tensor, memory: Tensor | None = None) -> Tensor:
+    def forward(
+        self, states: Tensor, visible: Tensor | None, memory: Tensor | None = None
+    ) -> Tensor:
         """[batch, length, width] attends to `memory`, or to itself."""
         normed = self.norm(states)
         memory = normed if memory is None else self.norm(memory)
         states = states + self.attention(normed, memory, visible)
         return states + self.feed_forward(states)
+
+
+class Encoder(nn.Module):
+    """In each layer a sequence attends to itself, then to each of `others` more."""
+
+    def __init__(self, size: BlockSize, layers: int, others: int = 0) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(FusionLayer(size, others) for _ in range(layers))
+        self.norm = nn.LayerNorm(size.width)
+
+    def forward(self, sequence: Memory, *others: Memory) -> Memory:
+        for layer in self.layers:
+            sequence = layer(sequence, others)
+        return Memory(self.norm(sequence.states), sequence.real)
+
+
+class FusionLayer(nn.Module):
+    def __init__(self, size: BlockSize, others: int) -> None:
+        super().__init__()
+        self.norms = nn.ModuleList(nn.LayerNorm(size.width) for _ in range(1 + others))
+        self.attentions = nn.ModuleList(Attention(size) for _ in range(1 + others))
+        self.feed_forward = FeedForward(size)
+
+    def forward(self, sequence: Memory, others: Sequence[Memory]) -> Memory:
+        states = sequence.states
+        for norm, attention, other in zip(
+            self.norms, self.attentions, (None, *others), strict=True
+        ):
+            normed = norm(states)
+            memory = other or Memory(normed, sequence.real)
+            states = states + attention(normed, memory.states, memory.visible)
+        return Memory(states + self.feed_forward(states), sequence.real)

@@ -9,7 +9,7 @@ from fairseq.models import register_model_architecture
 RECIPES: dict[str, dict[str, Any]] = {}
 
 _HOUSEKEEPING: dict[str, Any] = {
-    "optimizer": "adam",
+    "optimizer": "fused_adam",
     "num_workers": 0,  # a batch is a few slices of a memory map; a worker would only take a core
     "eval_limit": 2000,
     "fixed_validation_seed": 1,

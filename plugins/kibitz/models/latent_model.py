@@ -17,6 +17,7 @@ class LatentModel(BaseFairseqModel):
 
     config_class: ClassVar[type[FairseqDataclass]]
     criterion: ClassVar[str] = "elbo"  # the one of ours that reads all of its output
+    has_latents: bool = True
     takes_sentiment: bool = False
     levels: tuple[str, ...] = ()  # names of latents that can be held while the others vary
     num_updates: int = 0
@@ -43,8 +44,11 @@ class LatentModel(BaseFairseqModel):
         raise NotImplementedError
 
     def draw(self, encoded: Any, draw: Draw) -> Any:
-        """Draw latents from the prior, and return the decoder's first state, a `Rows` record."""
-        raise NotImplementedError
+        """Draw latents from the prior, and return the decoder's first state, a `Rows` record.
+
+        Without latents, that state is what `encode` gave.
+        """
+        return encoded
 
     def step(self, state: Any, tokens: Tensor) -> tuple[Tensor, Any]:
         """Read [rows] tokens, and return [rows, vocabulary] logits with the next state."""
@@ -53,6 +57,11 @@ class LatentModel(BaseFairseqModel):
     def attention(self, state: Any) -> Tensor | None:
         """[rows, context tokens] weights of the step that gave `state`, if the model has any."""
         return None
+
+
+def has_latents(model: Any) -> bool:
+    """Of any fairseq model."""
+    return isinstance(model, LatentModel) and model.has_latents
 
 
 def dimensions_of(task: Any) -> Dimensions:

@@ -12,9 +12,11 @@ REPLY_RECIPES: dict[str, dict[str, Any]] = {
     | {
         "batch_size": 64,
         "lr": [4e-3],
-        "warmup_updates": 300,
+        "lr_scheduler": "linear_decay",
         "kl_warmup_updates": 1000,
-        "max_epoch": 30,
+        "max_context_tokens": 50,  # reading 100 would take as long as all the rest
+        "max_update": 5000,
+        "save_interval_updates": 1000,
         "stop_time_hours": 0.325,  # with the last validation and checkpoint, 20 minutes
     },
     "_tiny": _QUICK
@@ -24,5 +26,6 @@ REPLY_RECIPES: dict[str, dict[str, Any]] = {
         "warmup_updates": 100,
         "kl_warmup_updates": 300,
         "max_update": 500,
+        "precision": "fp32",
     },
 }

@@ -1,6 +1,7 @@
 """What the commenting tasks share: a profile that travels in checkpoints, and generation."""
 
 import io
+import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Optional
 
 import numpy as np
+import torch
 from fairseq.criterions import CRITERION_REGISTRY
 from fairseq.data import Dictionary
 from fairseq.dataclass import FairseqDataclass
@@ -24,14 +26,18 @@ from kibitz.decoding.building import build_generator
 from kibitz.decoding.generator import Generator
 from kibitz.decoding.latent_generator import ALL, MAX_LATENTS, PREDICTED, LatentSampling
 from kibitz.errors import InputError, KibitzError
+from kibitz.layers.precision import AUTO, BF16, FP32, INT8, resolve
 from kibitz.layers.records import Dimensions
 from kibitz.models.latent_model import LatentModel
+from kibitz.models.stock import StockModel
 from kibitz.options import checked, option
 from kibitz.tasks.checkpoints import refuse_code
 from kibitz.tasks.dataset import CommentDataset, ExampleList
 from kibitz.tasks.pairing import check_criterion, check_model
 from kibitz.tasks.previews import log_previews
 from kibitz.text import Tokenizer
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -43,6 +49,9 @@ class CommentingConfig(FairseqDataclass):
     latent_temperature: float = option(1.0, "scales the prior's standard deviation", 0, 100)
     hold_latent: Optional[str] = option(None, "SARN's level to keep fixed: discourse or word")
     block_words: Optional[str] = option(None, "a file of words to keep out")
+    precision: str = option(
+        AUTO, "on a CPU: fp32, bf16, int8 (inference), or auto, which trains in bf16 if it can"
+    )
     tensorboard_logdir: Optional[str] = II("common.tensorboard_logdir")
     seed: int = II("common.seed")
 
@@ -119,6 +128,23 @@ class CommentingTask(FairseqTask):
     def build_criterion(self, cfg: Any, **kwargs: Any) -> Any:
         check_criterion(CRITERION_REGISTRY[cfg._name], cfg._name, self._model)
         return super().build_criterion(cfg, **kwargs)
+
+    def train_step(self, sample: Any, model: Any, criterion: Any, *args: Any, **kwargs: Any) -> Any:
+        """Only the forward pass is under autocast, as torch asks."""
+        if self._training_precision == BF16:
+            criterion = torch.autocast("cpu", torch.bfloat16)(criterion)
+        return super().train_step(sample, model, criterion, *args, **kwargs)
+
+    @cached_property
+    def _training_precision(self) -> str:
+        if self.cfg.precision == INT8:
+            raise KibitzError("--precision int8 is for inference; train in auto, bf16 or fp32")
+        # Not all of fairseq's layers work under autocast, so its own models wait to be asked.
+        stock = isinstance(self._model, StockModel) or not isinstance(self._model, LatentModel)
+        asked = FP32 if stock and self.cfg.precision == AUTO else self.cfg.precision
+        precision = resolve(asked, next(self._model.parameters()).device)
+        logger.info("--precision %s trains in %s here", self.cfg.precision, precision)
+        return precision
 
     def build_generator(self, models: Sequence[Any], args: Any, **kwargs: Any) -> Generator:
         cfg = self.cfg

@@ -83,16 +83,20 @@ def collate(samples: Sequence[tuple[int, Example]], dimensions: Dimensions) -> d
         "src_tokens": _pad([example.context for example in examples]),
         "src_lengths": torch.tensor([len(example.context) for example in examples]),
     }
-    moment = {
+    moment: dict[str, Any] = {
         "seconds": torch.tensor([example.second for example in examples]),
         "groups": torch.tensor([example.group for example in examples]),
     }
+    ages = [example.ages for example in examples if example.ages is not None]
+    if len(ages) == len(examples):
+        moment["ages"] = _pad(ages)
     if dimensions.frames:
         moment["frames"], moment["has_frame"] = _frames(examples, dimensions)
     if examples[0].sentiment is not None:
         moment["sentiment"] = torch.tensor([example.sentiment for example in examples])
     comments = [example.comment for example in examples if example.comment is not None]
     if comments:
+        moment["comment_lengths"] = np.array([len(comment) for comment in comments])
         net_input["prev_output_tokens"] = _pad([np.append(EOS, each[:-1]) for each in comments])
     return {
         "id": torch.tensor(ids),

@@ -4,31 +4,29 @@ Attention weights sum to 1, so whatever the stock decoder attends to, it reads t
 """
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from fairseq.dataclass import ChoiceEnum, FairseqDataclass
 from fairseq.dataclass.utils import gen_parser_from_dataclass
 from fairseq.models import register_model
 from torch import Tensor, nn
 
 from kibitz.errors import KibitzError
-from kibitz.layers.diversity import DiversityEncoder, Guidance
+from kibitz.layers.diversity import GaussianDiversity, Guidance, MixtureDiversity
 from kibitz.layers.draw import Draw
 from kibitz.layers.embedding import WordEmbedding
+from kibitz.layers.memory import Memory
 from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
-from kibitz.layers.rows import Rows
 from kibitz.layers.transformer import BlockSize
-from kibitz.models.latent_model import LatentModel, dimensions_of
+from kibitz.models.latent_model import dimensions_of
 from kibitz.models.latent_seq2seq.bases import Base, find_base
+from kibitz.models.stock import StockModel, StockState
 from kibitz.options import checked, option
-from kibitz.text.vocabulary import PAD
 
 PriorKind = ChoiceEnum(["gaussian", "mixture"])
 _POSTERIOR = BlockSize(width=128, inner_width=256, heads=4, dropout=0.0)
-_PRIOR_STD = 0.2
 
 
 @dataclass
@@ -41,39 +39,24 @@ class LatentSeq2SeqConfig(FairseqDataclass):
     mask_ratio: float = option(0.0, "share of the latent drawn from the prior in training", 0, 1)
 
 
-@dataclass(frozen=True)
-class StockState(Rows):
-    """fairseq's own state, which only its own model knows how to reorder."""
-
-    model: Any
-    encoder_out: Any
-    summary: Tensor  # [rows, width], the mean of the encoder's states
-    tokens: Tensor  # [rows, read so far]
-    cache: dict[str, Any] = field(default_factory=dict)
-
-    def select(self, rows: Tensor) -> "StockState":
-        cache = {name: dict(buffers) for name, buffers in self.cache.items()}
-        self.model.decoder.reorder_incremental_state_scripting(cache, rows)
-        encoder_out = self.model.encoder.reorder_encoder_out(self.encoder_out, rows)
-        return StockState(self.model, encoder_out, self.summary[rows], self.tokens[rows], cache)
-
-
 @register_model("latent_seq2seq")
-class LatentSeq2Seq(LatentModel):
+class LatentSeq2Seq(StockModel):
+    has_latents = True
+
     def __init__(
         self, config: LatentSeq2SeqConfig, dimensions: Dimensions, stock: Any, base: Base
     ) -> None:
-        super().__init__()
-        self.stock, self._base = stock, base
+        super().__init__(stock)
+        self._base, latent_dim, mask_ratio = base, config.latent_dim, config.mask_ratio
         self.takes_sentiment = config.latent_prior == "mixture"
-        components = dimensions.required_sentiments() if self.takes_sentiment else 1
         self.embedding = WordEmbedding(dimensions.vocabulary, _POSTERIOR.width, dropout=0.0)
-        self.diversity = DiversityEncoder(
-            _POSTERIOR, components, config.latent_dim, _PRIOR_STD, config.mask_ratio
-        )
-        self.shift = nn.Linear(2 * _POSTERIOR.width, base.width(stock))
         if self.takes_sentiment:
-            self.predictor = nn.Linear(base.width(stock), components)
+            classes = dimensions.required_sentiments()
+            self.diversity = MixtureDiversity(_POSTERIOR, classes, latent_dim, 0.2, mask_ratio)
+            self.predictor = nn.Linear(base.width(stock), classes)
+        else:
+            self.diversity = GaussianDiversity(_POSTERIOR, latent_dim, mask_ratio)
+        self.shift = nn.Linear(self.diversity.vectors * _POSTERIOR.width, base.width(stock))
 
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:
@@ -92,44 +75,27 @@ class LatentSeq2Seq(LatentModel):
 
     def forward(self, batch: Batch) -> ModelOutput:
         assert batch.comment is not None
-        encoded, real = self.encode(batch), batch.comment != PAD
-        comment = self.embedding(batch.comment, torch.arange(real.shape[1], device=real.device))
-        guidance, latent = self.diversity(comment, real, self._component(batch.sentiment, encoded))
+        encoded, packing = self.encode(batch), batch.packing()
+        guidance = self.diversity(self.embedding.sequence(batch.comment), batch.sentiment)
         features, _ = self.stock.decoder.extract_features(
             batch.previous, self._guided(encoded, guidance).encoder_out
         )
         output_layer = self._base.output_layer(self.stock)
         return ModelOutput(
-            words=WordScores.of(output_layer, features[real], batch.comment[real]),
-            latents={"kl": latent},
+            words=WordScores.of(output_layer, packing.pack(features), packing.pack(batch.comment)),
+            latents=guidance.latents,
             sentiment_logits=self.predict_sentiment(encoded) if self.takes_sentiment else None,
         )
 
-    def encode(self, batch: Batch) -> StockState:
-        real = batch.context != PAD
-        encoder_out = self.stock.encoder(batch.context, real.sum(1))
-        states = self._base.states(encoder_out)
-        shares = F.normalize(real.T.to(states.dtype), p=1, dim=0).unsqueeze(-1)
-        return StockState(self.stock, encoder_out, (states * shares).sum(0), batch.context[:, :0])
-
     def predict_sentiment(self, encoded: StockState) -> Tensor:
-        return self.predictor(encoded.summary)
+        states = self._base.states(encoded.encoder_out).transpose(0, 1)
+        return self.predictor(Memory(states, encoded.real).mean())
 
     def draw(self, encoded: StockState, draw: Draw) -> StockState:
-        draw = replace(draw, sentiment=self._component(draw.sentiment, encoded))
         return self._guided(encoded, self.diversity.draw(draw))
 
-    def step(self, state: StockState, tokens: Tensor) -> tuple[Tensor, StockState]:
-        state = replace(state, tokens=torch.cat([state.tokens, tokens.unsqueeze(1)], 1))
-        logits, _ = self.stock.decoder(state.tokens, state.encoder_out, state.cache)
-        return logits[:, -1], state
-
-    def _component(self, sentiment: Tensor | None, encoded: StockState) -> Tensor | None:
-        """A single Gaussian is the mixture with one component."""
-        return sentiment if self.takes_sentiment else encoded.tokens.new_zeros(len(encoded.tokens))
-
     def _guided(self, encoded: StockState, guidance: Guidance) -> StockState:
-        shift = self.shift(torch.cat([guidance.sentiment, guidance.latent], -1))
+        shift = self.shift(torch.cat(guidance.vectors, -1))
         return replace(
             encoded, encoder_out=self._base.shifted(encoded.encoder_out, shift), cache={}
         )

@@ -7,12 +7,11 @@ from torch import Tensor, nn
 
 from kibitz.layers.packing import Packing
 from kibitz.layers.recurrent import Reading
-from kibitz.layers.rows import Rows
 from kibitz.models.sarn.config import SARNConfig
 
 
 @dataclass(frozen=True)
-class Post(Rows):
+class Post:
     reading: Reading
     keys: Tensor  # [batch, post tokens, attention_dim]
 
@@ -36,7 +35,7 @@ class AdditiveScores(nn.Module):
 
     def forward(self, keys: Tensor, latents: Tensor, words: Tensor, packing: Packing) -> Tensor:
         queries = self.query(torch.cat([latents, words], -1)).unsqueeze(1)
-        return self.score((queries + keys.index_select(0, packing.rows)).tanh()).squeeze(-1)
+        return self.score((queries + packing.spread(keys)).tanh()).squeeze(-1)
 
 
 class StochasticAttention(nn.Module):
@@ -53,6 +52,6 @@ class StochasticAttention(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """For each packed token, what it read [2 * hidden] and its weights [post tokens]."""
         scores = self.scores(post.keys, latents, words, packing).float()
-        weights = scores.masked_fill(~post.reading.real[packing.rows], -torch.inf).softmax(-1)
+        weights = scores.masked_fill(~packing.spread(post.reading.real), -torch.inf).softmax(-1)
         states = post.reading.states
         return packing.pack(packing.unpack(weights.to(states.dtype)) @ states), weights

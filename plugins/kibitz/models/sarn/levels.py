@@ -30,8 +30,10 @@ class StochasticLevel(nn.Module):
         prior = _gaussian(self.prior(condition))
         return prior.sample(draw.normal(prior.mean.shape[-1], self.name, step))
 
-    def terms(self, condition: Tensor, parameters: Tensor) -> dict[str, Latent]:
-        return {f"kl_{self.name}": Latent(_gaussian(parameters), _gaussian(self.prior(condition)))}
+    def terms(self, condition: Tensor, latent: Tensor, parameters: Tensor) -> dict[str, Latent]:
+        posterior, prior = _gaussian(parameters), _gaussian(self.prior(condition))
+        level = Latent(posterior, prior, sample=latent, per_token=self.name == "word")
+        return {f"kl_{self.name}": level}
 
     def word_scores(self, latent: Tensor, targets: Tensor) -> WordScores | None:
         return WordScores.of(self.guess[-1], self.guess[:-1](latent), targets)
@@ -48,7 +50,7 @@ class FixedLevel(nn.Module):
     def draw(self, condition: Tensor, draw: Draw, step: int = 0) -> Tensor:
         return self.projection(condition)
 
-    def terms(self, condition: Tensor, parameters: Tensor) -> dict[str, Latent]:
+    def terms(self, condition: Tensor, latent: Tensor, parameters: Tensor) -> dict[str, Latent]:
         return {}
 
     def word_scores(self, latent: Tensor, targets: Tensor) -> WordScores | None:

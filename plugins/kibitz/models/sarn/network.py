@@ -7,7 +7,8 @@ from fairseq.models import register_model
 from torch import Tensor, nn
 
 from kibitz.layers.draw import Draw
-from kibitz.layers.packing import Packing
+from kibitz.layers.dropout import Dropout
+from kibitz.layers.packing import Packing, Shared
 from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
 from kibitz.layers.recurrent import BiLSTM, Reading
 from kibitz.layers.rows import Rows
@@ -19,8 +20,14 @@ from kibitz.text.vocabulary import PAD
 
 
 @dataclass(frozen=True)
+class Encoded(Rows):
+    post: Shared[Post]
+    summary: Tensor  # [rows, 2 * hidden]
+
+
+@dataclass(frozen=True)
 class SARNState(Rows):
-    post: Post
+    post: Shared[Post]
     draw: Draw
     memory: tuple[Tensor, Tensor]  # the decoder LSTM's state and cell
     latent: Tensor  # the word-level latent of the step before
@@ -45,7 +52,7 @@ class SARN(LatentModel):
             return StochasticLevel(name, config, condition_dim, evidence_dim, dimensions.vocabulary)
 
         self.embedding = nn.Sequential(
-            nn.Embedding(dimensions.vocabulary, embed, PAD), nn.Dropout(config.dropout)
+            nn.Embedding(dimensions.vocabulary, embed, PAD), Dropout(config.dropout)
         )
         self.reader = BiLSTM(embed, hidden)
         self.discourse = level("discourse", 2 * hidden, 2 * hidden)
@@ -54,7 +61,7 @@ class SARN(LatentModel):
         self.word = level("word", hidden, embed)
         self.stochastic_attention = StochasticAttention(config)
         self.readout = nn.Sequential(
-            nn.Linear(3 * hidden + latent, config.mlp_dim), nn.Tanh(), nn.Dropout(config.dropout)
+            nn.Linear(3 * hidden + latent, config.mlp_dim), nn.Tanh(), Dropout(config.dropout)
         )
         self.output = nn.Linear(config.mlp_dim, dimensions.vocabulary)
         if config.init_std:
@@ -63,13 +70,13 @@ class SARN(LatentModel):
 
     def forward(self, batch: Batch) -> ModelOutput:
         assert batch.comment is not None and batch.previous is not None
-        post = self.encode(batch)  # step 1
-        summary = post.reading.summary
+        encoded = self.encode(batch)  # step 1
+        post, summary = encoded.post, encoded.summary
         discourse, discourse_posterior = self.discourse.infer(  # step 2
             summary, self._read(batch.comment).summary
         )
 
-        packing = Packing(batch.comment != PAD)
+        packing = batch.packing()
         targets, words = packing.pack(batch.comment), self.embedding(packing.pack(batch.previous))
         states, latents, word_posteriors = self._recur(  # steps 3 to 5
             discourse, words, self.embedding(targets), packing
@@ -78,24 +85,26 @@ class SARN(LatentModel):
 
         return ModelOutput(
             words=WordScores.of(self.output, features, targets),
-            latents=self.discourse.terms(summary, discourse_posterior)
-            | self.word.terms(states, word_posteriors),
+            latents=self.discourse.terms(summary, discourse, discourse_posterior)
+            | self.word.terms(states, latents, word_posteriors),
             bag_of_words=self.discourse.word_scores(discourse, batch.comment),
             auxiliary=self.word.word_scores(latents, targets),
         )
 
-    def encode(self, batch: Batch) -> Post:
-        return self.stochastic_attention.prepare(self._read(batch.context))
+    def encode(self, batch: Batch) -> Encoded:
+        reading = self._read(batch.context)
+        post = self.stochastic_attention.prepare(reading)
+        return Encoded(Shared(post, len(batch.context)), reading.summary)
 
-    def draw(self, encoded: Post, draw: Draw) -> SARNState:
-        discourse = self.discourse.draw(encoded.reading.summary, draw)
-        return SARNState(encoded, draw, self._first_memory(discourse), discourse)
+    def draw(self, encoded: Encoded, draw: Draw) -> SARNState:
+        discourse = self.discourse.draw(encoded.summary, draw)
+        return SARNState(encoded.post, draw, self._first_memory(discourse), discourse)
 
     def step(self, state: SARNState, tokens: Tensor) -> tuple[Tensor, SARNState]:
         words = self.embedding(tokens)
         memory = self.cell(torch.cat([words, state.latent], -1), state.memory)
         latent = self.word.draw(memory[0], state.draw, state.step)
-        packing = Packing(torch.ones_like(tokens).unsqueeze(1))
+        packing = Packing.of_step(tokens)
         features, attention = self._read_out(state.post, memory[0], latent, words, packing)
         return self.output(features), replace(
             state, memory=memory, latent=latent, step=state.step + 1, attention=attention
@@ -129,7 +138,8 @@ class SARN(LatentModel):
         return [torch.cat(parts)[back] for parts in zip(*steps, strict=True)]
 
     def _read_out(
-        self, post: Post, states: Tensor, latents: Tensor, words: Tensor, packing: Packing
+        self, post: Shared[Post], states: Tensor, latents: Tensor, words: Tensor, packing: Packing
     ) -> tuple[Tensor, Tensor]:
-        attended, weights = self.stochastic_attention(post, latents, words, packing)
+        by_post = post.by_context(packing)
+        attended, weights = self.stochastic_attention(post.value, latents, words, by_post)
         return self.readout(torch.cat([attended, states, latents], -1)), weights

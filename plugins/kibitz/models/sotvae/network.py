@@ -4,15 +4,17 @@ import torch
 from fairseq.models import register_model
 from torch import Tensor, nn
 
-from kibitz.layers.coattention import BatchAttention, CoAttention, Pooled, Streams
-from kibitz.layers.decoder import DecoderState, VectorDecoder
-from kibitz.layers.diversity import DiversityEncoder, Guidance
+from kibitz.layers.coattention import Pooled, Streams
+from kibitz.layers.decoder import Decoder, DecoderState
+from kibitz.layers.diversity import Guidance
 from kibitz.layers.draw import Draw
 from kibitz.layers.embedding import WordEmbedding
 from kibitz.layers.frames import FrameEmbedding
+from kibitz.layers.memory import Memory
 from kibitz.layers.packing import Packing
 from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
 from kibitz.models.latent_model import LatentModel
+from kibitz.models.sotvae import parts
 from kibitz.models.sotvae.config import SoTVAEConfig
 from kibitz.text.vocabulary import PAD
 
@@ -20,30 +22,26 @@ from kibitz.text.vocabulary import PAD
 @register_model("sotvae", dataclass=SoTVAEConfig)
 class SoTVAE(LatentModel):
     config_class = SoTVAEConfig
-    takes_sentiment = True
 
     def __init__(self, config: SoTVAEConfig, dimensions: Dimensions) -> None:
         super().__init__()
-        width, size = config.embed_dim, config.block_size()
+        width = config.embed_dim
         self.embedding = WordEmbedding(dimensions.vocabulary, width, config.dropout)
         self.context_lstm = nn.LSTM(width, width, batch_first=True)
         self.frame_embedding = FrameEmbedding(dimensions, width, config.frame_dropout)
-        stack = (size, config.coattention_layers, self.frame_embedding.slots)
-        self.coattention = CoAttention(*stack)
-        self.batch_attention = BatchAttention(*stack) if config.batch_attention == "full" else None
-        self.diversity = DiversityEncoder(
-            size,
-            dimensions.required_sentiments(),
-            config.latent_dim,
-            config.prior_std,
-            config.mask_ratio,
-        )
-        self.predictor = nn.Sequential(
-            nn.Linear(2 * width, config.predictor_dim, bias=False),
-            nn.LayerNorm(config.predictor_dim),
-            nn.Linear(config.predictor_dim, dimensions.sentiments),
-        )
-        self.decoder = VectorDecoder(size, config.decoder_layers, memories=4)
+        self.coattention = parts.coattention(config, self.frame_embedding.slots)
+        self.batch_attention = parts.batch_attention(config, self.frame_embedding.slots)
+        self.diversity = parts.diversity(config, dimensions)
+        self.takes_sentiment = self.diversity.takes_sentiment
+        self.has_latents = self.diversity.has_latents
+        if self.takes_sentiment:
+            self.predictor = nn.Sequential(
+                nn.Linear(2 * width, config.predictor_dim, bias=False),
+                nn.LayerNorm(config.predictor_dim),
+                nn.Linear(config.predictor_dim, dimensions.sentiments),
+            )
+        vectors = 2 + self.diversity.vectors
+        self.decoder = Decoder(config.block_size(), config.decoder_layers, vectors)
         # Not tied to the embedding: tied, a shallow decoder keeps repeating its last word.
         self.output = nn.Linear(width, dimensions.vocabulary)
 
@@ -52,23 +50,21 @@ class SoTVAE(LatentModel):
         streams = self._streams(batch)  # Eq. 1
         moments = [self.coattention(streams)]  # Eq. 2
         if self.training and self.batch_attention is not None:
-            moments.append(self.batch_attention(streams, batch.groups))  # Eq. 11
-
-        real = batch.comment != PAD
-        comment = self.embedding(batch.comment, torch.arange(real.shape[1], device=real.device))
-        guidance, latent = self.diversity(comment, real, batch.sentiment)  # Eq. 3 to 10
+            moments.append(self.batch_attention(streams, moments[0], batch.groups))  # Eq. 11
+        comment = self.embedding.sequence(batch.comment)
+        guidance = self.diversity(comment, batch.sentiment)  # Eq. 3 to 10
 
         # Eq. 14 and 15. The shared decoder takes both paths as one batch.
         passes = len(moments)
-        packing = Packing(real.repeat(passes, 1))
-        previous = batch.previous.repeat(passes, 1)
+        packing = batch.packing(passes)
+        previous = packing.pack(batch.previous.repeat(passes, 1))
         features, _ = self._decode(previous, packing, self._start(moments, guidance))
         targets = packing.pack(batch.comment.repeat(passes, 1))
         return ModelOutput(
             words=WordScores.of(self.output, features, targets),
-            latents={"kl": latent},
+            latents=guidance.latents,
             passes=passes,
-            sentiment_logits=self.predict_sentiment(moments[0]),
+            sentiment_logits=self.predict_sentiment(moments[0]) if self.takes_sentiment else None,
         )
 
     def encode(self, batch: Batch) -> Pooled:
@@ -82,25 +78,24 @@ class SoTVAE(LatentModel):
         return self._start([encoded], self.diversity.draw(draw))
 
     def step(self, state: DecoderState, tokens: Tensor) -> tuple[Tensor, DecoderState]:
-        tokens = tokens.unsqueeze(1)
-        features, state = self._decode(tokens, Packing(torch.ones_like(tokens)), state)
+        features, state = self._decode(tokens, Packing.of_step(tokens), state)
         return self.output(features), state
 
     def _streams(self, batch: Batch) -> Streams:
         # The LSTM reads left to right, so padding on the right cannot reach a real token.
         text, _ = self.context_lstm(self.embedding(batch.context))
-        return Streams(text, batch.context != PAD, self.frame_embedding(batch))
+        return Streams(Memory(text, batch.context != PAD), self.frame_embedding(batch))
 
     def _start(self, moments: list[Pooled], guidance: Guidance) -> DecoderState:
-        return self.decoder.start(
+        vectors = [
             torch.cat([moment.frames for moment in moments]),
             torch.cat([moment.text for moment in moments]),
-            guidance.sentiment.repeat(len(moments), 1),
-            guidance.latent.repeat(len(moments), 1),
-        )
+            *(vector.repeat(len(moments), 1) for vector in guidance.vectors),
+        ]
+        return self.decoder.condition(self.decoder.start(), vectors)
 
     def _decode(
         self, tokens: Tensor, packing: Packing, state: DecoderState
     ) -> tuple[Tensor, DecoderState]:
-        words = self.embedding(packing.pack(tokens), packing.positions + state.length)
+        words = self.embedding(tokens, packing.positions + state.length)
         return self.decoder(words, packing, state)

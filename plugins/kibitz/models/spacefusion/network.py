@@ -7,6 +7,7 @@ from fairseq.models import register_model
 from torch import Tensor, nn
 
 from kibitz.layers.draw import Draw
+from kibitz.layers.dropout import Dropout
 from kibitz.layers.records import Batch, Codes, Dimensions, ModelOutput, WordScores
 from kibitz.layers.recurrent import BiLSTM
 from kibitz.layers.rows import Rows
@@ -41,7 +42,7 @@ class SpaceFusion(LatentModel):
         self.config = config
         embed, hidden, latent = config.embed_dim, config.hidden_dim, config.latent_dim
         self.embedding = nn.Sequential(
-            nn.Embedding(dimensions.vocabulary, embed, PAD), nn.Dropout(config.dropout)
+            nn.Embedding(dimensions.vocabulary, embed, PAD), Dropout(config.dropout)
         )
         self.post_reader, self.post_code = BiLSTM(embed, hidden), nn.Linear(2 * hidden, latent)
         self.reply_reader, self.reply_code = BiLSTM(embed, hidden), nn.Linear(2 * hidden, latent)
@@ -61,7 +62,9 @@ class SpaceFusion(LatentModel):
             codes = codes + self.config.code_noise * torch.randn_like(codes)
 
         states, _ = self._decode(self._point(codes), batch.previous.repeat(3, 1))
-        words = WordScores.of(self.output, states[real.repeat(3, 1)], batch.comment[real].repeat(3))
+        packing = batch.packing(passes=3)
+        targets = packing.pack(batch.comment.repeat(3, 1))
+        words = WordScores.of(self.output, packing.pack(states), targets)
         return ModelOutput(words, latents={}, passes=3, codes=Codes(post, comment))
 
     def encode(self, batch: Batch) -> Point:

@@ -1,0 +1,91 @@
+"""Reduced precision on a CPU: bfloat16 for training, and bfloat16 or int8 for inference."""
+
+import logging
+from copy import deepcopy
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from kibitz.errors import KibitzError
+
+logger = logging.getLogger(__name__)
+
+AUTO, FP32, BF16, INT8 = PRECISIONS = ("auto", "fp32", "bf16", "int8")
+ModelT = TypeVar("ModelT", bound=nn.Module)
+
+
+def is_native(precision: str) -> bool:
+    """Whether this processor has instructions for it. Without them it is slower than fp32."""
+    checks = {BF16: torch.cpu._is_avx512_bf16_supported, INT8: torch.cpu._is_vnni_supported}
+    return precision not in checks or checks[precision]()
+
+
+def resolve(precision: str, device: torch.device) -> str:
+    """`auto` is bfloat16 on a processor that has it."""
+    if precision not in PRECISIONS:
+        raise KibitzError(f"no precision {precision!r}; choose {', '.join(PRECISIONS)}")
+    if precision == AUTO:
+        return BF16 if device.type == "cpu" and is_native(BF16) else FP32
+    if precision != FP32 and device.type != "cpu":
+        raise KibitzError(f"--precision {precision} is for a CPU; on a GPU, use fairseq's --fp16")
+    if not is_native(precision):
+        logger.warning("This processor has no %s instructions, so fp32 is faster.", precision)
+    return precision
+
+
+def reduced(model: ModelT, precision: str) -> ModelT:
+    """For inference, a model whose linear layers are in `precision`. The rest is shared, in fp32."""
+    precision = resolve(precision, next(model.parameters()).device)
+    if precision == FP32:
+        return model
+    layer_class = _Bfloat16Linear if precision == BF16 else _Int8Linear
+    copies: dict[int, Any] = {id(tensor): tensor for tensor in model.parameters()}
+    copies |= {id(layer): layer_class(layer) for layer in _linear_layers(model)}
+    return deepcopy(model, copies)
+
+
+def _linear_layers(module: nn.Module) -> list[nn.Linear]:
+    if isinstance(module, nn.Linear):
+        return [module]
+    if type(module).__module__.startswith("fairseq."):  # these read their layers' weights directly
+        return []
+    return [layer for child in module.children() for layer in _linear_layers(child)]
+
+
+class _Bfloat16Linear(nn.Module):
+    """The weights are laid out for the kernel once. Autocast would do it in every call."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self._weight = layer.weight.detach().bfloat16()
+        self._bias = None if layer.bias is None else layer.bias.detach().bfloat16()
+        if is_native(BF16):
+            self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight, 256)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        operands = (inputs.bfloat16(), self._weight, self._bias)
+        if self._weight.is_mkldnn:
+            return torch.ops.mkldnn._linear_pointwise(*operands, "none", [], "").float()
+        return nn.functional.linear(*operands).float()
+
+
+class _Int8Linear(nn.Module):
+    """Each row of the weights, and each row of the input, has a scale of its own."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        weight, scale = _quantized(layer.weight.detach())
+        self._weight, self._scale = weight.T.contiguous(), scale.T
+        self._bias = scale.new_zeros(()) if layer.bias is None else layer.bias.detach()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        rows, scale = _quantized(inputs.flatten(0, -2))
+        products = torch._int_mm(rows, self._weight).float().mul_(scale)
+        torch.addcmul(self._bias, products, self._scale, out=products)
+        return products.unflatten(0, inputs.shape[:-1])
+
+
+def _quantized(rows: Tensor) -> tuple[Tensor, Tensor]:
+    scale = rows.abs().amax(-1, keepdim=True).clamp_(min=1e-20) / 127
+    return (rows / scale).round_().to(torch.int8), scale
