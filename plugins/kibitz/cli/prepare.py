@@ -11,7 +11,7 @@ app = typer.Typer(
 )
 
 Out = Annotated[Path, Option(metavar="DATA", help="The folder to write.")]
-Tokenizer = Annotated[str, Option(metavar="jieba|spm|space", help="How texts are split.")]
+Tokenizer = Annotated[str, Option(metavar="jieba|spm|space|presplit", help="How texts are split.")]
 VocabSize = Annotated[int, Option(help="The most tokens to keep.")]
 Labeller = Annotated[
     str | None,
@@ -21,6 +21,14 @@ Labeller = Annotated[
 ]
 Classes = Annotated[int, Option(help="Sentiment classes: 3, 5 or 10.")]
 Seed = Annotated[int, Option(help="Picks what is held out.")]
+FrameEncoder = Annotated[str, Option(help="A ResNet by hub name or folder, or `pixels`.")]
+Neighbours = Annotated[
+    int, Option(help="Each training post borrows a comment from so many similar posts.")
+]
+Benchmark = Annotated[Path, Argument(metavar="SRC", help="The folder of the authors' files.")]
+FallbackVocabSize = Annotated[int, Option(help="The most words to keep, if SRC has no dictionary.")]
+
+_RESNET = "microsoft/resnet-50"
 
 
 @app.command()
@@ -30,9 +38,7 @@ def danmaku(
     videos: Annotated[
         Path | None, Option(metavar="DIR", help="Videos, each named as its comment file is.")
     ] = None,
-    frame_encoder: Annotated[
-        str, Option(help="A ResNet by hub name or folder, or `pixels`.")
-    ] = "microsoft/resnet-50",
+    frame_encoder: FrameEncoder = _RESNET,
     frame_cache: Annotated[
         Path | None,
         Option(help="Where frame features are kept.", show_default="~/.cache/kibitz/frames"),
@@ -62,19 +68,72 @@ def danmaku(
 def posts(
     source: Annotated[Path, Argument(metavar="SRC", help="A folder of .jsonl or .tsv files.")],
     out: Out,
-    neighbours: Annotated[
-        int, Option(help="Each training post borrows a comment from so many similar posts.")
-    ] = 0,
+    neighbours: Neighbours = 0,
+    frame_encoder: FrameEncoder = _RESNET,
     tokenizer: Tokenizer = "jieba",
     vocab_size: VocabSize = 40_000,
     labeller: Labeller = None,
     classes: Classes = 3,
     seed: Seed = 1,
 ) -> None:
-    """Prepare posts with their comments."""
+    """Prepare posts with their comments, and with their images if they have any."""
     from kibitz.corpus.posts import prepare_posts
     from kibitz.corpus.preparation import Settings
 
     settings = Settings(tokenizer, vocab_size, labeller, classes, seed)
-    summary = prepare_posts(source, out, settings, neighbours=neighbours)
+    summary = prepare_posts(source, out, settings, neighbours=neighbours, frame_encoder=frame_encoder)
+    typer.echo(f"Prepared {out}\n{summary}", err=True)
+
+
+@app.command()
+def livebot(
+    source: Benchmark,
+    out: Out,
+    vocab_size: FallbackVocabSize = 30_000,
+    labeller: Labeller = None,
+    classes: Classes = 3,
+) -> None:
+    """Prepare the Livebot benchmark, with So-TVAE's labels where its files are there."""
+    from kibitz.corpus.benchmarks import prepare_benchmark
+    from kibitz.corpus.preparation import Settings
+    from kibitz.formats.benchmarks.livebot import LIVEBOT
+
+    settings = Settings(vocab_size=vocab_size, labeller=labeller, classes=classes)
+    summary = prepare_benchmark(LIVEBOT, source, out, settings)
+    typer.echo(f"Prepared {out}\n{summary}", err=True)
+
+
+@app.command()
+def videoic(
+    source: Benchmark,
+    out: Out,
+    vocab_size: FallbackVocabSize = 30_000,
+    labeller: Labeller = None,
+    classes: Classes = 3,
+) -> None:
+    """Prepare the VideoIC benchmark."""
+    from kibitz.corpus.benchmarks import prepare_benchmark
+    from kibitz.corpus.preparation import Settings
+    from kibitz.formats.benchmarks.videoic import VIDEOIC
+
+    settings = Settings(vocab_size=vocab_size, labeller=labeller, classes=classes)
+    summary = prepare_benchmark(VIDEOIC, source, out, settings)
+    typer.echo(f"Prepared {out}\n{summary}", err=True)
+
+
+@app.command()
+def cmac(
+    source: Benchmark,
+    out: Out,
+    neighbours: Neighbours = 0,
+    vocab_size: FallbackVocabSize = 50_000,
+    labeller: Labeller = None,
+    classes: Classes = 3,
+) -> None:
+    """Prepare the CMAC benchmark of news articles with images."""
+    from kibitz.corpus.news import prepare_cmac
+    from kibitz.corpus.preparation import Settings
+
+    settings = Settings(vocab_size=vocab_size, labeller=labeller, classes=classes)
+    summary = prepare_cmac(source, out, settings, neighbours=neighbours)
     typer.echo(f"Prepared {out}\n{summary}", err=True)

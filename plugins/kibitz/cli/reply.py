@@ -24,6 +24,12 @@ def reply(
         str | None, Argument(metavar="[TEXT]", help="A post. Without it, one a line is read.")
     ] = None,
     file: Annotated[Path | None, Option(help="A post a line, in place of standard input.")] = None,
+    image: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="An image of the post; repeat it for more.")
+    ] = None,
+    frame_encoder: Annotated[
+        str | None, Option(help="Where the model's frame encoder is, if it has moved.")
+    ] = None,
     n: Annotated[int, Option("-n", help="Replies to each post.")] = 5,
     as_json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False,
     sentiment: writing.Sentiment = "mixed",
@@ -50,6 +56,8 @@ def reply(
     if text is not None and file is not None:
         raise KibitzError("give a post as TEXT or posts with --file, not both")
     posts = _read_posts(file) if text in (None, "-") else [clean_text(str(text))]
+    if image and len(posts) != 1:
+        raise KibitzError(f"--image belongs to one post, and there are {len(posts)}")
     if attention_plot:
         check_plot_path(attention_plot)
         if len(posts) != 1:
@@ -59,6 +67,8 @@ def reply(
     replies = replier.reply_all(
         posts,
         n,
+        images=[image] if image else None,
+        frame_encoder=frame_encoder,
         mmi_model=mmi_model,
         search=search,
         sentiment=sentiment,

@@ -1,74 +1,79 @@
 """`kibitz prepare posts`: posts with their comments to a prepared folder."""
 
 from collections import Counter
-from hashlib import blake2b
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from kibitz.corpus.arrays import ArrayWriter, TextWriter, open_array
-from kibitz.corpus.neighbours import borrow_comments
+from kibitz.corpus.post_store import PostStore, digest
 from kibitz.corpus.preparation import Settings, preparing
-from kibitz.corpus.profile import Profile
-from kibitz.corpus.splits import TRAIN, find_sources, hold_out
+from kibitz.corpus.splits import find_sources, hold_out
 from kibitz.corpus.summary import Summary
-from kibitz.corpus.threads import TASK
-from kibitz.errors import InputError, KibitzError
-from kibitz.formats.posts import is_post_file, read_posts
+from kibitz.errors import InputError
+from kibitz.formats.posts import Reply, is_post_file, read_posts
 from kibitz.progress import progress
+from kibitz.vision import DEFAULT_ENCODER, FrameEncoder, image_features, load_encoder
 
-MAX_NEIGHBOURS = 1000
 _CHUNK = 5000
 
 
 def prepare_posts(
-    source: Path, out: Path, settings: Settings | None = None, *, neighbours: int = 0
+    source: Path,
+    out: Path,
+    settings: Settings | None = None,
+    *,
+    neighbours: int = 0,
+    frame_encoder: str = DEFAULT_ENCODER,
 ) -> Summary:
     """Write the prepared folder `out`, whole or not at all. Rows with equal posts are one post."""
     settings = settings or Settings()
-    if not 0 <= neighbours <= MAX_NEIGHBOURS:
-        raise KibitzError(f"--neighbours must be from 0 to {MAX_NEIGHBOURS}, not {neighbours}")
     sources, ignored = find_sources(source, is_post_file)
     with preparing(out, settings, [source]) as preparation:
-        folder = preparation.folder
-        preparation.skipped["files in other formats"] = len(ignored)
-        posts, owners = TextWriter(folder, "posts"), ArrayWriter(folder, "owners", np.int64)
-        numbers: dict[tuple[int, bytes], int] = {}  # by the split given, and the text's digest
+        store, images = PostStore(preparation, neighbours), _Images(frame_encoder)
         for origin in sources:
             file = read_posts(origin.path)
             preparation.skipped.update(file.skipped)
             for start in progress(range(0, len(file.replies), _CHUNK), f"Labelling {origin.name}"):
                 replies = file.replies[start : start + _CHUNK]
-                keys = {r.post: (origin.split, _digest(r.post)) for r in replies}
-                new = {post: key for post, key in keys.items() if key not in numbers}
-                numbers.update({key: n for n, key in enumerate(new.values(), len(numbers))})
-                posts.append(list(new))
-                owners.append([numbers[keys[reply.post]] for reply in replies])
-                preparation.add_comments(replies, origin.path)
+                keys = [digest(ascii(r.images).encode()) if r.images else b"" for r in replies]
+                features = partial(images.features, origin.path, replies)
+                store.add(replies, origin.split, origin.path, keys, features)
+        unused = {path.resolve() for path in ignored} - images.used
+        preparation.skipped["files in other formats"] = len(unused)
 
-        splits = hold_out(np.array([split for split, _ in numbers], int), settings.seed)
+        # Posts that differ only in their images are held out together.
+        posts = store.posts
+        texts = {key: number for number, key in enumerate(dict.fromkeys(posts))}
+        splits = hold_out(np.array([split for split, _ in texts], int), settings.seed)
         if splits is None:
             raise InputError(source, "has too few posts to train on and to hold some out")
-        owner_of = open_array(folder, "owners")
-        summary = preparation.finish(
-            TASK, {"comments": splits[owner_of], "posts": splits}, neighbours=neighbours
-        )
+        encoder = images.encoder.name if images.encoder else None
+        summary = store.finish(splits[[texts[key] for key in posts]], encoder)
 
-        borrowed = ArrayWriter(folder, "borrowed", np.int64)
-        if neighbours:
-            training, vocabulary = np.flatnonzero(splits == TRAIN), Profile.read(folder).vocabulary
-            borrowed.append(
-                borrow_comments(folder, training, owner_of, len(vocabulary), neighbours)
-            )
-            summary.facts["borrowed"] = f"{borrowed.rows:,} more training pairs, from nearby posts"
-
-    summary.add_splits("posts", splits)
-    if shared := sum(count > 1 for count in Counter(digest for _, digest in numbers).values()):
+    if shared := sum(count > 1 for count in Counter(text for _, text in texts).values()):
         summary.warnings.append(
             f"posts that stand in more than one of the given splits: {shared:,}"
         )
     return summary
 
 
-def _digest(text: str) -> bytes:
-    return blake2b(text.encode(), digest_size=16).digest()
+class _Images:
+    """The encoder is loaded for the first image, so that plain posts need no download."""
+
+    def __init__(self, encoder_name: str) -> None:
+        self._encoder_name = encoder_name
+        self.encoder: FrameEncoder | None = None
+        self.used: set[Path] = set()
+
+    def features(self, origin: Path, replies: Sequence[Reply], index: int) -> np.ndarray:
+        self.encoder = self.encoder or load_encoder(self._encoder_name)
+        reply = replies[index]
+        try:
+            features = image_features(reply.images, self.encoder)
+        except InputError as error:
+            problem = f"the image {error.path} {error.problem}"
+            raise InputError(origin, problem, reply.line) from error
+        self.used.update(path.resolve() for path in reply.images)
+        return features

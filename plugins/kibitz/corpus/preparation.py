@@ -1,5 +1,6 @@
 """The steps that every kind of corpus goes through on its way into a prepared folder."""
 
+import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,7 +11,8 @@ from typing import Protocol
 
 import numpy as np
 
-from kibitz.corpus.arrays import ArrayWriter, TextWriter, open_array
+from kibitz.corpus.arrays import ArrayWriter, Ragged, Texts, TextWriter, open_array
+from kibitz.corpus.presplit import CORPUS_TOKENIZERS, PRESPLIT, unsplit
 from kibitz.corpus.profile import Profile, read_meta
 from kibitz.corpus.splits import TRAIN
 from kibitz.corpus.summary import Summary
@@ -18,7 +20,6 @@ from kibitz.corpus.tokens import write_tokens
 from kibitz.errors import InputError, KibitzError
 from kibitz.outputs import whole_folder
 from kibitz.sentiment import class_index, class_names, load_labeller
-from kibitz.text import TOKENIZERS
 
 MIN_VOCAB_SIZE = 16
 
@@ -33,8 +34,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         class_names(self.classes)
-        if self.tokenizer not in TOKENIZERS:
-            raise KibitzError(f"no tokenizer {self.tokenizer!r}; choose {', '.join(TOKENIZERS)}")
+        if self.tokenizer not in CORPUS_TOKENIZERS:
+            choices = ", ".join(CORPUS_TOKENIZERS)
+            raise KibitzError(f"no tokenizer {self.tokenizer!r}; choose {choices}")
         if self.vocab_size < MIN_VOCAB_SIZE:
             raise KibitzError(f"the vocabulary size must be at least {MIN_VOCAB_SIZE}")
         if self.seed < 0:
@@ -61,18 +63,34 @@ class Preparation:
         self.skipped: Counter[str] = Counter()
         self._labeller = load_labeller(settings.labeller)
         self._model_labelled = 0
-        self._texts = TextWriter(folder, "comments")
+        self._writers: dict[tuple[Path, str], TextWriter] = {}
         self._labels = ArrayWriter(folder, "labels", np.int8)
+        self._presplit = settings.tokenizer == PRESPLIT
+        if self._presplit:
+            (folder / PRESPLIT).mkdir()
+
+    def add_texts(self, name: str, texts: Sequence[str]) -> Sequence[str]:
+        """Append to a set of texts, and return them as people read them."""
+        if self._presplit:
+            self._writer(self.folder / PRESPLIT, name).append(texts)
+            texts = list(map(unsplit, texts))
+        self._writer(self.folder, name).append(texts)
+        return texts
+
+    def _writer(self, folder: Path, name: str) -> TextWriter:
+        if (folder, name) not in self._writers:
+            self._writers[folder, name] = TextWriter(folder, name)
+        return self._writers[folder, name]
 
     def add_comments(self, comments: Sequence[Written], origin: Path) -> None:
         """Store comments with their classes. A label in the input wins over the labeller."""
         labels = np.array([self._given_label(comment, origin) for comment in comments])
+        stored = self.add_texts("comments", [comment.text for comment in comments])
         unlabelled = np.flatnonzero(labels < 0)
         if len(unlabelled):
-            texts = [comments[row].text for row in unlabelled]
+            texts = [stored[row] for row in unlabelled]
             labels[unlabelled] = self._labeller.label(texts, self.settings.classes).index
             self._model_labelled += len(unlabelled)
-        self._texts.append([comment.text for comment in comments])
         self._labels.append(labels)
 
     def _given_label(self, comment: Written, origin: Path) -> int:
@@ -89,14 +107,15 @@ class Preparation:
         splits: Mapping[str, np.ndarray],
         frame_encoder: str | None = None,
         frame_dim: int = 0,
-        **choices: int,
+        dictionary: Sequence[str] | None = None,
+        **choices: int | str,
     ) -> Summary:
         """Tokenize and describe the folder. `splits` has each set of texts' split, row by row."""
         settings = self.settings
         ArrayWriter(self.folder, "splits", np.int8).append(splits["comments"])
         training = {name: rows == TRAIN for name, rows in splits.items()}
         vocabulary = write_tokens(
-            self.folder, training, settings.tokenizer, settings.vocab_size, settings.seed
+            self.folder, training, settings.tokenizer, settings.vocab_size, settings.seed, dictionary
         )
         profile = Profile(task, vocabulary, class_names(settings.classes), frame_encoder, frame_dim)
         labeller = self._labeller.name if self._model_labelled else None
@@ -108,7 +127,11 @@ class Preparation:
         summary = Summary()
         summary.add_splits("comments", splits["comments"])
         summary.add_skipped(self.skipped)
-        summary.add_vocabulary(vocabulary, open_array(self.folder, "comments.tokens"))
+        tokens = Ragged.open(self.folder, "comments.tokens")
+        summary.add_vocabulary(vocabulary, tokens.values)
+        if self._presplit:
+            shutil.rmtree(self.folder / PRESPLIT)
+            summary.add_splitting(vocabulary, Texts(self.folder, "comments"), tokens)
         labels = open_array(self.folder, "labels")
         summary.add_classes(profile.sentiments, labels[training["comments"]])
         summary.add_labels(len(labels) - self._model_labelled, self._model_labelled, self._labeller)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kibitz.errors import InputError
-from kibitz.text import TOKENIZERS, Vocabulary
+from kibitz.corpus.presplit import CORPUS_TOKENIZERS
+from kibitz.errors import InputError, KibitzError
+from kibitz.text import Vocabulary
 
 FORMAT_VERSION = 1  # of the prepared folder, and of this record inside a checkpoint
 
@@ -17,8 +18,18 @@ class Profile:
     task: str
     vocabulary: Vocabulary
     sentiments: tuple[str, ...]  # from the most negative
-    frame_encoder: str | None = None
+    frame_encoder: str | None = None  # None also for a benchmark's ready-made features
     frame_dim: int = 0
+
+    def encoder_name(self, instead: str | None = None) -> str:
+        """What turns a video or an image into the features that this data has."""
+        if name := instead or self.frame_encoder:
+            return name
+        raise KibitzError(
+            "this model was trained on a benchmark's ready-made features, and Kibitz does not have "
+            "the encoder that made them, so it cannot look at a video or an image; leave that "
+            f"out, or in Python pass an array of such features, {self.frame_dim} to a row"
+        )
 
     def difference_from(self, trained: "Profile") -> str | None:
         """What keeps a model with the profile `trained` from reading this data, if anything."""
@@ -56,7 +67,8 @@ class Profile:
                     f"has format version {state['format_version']}, and this Kibitz reads up to "
                     f"{FORMAT_VERSION}; upgrade Kibitz",
                 )
-            tokenizer = TOKENIZERS[state["tokenizer"]](bytes.fromhex(state["tokenizer_model"]))
+            model = bytes.fromhex(state["tokenizer_model"])
+            tokenizer = CORPUS_TOKENIZERS[state["tokenizer"]](model)
             return cls(
                 task=state["task"],
                 vocabulary=Vocabulary.from_listing(tokenizer, state["dictionary"]),

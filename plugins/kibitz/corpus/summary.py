@@ -1,17 +1,21 @@
 """What `prepare` tells the user when it ends."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 
+from kibitz.corpus.arrays import Ragged, Texts
 from kibitz.corpus.splits import SPLITS
 from kibitz.sentiment import Labeller
 from kibitz.text import Vocabulary
 from kibitz.text.vocabulary import UNK
 
 _NEARLY_EMPTY = 0.1  # of an even share
+_SPLITTING_SAMPLE = 2000
 
 
 @dataclass
@@ -27,6 +31,36 @@ class Summary:
         sizes = np.bincount(splits, minlength=len(SPLITS))
         self.facts[topic] = ", ".join(
             f"{n:,} {name}" for name, n in zip(SPLITS, sizes, strict=True)
+        )
+
+    def add_overlap(self, things: str, keys: np.ndarray, splits: np.ndarray) -> None:
+        """Count what stands in two splits. Equal rows of `keys` are the same thing."""
+        numbers = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+        held = {SPLITS[split]: np.unique(numbers[splits == split]) for split in np.unique(splits)}
+        found = []
+        for earlier, later in combinations(held, 2):
+            if shared := len(np.intersect1d(held[earlier], held[later], assume_unique=True)):
+                found.append(f"{shared:,} of {len(held[later]):,} in {later} are also in {earlier}")
+        if found:
+            self.warnings.append(f"the splits share {things}: {', '.join(found)}")
+        fact = f"{'some' if found else 'no'} shared {things}"
+        self.facts["overlap"] = "; ".join(filter(None, [self.facts.get("overlap"), fact]))
+
+    def add_files(self, splits: Sequence[Path], optional: Mapping[str, object]) -> None:
+        """A benchmark's files. `optional` says by name whether each of the others was there."""
+        read = [path.name for path in splits] + [name for name in optional if optional[name]]
+        self.facts["files"] = ", ".join(read)
+        missing = [name for name in optional if not optional[name]]
+        missing += [f"a {name} file" for name in SPLITS[len(splits) :]]
+        if missing:
+            self.warnings.append(f"prepared without {', '.join(missing)}: not found")
+
+    def add_splitting(self, vocabulary: Vocabulary, texts: Texts, tokens: Ragged) -> None:
+        """How well the tokenizer, which a trained model uses on new text, imitates the corpus."""
+        rows = range(0, len(texts), max(1, len(texts) // _SPLITTING_SAMPLE))
+        alike = np.mean([vocabulary.encode(texts[row]) == tokens[row].tolist() for row in rows])
+        self.facts["words"] = (
+            f"the files' own; typed anew, {alike:.1%} of {len(rows):,} comments get the same tokens"
         )
 
     def add_skipped(self, skipped: Counter[str]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from kibitz.corpus.arrays import Ragged, open_array
 from kibitz.corpus.examples import Example, split_rows
+from kibitz.corpus.profile import read_meta
 from kibitz.corpus.splits import SPLITS, TRAIN
 from kibitz.text.vocabulary import EOS
 
@@ -43,17 +44,28 @@ class Side:
 
 
 class Pairs:
-    def __init__(self, context: Side, comment: Side, labels: np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        context: Side,
+        comment: Side,
+        labels: np.ndarray | None = None,
+        frames: Ragged | None = None,
+        images: int = 0,
+    ) -> None:
+        """`frames` has each post's images, of which an example gets the first `images`."""
         self._context, self._comment, self._labels = context, comment, labels
+        self._frames, self._images = frames, images
         self.context_sizes, self.comment_sizes = context.sizes(), comment.sizes()
 
     def __len__(self) -> int:
         return len(self.context_sizes)
 
     def __getitem__(self, index: int) -> Example:
+        post = int(self._context.rows[index])
         return Example(
             context=self._context[index],
-            group=int(self._context.rows[index]),
+            frames=None if self._frames is None else self._frames[post][: self._images],
+            group=post,
             comment=self._comment[index],
             sentiment=None if self._labels is None else int(self._labels[index]),
         )
@@ -64,7 +76,7 @@ class Pairs:
 
 
 def prepared_pairs(
-    folder: Path, split: str, post_tokens: int, comment_tokens: int, every_comment: bool = True
+    folder: Path, split: str, post_tokens: int, comment_tokens: int, every_comment: bool = True, images: int = 0
 ) -> Pairs:
     """A pair for each comment of a split, or only for each post's first."""
     comments = split_rows(folder, split)
@@ -75,8 +87,11 @@ def prepared_pairs(
     elif split == SPLITS[TRAIN]:
         borrowers, borrowed = open_array(folder, "borrowed").reshape(-1, 2).T
         posts, comments = np.append(posts, borrowers), np.append(comments, borrowed)
+    has_images = images and (read_meta(folder) or {}).get("frame_dim")
     return Pairs(
         Side(Ragged.open(folder, "posts.tokens"), posts, post_tokens),
         Side(Ragged.open(folder, "comments.tokens"), comments, comment_tokens),
         open_array(folder, "labels")[comments],
+        Ragged.open(folder, "frames") if has_images else None,
+        images,
     )

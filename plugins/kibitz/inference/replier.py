@@ -1,9 +1,12 @@
 """A model of replies to posts."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from kibitz.corpus.examples import Example
 from kibitz.decoding.generator import Generator
@@ -14,26 +17,40 @@ from kibitz.formats.posts import MAX_POST_LENGTH
 from kibitz.inference.retrieval import CommentSearch
 from kibitz.inference.writer import Options, Suggestion, Writer
 from kibitz.models.latent_model import LatentModel
+from kibitz.vision import FrameEncoder, image_features, load_encoder
+
+logger = logging.getLogger(__name__)
 
 _POSTS_AT_ONCE = 32
 
+Images = Sequence[str | Path] | np.ndarray  # files, or their [images, features]
+
 
 class Replier(Writer):
-    def reply(self, post: str, n: int = 5, **options: Any) -> list[Suggestion]:
+    def __init__(self, task: Any, model: Any) -> None:
+        super().__init__(task, model)
+        self._encoders: dict[str, FrameEncoder] = {}
+
+    def reply(
+        self, post: str, n: int = 5, *, images: Images | None = None, **options: Any
+    ) -> list[Suggestion]:
         """Replies to one post; `options` are those of `reply_all`."""
-        return self.reply_all([post], n, **options)[0]
+        return self.reply_all([post], n, images=[images], **options)[0]
 
     def reply_all(
         self,
         posts: Sequence[str],
         n: int = 5,
         *,
+        images: Sequence[Images | None] | None = None,
+        frame_encoder: str | None = None,
         mmi_model: str | Path | None = None,
         search: str | Path | CommentSearch | None = None,
         **options: Any,
     ) -> list[list[Suggestion]]:
         """Replies to each post; `options` are the fields of `Options`.
 
+        `images` has an entry for each post. `frame_encoder` is the model's own, if that has moved.
         `mmi_model` is a reverse model that reranks the beam. With `search`, a prepared folder,
         each reply is only a query, and the nearest real training comment comes in its place.
         """
@@ -42,6 +59,9 @@ class Replier(Writer):
         for post in posts:
             if not clean_text(post) or len(post) > MAX_POST_LENGTH:
                 raise KibitzError(f"a post must have from 1 to {MAX_POST_LENGTH:,} characters")
+        images = [None] * len(posts) if images is None else images
+        if len(images) != len(posts):
+            raise KibitzError(f"images has {len(images)} entries for {len(posts)} posts")
         chosen = Options(n=n, **options)
         generator = (
             self._reranker(chosen, Path(mmi_model)) if mmi_model else self._generator(chosen)
@@ -51,8 +71,12 @@ class Replier(Writer):
 
         replies: list[list[Suggestion]] = []
         for start in range(0, len(posts), _POSTS_AT_ONCE):
-            some = posts[start : start + _POSTS_AT_ONCE]
-            replies += self._write(generator, [Example(self.task.context(post)) for post in some])
+            some = slice(start, start + _POSTS_AT_ONCE)
+            examples = [
+                Example(context=self.task.context(post), frames=self._frames(own, frame_encoder))
+                for post, own in zip(posts[some], images[some], strict=True)
+            ]
+            replies += self._write(generator, examples)
         return [search.replace(each) for each in replies] if search else replies
 
     def words(self, post: str) -> list[str]:
@@ -60,6 +84,30 @@ class Replier(Writer):
         tokenizer = self.task.profile.vocabulary.tokenizer
         tokens = tokenizer.encode(clean_text(post))[: self.task.cfg.max_context_tokens]
         return [tokenizer.surface(token).strip() for token in tokens]
+
+    def _frames(self, images: Images | None, frame_encoder: str | None) -> np.ndarray | None:
+        images = [images] if isinstance(images, str | Path) else images
+        if images is None or not len(images):
+            return None
+        dimensions = self.task.dimensions
+        if not dimensions.frames:
+            logger.warning("This model was trained without images, so it does not look at them.")
+            return None
+        if len(images) > dimensions.frames:
+            logger.warning("This model sees the first %d images of a post.", dimensions.frames)
+        kept = images[: dimensions.frames]
+        if all(isinstance(each, str | Path) for each in kept):
+            name = self.task.profile.encoder_name(frame_encoder)
+            if name not in self._encoders:
+                self._encoders[name] = load_encoder(name)
+            kept = image_features(list(map(Path, kept)), self._encoders[name])
+        features = np.asarray(kept)
+        if features.shape[1:] != (dimensions.frame_dim,):
+            raise KibitzError(
+                f"the model takes {dimensions.frame_dim} features for each image, "
+                f"but these have shape {features.shape}"
+            )
+        return features
 
     def _reranker(self, options: Options, reverse: Path) -> Generator:
         if isinstance(self.model, LatentModel):

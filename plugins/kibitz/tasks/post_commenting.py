@@ -1,4 +1,4 @@
-"""The task `post_commenting`: a post in, a reply out."""
+"""The task `post_commenting`: a post, with any images, in; a reply out."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +28,7 @@ from kibitz.tasks.data_bin import DataBin
 class PostCommentingConfig(CommentingConfig):
     max_context_tokens: int = option(100, "a longer post keeps its start", 1)
     max_comment_tokens: int = option(30, "longer comments are cut to this", 1)
+    images: int = option(15, "a post with more keeps its first; 0 uses none", 0, 1000)
     reverse: bool = option(False, "learn to write the post from the comment, for --mmi-model")
     source_lang: Optional[str] = option(None, "the posts' side of a fairseq-preprocess folder")
     target_lang: Optional[str] = option(None, "the comments' side of a fairseq-preprocess folder")
@@ -40,7 +41,7 @@ class PostCommentingConfig(CommentingConfig):
 class PostCommentingTask(CommentingTask):
     name = TASK
     config_class = PostCommentingConfig
-    input_flags = ("max_context_tokens", "max_comment_tokens", "reverse")
+    input_flags = ("max_context_tokens", "max_comment_tokens", "images", "reverse")
 
     def __init__(self, cfg: Any, profile: Profile, data_bin: DataBin | None = None) -> None:
         super().__init__(cfg, profile)
@@ -55,16 +56,19 @@ class PostCommentingTask(CommentingTask):
 
     @property
     def dimensions(self) -> Dimensions:
-        """Posts have no labels, so in reverse there is no sentiment to learn."""
-        dimensions = super().dimensions
-        return replace(dimensions, sentiments=0) if self.cfg.reverse else dimensions
+        """Posts have no labels and comments no images, so in reverse there is neither."""
+        dimensions, frame_dim = super().dimensions, self.profile.frame_dim
+        if self.cfg.reverse:
+            return replace(dimensions, sentiments=0)
+        return replace(dimensions, frames=self.cfg.images if frame_dim else 0, frame_dim=frame_dim)
 
     def examples(self, split: str, every_comment: bool) -> Pairs:
         limits = (self.cfg.max_context_tokens, self.cfg.max_comment_tokens)
         if self._data_bin:
             pairs = self._data_bin.pairs(split, *limits)
         else:
-            pairs = prepared_pairs(Path(self.cfg.data), split, *limits, every_comment)
+            images = self.dimensions.frames
+            pairs = prepared_pairs(Path(self.cfg.data), split, *limits, every_comment, images)
         return pairs.reversed() if self.cfg.reverse else pairs
 
     def context(self, post: str) -> np.ndarray:

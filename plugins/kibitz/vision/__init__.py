@@ -1,7 +1,7 @@
-"""Video to one feature vector a second."""
+"""Video to one feature vector a second, and an image to one."""
 
 from kibitz.vision.encoders import DEFAULT_ENCODER, FrameEncoder, load_encoder
-from kibitz.vision.features import default_cache, video_features
+from kibitz.vision.features import default_cache, image_features, video_features
 from kibitz.vision.frames import VIDEO_SUFFIXES
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "VIDEO_SUFFIXES",
     "FrameEncoder",
     "default_cache",
+    "image_features",
     "load_encoder",
     "video_features",
 ]

@@ -1,5 +1,6 @@
-"""Decoding a video into one picture a second."""
+"""Decoding a video into one picture a second, and an image into one picture."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,9 +8,11 @@ import av
 import numpy as np
 
 from kibitz.errors import InputError
+from kibitz.formats.textfile import read_bytes
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mkv", ".webm", ".mov", ".flv", ".avi", ".ts", ".mpg", ".wmv"}
 MAX_HOURS = 48
+_NO_IMAGE = "is damaged, or is not an image such as JPEG, PNG, WebP or GIF"
 
 
 def pictures(path: Path, side: int) -> Iterator[np.ndarray]:
@@ -24,11 +27,29 @@ def pictures(path: Path, side: int) -> Iterator[np.ndarray]:
             raise InputError(path, f"is longer than the limit of {MAX_HOURS} hours")
         while second <= time:
             shown = frame if time < second + 1 or previous is None else previous
-            yield shown.to_ndarray(width=side, height=side, format="rgb24", interpolation="AREA")
+            yield _squeezed(shown, side)
             second += 1
         previous = frame
     if previous is None:
         raise InputError(path, "has no video frames")
+
+
+def still_picture(path: Path, side: int) -> np.ndarray:
+    """An image, or an animation's first frame, squeezed as a video's frames are."""
+    # Given a name, FFmpeg would trust its suffix and read `%d` in it as a pattern.
+    content = io.BytesIO(read_bytes(path))
+    try:
+        with av.open(content, "r", options={"protocol_whitelist": "none"}) as container:
+            for stream in container.streams.video[:1]:
+                for frame in container.decode(stream):
+                    return _squeezed(frame, side)
+    except (av.FFmpegError, OSError, ValueError) as error:
+        raise InputError(path, _NO_IMAGE) from error
+    raise InputError(path, _NO_IMAGE)
+
+
+def _squeezed(frame: av.VideoFrame, side: int) -> np.ndarray:
+    return frame.to_ndarray(width=side, height=side, format="rgb24", interpolation="AREA")
 
 
 def _timed_frames(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:

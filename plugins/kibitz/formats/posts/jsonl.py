@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from kibitz.errors import InputError
@@ -15,18 +16,32 @@ def read(path: Path) -> PostFile:
     found = PostFile()
     for line, row in read_rows(path):
         try:
-            replies = _replies(row, line)
+            fields = with_standard_names(row, POST_SYNONYMS)
+            replies, images = _replies(fields, row, line), _images(fields, path.parent)
         except ValueError as error:
             raise InputError(path, str(error), line) from error
         if not replies:
             found.skipped["post with no comments"] += 1
         for reply in replies:
-            found.add(reply)
+            found.add(replace(reply, images=images) if images else reply)
     return found
 
 
-def _replies(row: Mapping[str, object], line: int) -> list[Reply]:
-    fields = with_standard_names(row, POST_SYNONYMS)
+def _images(fields: Mapping[str, object], folder: Path) -> tuple[Path, ...]:
+    value = fields.get("images")
+    paths = []
+    for name in value if isinstance(value, list) else [value]:
+        if isinstance(name, str) and "://" in name:
+            raise ValueError(
+                f"the image {reprlib.repr(name)} is an address, and nothing is fetched; "
+                "give a file's path, or remove the key"
+            )
+        if text_field({"images": name}, "images"):
+            paths.append(folder / str(name).strip().replace("\\", "/"))  # as Windows writes them
+    return tuple(paths)
+
+
+def _replies(fields: Mapping[str, object], row: Mapping[str, object], line: int) -> list[Reply]:
     has_comments = "comments" in fields or "comment" in fields
     post_names = ("post", "text") if has_comments else ("post",)
     post = text_field(fields, _first_key(fields, row, *post_names))

@@ -12,5 +12,6 @@ POST_SYNONYMS = {
     "comments": {"replies", "responses", "answers", "commentlist", "评论列表", "回复列表"},
     # Beside a post this is the comment, and beside comments it is the post.
     "text": {"content", "message", "body", "内容", "內容", "文本"},
+    "images": {"image", "图片", "圖片"},
     "sentiment": SYNONYMS["sentiment"],
 }

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from kibitz.formats.comment import MAX_COMMENT_LENGTH
 
@@ -16,6 +17,17 @@ class Reply:
     text: str
     sentiment: int | str | None = None  # the label that the file carries: an index or a name
     line: int | None = field(default=None, compare=False, repr=False)
+    images: tuple[Path, ...] = ()  # of the post
+
+    def fault(self) -> str | None:
+        """Why a reply whose texts are already clean is left out, if it is."""
+        if not self.post:
+            return "empty post"
+        if not self.text:
+            return "empty comment"
+        if len(self.post) > MAX_POST_LENGTH:
+            return "post too long"
+        return "comment too long" if len(self.text) > MAX_COMMENT_LENGTH else None
 
 
 @dataclass
@@ -27,13 +39,7 @@ class PostFile:
 
     def add(self, reply: Reply) -> None:
         """Keep a reply whose texts are already clean, or count why not."""
-        if not reply.post:
-            self.skipped["empty post"] += 1
-        elif not reply.text:
-            self.skipped["empty comment"] += 1
-        elif len(reply.post) > MAX_POST_LENGTH:
-            self.skipped["post too long"] += 1
-        elif len(reply.text) > MAX_COMMENT_LENGTH:
-            self.skipped["comment too long"] += 1
+        if fault := reply.fault():
+            self.skipped[fault] += 1
         else:
             self.replies.append(reply)

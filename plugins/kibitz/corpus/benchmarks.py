@@ -1,0 +1,145 @@
+"""`kibitz prepare livebot` and `videoic`: a benchmark's records to a prepared folder."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import count, islice
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from kibitz.corpus.arrays import ArrayWriter, RaggedWriter, TextWriter, open_array
+from kibitz.corpus.moments import TASK
+from kibitz.corpus.preparation import Preparation, Settings, preparing
+from kibitz.corpus.presplit import PRESPLIT
+from kibitz.corpus.summary import Summary
+from kibitz.errors import InputError
+from kibitz.formats.benchmarks.folder import find_json, find_splits, read_dictionary
+from kibitz.formats.benchmarks.frames import VideoFrames
+from kibitz.formats.benchmarks.pickles import open_features
+from kibitz.formats.benchmarks.record import Layout, Record, read_records
+from kibitz.progress import progress
+
+_CHUNK = 2000
+
+Item = TypeVar("Item")
+
+
+def prepare_benchmark(
+    layout: Layout, source: Path, out: Path, settings: Settings | None = None
+) -> Summary:
+    """Write the prepared folder `out`, whole or not at all."""
+    settings = replace(settings or Settings(), tokenizer=PRESPLIT)
+    files = find_splits(source, layout.splits)
+    dictionary, features = find_json(source, [layout.dictionary]), source / layout.features
+    with preparing(out, settings, [source]) as preparation, ExitStack() as stack:
+        folder, skipped = preparation.folder, preparation.skipped
+        words = read_dictionary(dictionary, skipped) if dictionary else None
+        frames = None
+        if features.exists():  # opened first, so that a refusal does not come after an hour
+            frames = VideoFrames(stack.enter_context(open_features(features)))
+
+        store = _RecordStore(preparation)
+        for split, path in enumerate(progress(files, "Reading and labelling")):
+            for records in chunks(read_records(path, layout, settings.classes, skipped)):
+                store.add(records, split, path)
+            if split not in store.splits[-1:]:
+                raise InputError(path, "holds no record with a comment")
+        comment_texts, others = store.finish()
+        framed = _write_frames(folder, list(store.videos), frames)
+
+        splits, owners = np.array(store.splits), open_array(folder, "owners")
+        summary = preparation.finish(
+            TASK,
+            {"comments": splits[owners], "others": np.full(others, -1)},
+            frame_dim=frames.file.width if frames else 0,
+            dictionary=words,
+            benchmark=layout.name,
+        )
+
+    summary.add_splits("records", splits)
+    summary.facts["candidates"] = f"{store.ranked:,} records have their own"
+    summary.add_files(files, {layout.dictionary: dictionary, layout.features: frames})
+    summary.facts["frames"] = "none"
+    if frames:
+        summary.facts["frames"] = (
+            f"{framed:,} of {len(store.videos):,} videos, {frames.file.width:,} features each; "
+            f"{frames.filled:,} missing seconds repeat a neighbour"
+        )
+    moments = open_array(out, "records")
+    summary.add_overlap("videos", moments[:, 0], splits)
+    alike = np.column_stack([moments[owners], comment_texts])
+    summary.add_overlap("comments (same video, second and text)", alike, splits[owners])
+    return summary
+
+
+def chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
+    stream = iter(items)
+    return iter(lambda: list(islice(stream, _CHUNK)), [])
+
+
+class _RecordStore:
+    """Contexts and candidates are lists of numbers, one for each different text.
+
+    A text can stand in a context before it turns up as a true comment, so only at the end does
+    `places` say where each number's text is kept.
+    """
+
+    def __init__(self, preparation: Preparation) -> None:
+        self._preparation, folder = preparation, preparation.folder
+        self.videos: dict[str, int] = defaultdict(count().__next__)
+        self.splits: list[int] = []  # by record
+        self.ranked = 0
+        self._numbers: dict[str, int] = defaultdict(count().__next__)
+        self._comment_numbers: list[int] = []
+        self._records = ArrayWriter(folder, "records", np.int64)  # [records, 2]: video and second
+        self._owners = ArrayWriter(folder, "owners", np.int64)
+        self._contexts = RaggedWriter(folder, "contexts", np.int32)
+        self._candidates = RaggedWriter(folder, "candidates", np.int32)
+
+    def add(self, records: Sequence[Record], split: int, origin: Path) -> None:
+        comments = [comment for record in records for comment in record.comments]
+        self._preparation.add_comments(comments, origin)
+        self._comment_numbers += [self._numbers[comment.text] for comment in comments]
+        numbers = len(self.splits) + np.arange(len(records))
+        self._owners.append(np.repeat(numbers, [len(record.comments) for record in records]))
+        self._records.append([(self.videos[record.video], record.second) for record in records])
+        self._append(self._contexts, [record.context for record in records])
+        self._append(self._candidates, [record.candidates for record in records])
+        self.splits += [split] * len(records)
+        self.ranked += sum(bool(record.candidates) for record in records)
+
+    def _append(self, writer: RaggedWriter, lists: list[list[str]]) -> None:
+        numbers = [self._numbers[text] for texts in lists for text in texts]
+        writer.append(numbers, list(map(len, lists)))
+
+    def finish(self) -> tuple[np.ndarray, int]:
+        """The number of each true comment's text, and how many texts are no true comment."""
+        folder, numbers = self._preparation.folder, np.array(self._comment_numbers)
+        places = np.full(len(self._numbers), -1)
+        places[numbers] = np.arange(len(numbers))
+        others = [text for text, place in zip(self._numbers, places, strict=True) if place < 0]
+        places[places < 0] = len(numbers) + np.arange(len(others))
+        self._numbers.clear()
+        self._preparation.add_texts("others", others)
+        ArrayWriter(folder, "places", np.int64).append(places)
+        TextWriter(folder, "videos").append(list(self.videos))
+        return numbers, len(others)
+
+
+def _write_frames(folder: Path, videos: list[str], frames: VideoFrames | None) -> int:
+    """Returns how many of the videos have any."""
+    writer, framed = RaggedWriter(folder, "frames", np.float16), 0
+    if frames is None:
+        writer.append([], [0] * len(videos))
+        return 0
+    for video in progress(videos, "Copying frames"):
+        features = frames.read(video)
+        writer.append(features, [len(features)])
+        framed += bool(len(features))
+    if not framed:
+        problem = f"has frames for none of the records' videos, such as {videos[0]!r}"
+        raise InputError(frames.file.path, problem)
+    return framed

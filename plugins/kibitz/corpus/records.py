@@ -1,0 +1,115 @@
+"""A benchmark's records, which bring their own contexts and candidates, as examples."""
+
+from pathlib import Path
+
+import numpy as np
+
+from kibitz.corpus.arrays import Ragged, Texts, open_array
+from kibitz.corpus.examples import Example, split_rows
+from kibitz.corpus.moments import Window
+from kibitz.corpus.threads import ended
+
+
+def holds_records(folder: Path) -> bool:
+    """Whether a prepared folder is read by `Records`, and not by `Moments`."""
+    return (folder / "records.npy").exists()
+
+
+class Records:
+    """One split, with an example for each true comment, or for each record and its first one.
+
+    A context lists its comments from the farthest in time to the nearest, before or after the
+    moment, so the window keeps the nearest. Use the tokens given here and do not encode the texts
+    again: a tokenizer need not split them as the file did.
+    """
+
+    def __init__(
+        self, folder: Path, split: str, window: Window, every_comment: bool = True
+    ) -> None:
+        self._window = window
+        self._pool = _Pool(folder)
+        self._contexts = Ragged.open(folder, "contexts")
+        self._candidates = Ragged.open(folder, "candidates")
+        self._frames = Ragged.open(folder, "frames")
+        self._labels = open_array(folder, "labels")
+        self._owners = open_array(folder, "owners")
+
+        self._rows = split_rows(folder, split)
+        self.records: np.ndarray = self._owners[self._rows]
+        if not every_comment:
+            self.records, firsts = np.unique(self.records, return_index=True)
+            self._rows = self._rows[firsts]
+        self.groups, self.seconds = open_array(folder, "records")[self.records].T
+
+        lengths = np.minimum(self._pool.lengths(), window.comment_tokens) + 1
+        self.comment_sizes = lengths[self._rows]
+        ends = self._contexts.offsets[self.records + 1]
+        kept = np.minimum(ends - self._contexts.offsets[self.records], window.comments)
+        sizes = np.zeros(len(self), np.int64)
+        for back in range(1, kept.max() + 1):  # all at once would take gigabytes on VideoIC
+            numbers = self._contexts.values[ends[kept >= back] - back]
+            sizes[kept >= back] += lengths[self._pool.places[numbers]]
+        self.context_sizes = np.clip(sizes, 1, window.context_tokens)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: int) -> Example:
+        row, video, second = self._rows[index], int(self.groups[index]), int(self.seconds[index])
+        nearest = self._places(self._contexts, index)[::-1][: self._window.comments][::-1]
+        return Example(
+            context=self._window.context(list(map(self._pool.tokens, nearest))),
+            frames=self._window.clip(self._frames[video], second),
+            second=second,
+            group=video,
+            comment=ended(self._pool.tokens(row), self._window.comment_tokens),
+            sentiment=int(self._labels[row]),
+        )
+
+    def comment_rows(self, index: int) -> range:
+        """The rows of all true comments of the example's record, in `comments.*` and `labels`."""
+        record = self.records[index]
+        return range(*np.searchsorted(self._owners, [record, record + 1]))
+
+    def context_texts(self, index: int) -> list[str]:
+        """The whole context, whatever the window."""
+        return list(map(self._pool.text, self._places(self._contexts, index)))
+
+    def context_tokens(self, index: int) -> list[np.ndarray]:
+        """Of each of `context_texts`, uncut and with no EOS."""
+        return list(map(self._pool.tokens, self._places(self._contexts, index)))
+
+    def candidates(self, index: int) -> list[str]:
+        """The file's own list, with at least one true comment; empty if it has none."""
+        return list(map(self._pool.text, self._places(self._candidates, index)))
+
+    def candidate_tokens(self, index: int) -> list[np.ndarray]:
+        """Of each of `candidates`, uncut and with no EOS."""
+        return list(map(self._pool.tokens, self._places(self._candidates, index)))
+
+    def _places(self, lists: Ragged, index: int) -> np.ndarray:
+        return self._pool.places[lists[self.records[index]]]
+
+
+class _Pool:
+    """Every text by its place: the true comments, then `others`, which are nobody's true one."""
+
+    def __init__(self, folder: Path) -> None:
+        self.places = open_array(folder, "places")  # by the numbers in contexts and candidates
+        self._texts = [Texts(folder, name) for name in ("comments", "others")]
+        self._tokens = [Ragged.open(folder, f"{name}.tokens") for name in ("comments", "others")]
+        self._comments = len(self._texts[0])
+
+    def lengths(self) -> np.ndarray:
+        return np.concatenate([part.lengths() for part in self._tokens])
+
+    def text(self, place: int) -> str:
+        part, row = self._locate(place)
+        return self._texts[part][row]
+
+    def tokens(self, place: int) -> np.ndarray:
+        part, row = self._locate(place)
+        return self._tokens[part][row]
+
+    def _locate(self, place: int) -> tuple[int, int]:
+        return (0, place) if place < self._comments else (1, place - self._comments)
