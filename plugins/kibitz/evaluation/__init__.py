@@ -1,0 +1,1 @@
+"""Protocols, trivial baselines, and the reports that compare models under them."""

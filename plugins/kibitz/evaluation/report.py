@@ -1,0 +1,47 @@
+"""What an evaluation found."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from kibitz.metrics import Difference, Estimate, Sample
+
+
+@dataclass
+class Row:
+    """One model, or one trivial baseline. It lacks the metrics that do not apply to it."""
+
+    name: str
+    metrics: dict[str, Estimate] = field(default_factory=dict)
+    differences: dict[str, Difference] = field(default_factory=dict)  # less the report's anchor
+    samples: list[Sample] = field(default_factory=list)  # what it wrote, for each case
+    confusion: list[list[int]] | None = None  # [class asked for][class that the labeller gave]
+
+
+@dataclass
+class Report:
+    signature: str
+    models: list[Row]
+    baselines: list[Row]
+    anchor: str | None = None  # the name of the row that the others are tested against
+    sentiments: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)  # warnings, and what was skipped
+
+    def as_json(self) -> dict[str, Any]:
+        """The first row's metrics also stand at the top, which is all that one model needs."""
+        rows = {"models": self.models, "baselines": self.baselines}
+        return {
+            "signature": self.signature,
+            "metrics": _plain((self.models or self.baselines)[0].metrics),
+            **{kind: {row.name: _plain(row.metrics) for row in rows[kind]} for kind in rows},
+            "anchor": self.anchor,
+            "differences": {
+                row.name: _plain(row.differences)
+                for row in (*self.models, *self.baselines)
+                if row.differences
+            },
+            "notes": self.notes,
+        }
+
+
+def _plain(figures: dict[str, Any]) -> dict[str, dict[str, float]]:
+    return {key: vars(figure) for key, figure in figures.items()}
