@@ -8,6 +8,7 @@ import numpy as np
 from kibitz.metrics.measure import Measure
 
 RESAMPLES = 1000
+FEW_GROUPS = 10  # with fewer, intervals are clearly too narrow
 _ROUNDING = 1e-9  # a smaller difference comes from the order of a sum
 
 

@@ -2,11 +2,13 @@
 
 import gzip
 import json
+import re
 import reprlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from kibitz.errors import InputError
+from kibitz.formats import clean_text
 from kibitz.formats.fields import text_field, with_standard_names
 from kibitz.formats.jsonl import read_rows
 from kibitz.metrics.sample import Sample
@@ -14,10 +16,9 @@ from kibitz.metrics.tokens import tokenize
 from kibitz.outputs import whole_file
 
 MAX_LENGTH = 2_000  # characters in a text
-MAX_CHARACTERS = 10_000_000  # in a file
-# Each hypothesis meets every other text of its line, so time grows with the square of a line.
-MAX_COMPARED = 100_000_000  # characters, summed over those pairs
+MAX_HYPOTHESES = 200  # on a line; BLEU_self takes time in the square of their number
 
+_PRINTED_LIST = re.compile(r"""\[(["']).*["']\]""")
 _SYNONYMS = {
     "hypotheses": {"hypothesis", "hyps", "hyp", "hypos", "predictions", "prediction"},
     "references": {"reference", "refs", "ref"},
@@ -28,23 +29,11 @@ _SYNONYMS = {
 
 def read_samples(path: Path | str) -> list[Sample]:
     samples = []
-    characters = compared = 0
     for line, row in read_rows(Path(path)):
         try:
-            sample = _sample(row)
+            samples.append(_sample(row))
         except ValueError as error:
             raise InputError(path, str(error), line) from error
-        characters += sum(map(len, sample.hypotheses + sample.references))
-        compared += _compared(sample)
-        if characters > MAX_CHARACTERS:
-            problem = f"takes the file past {MAX_CHARACTERS:,} characters; score fewer lines"
-            raise InputError(path, problem, line)
-        if compared > MAX_COMPARED:
-            problem = f"takes the pairs of texts to compare past {MAX_COMPARED:,} characters"
-            raise InputError(
-                path, f"{problem}; score fewer hypotheses a line, or fewer lines", line
-            )
-        samples.append(sample)
     if not samples:
         raise InputError(path, 'is empty; a line is {"hypotheses": [...], "references": [...]}')
     return samples
@@ -67,14 +56,18 @@ def _sample(row: Mapping[str, object]) -> Sample:
     hypotheses, references = _texts(fields, "hypotheses"), _texts(fields, "references")
     if not hypotheses:
         raise ValueError('has no hypothesis; write [""] where the model wrote nothing')
+    if len(hypotheses) > MAX_HYPOTHESES:
+        raise ValueError(f"has {len(hypotheses):,} hypotheses; keep at most {MAX_HYPOTHESES}")
     if not any(map(tokenize, references)):
         raise ValueError("has no reference with any text in it; give one, or drop the line")
-    context = " ".join(_strings(fields, "context"))
-    return Sample(hypotheses, list(filter(None, references)), context, _group(fields))
+    return Sample(hypotheses, list(filter(None, references)), _context(fields), _group(fields))
 
 
 def _texts(fields: Mapping[str, object], name: str) -> list[str]:
     texts = _strings(fields, name)
+    # As a list comes back from CSV. Scored as one text, it would give plausible, wrong figures.
+    if isinstance(fields[name], str) and _PRINTED_LIST.fullmatch(texts[0]):
+        raise ValueError(f'"{name}" is a list inside a string; write it as a JSON array')
     if (longest := max(map(len, texts), default=0)) > MAX_LENGTH:
         raise ValueError(f'"{name}" has a text of {longest:,} characters, over {MAX_LENGTH:,}')
     return texts
@@ -89,16 +82,16 @@ def _strings(fields: Mapping[str, object], name: str) -> list[str]:
     return [text_field(named, key) for key in named]
 
 
+def _context(fields: Mapping[str, object]) -> str:
+    """A line for each earlier comment, whether they came as lines or as a list."""
+    value = fields.get("context")
+    lines = value.splitlines() if isinstance(value, str) else _strings(fields, "context")
+    return "\n".join(filter(None, map(clean_text, lines)))
+
+
 def _group(fields: Mapping[str, object]) -> int | str | None:
     """7 and "7" are one group."""
     group = text_field(fields, "group")
     if group.isdecimal() and len(group) < 19 and str(int(group)) == group:
         return int(group)
     return group or None
-
-
-def _compared(sample: Sample) -> int:
-    """The characters of both texts in every pair, and a few more for a pair's fixed cost."""
-    count, texts = len(sample.hypotheses), sample.hypotheses + sample.references
-    ours, both = (sum(len(text) + 5 for text in some) for some in (sample.hypotheses, texts))
-    return ours * (len(texts) - 2) + both * count

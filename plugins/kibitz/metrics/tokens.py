@@ -16,9 +16,15 @@ _WORD = regex.compile(rf"(?V1){_LETTER}[{_LETTER}\p{{M}}]*")
 _TOKEN = regex.compile(rf"{_WORD.pattern}|(?![\s\p{{Cc}}\u200d])\X")
 # The zero-width joiner stays, because it makes one emoji of several.
 _INVISIBLE = regex.compile(r"(?V1)[\p{Default_Ignorable_Code_Point}--\u200d]")
+_HELD = regex.compile(r"([1-9a-z])\1\1")  # not 0, which round numbers hold
 
 
 def tokenize(text: str) -> list[str]:
+    """As `words`, but one that holds a character is cut up, so that 2333 is like 233333."""
+    return [token for word in words(text) for token in (word if _HELD.search(word) else [word])]
+
+
+def words(text: str) -> list[str]:
     """Words where a script has spaces; otherwise each character, punctuation mark and emoji."""
     return _TOKEN.findall(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).lower())
 
