@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kibitz.errors import InputError, KibitzError
+from kibitz.errors import InputError
 
 if TYPE_CHECKING:
     from kibitz.evaluation.report import Report
     from kibitz.metrics import Sample, WordVectors
 
-FEW_GROUPS = 10
 LOW_COVERAGE = 0.9
 
 
@@ -35,14 +34,10 @@ def score(
     seed: Annotated[int, typer.Option(min=0, help="For the intervals and the baselines.")] = 0,
 ) -> None:
     """Score generated comments against real ones, with intervals and trivial baselines."""
-    from kibitz.evaluation.tables import FORMATS, render
+    from kibitz.evaluation.tables import choose_format, render
     from kibitz.metrics import read_samples, read_vectors
 
-    chosen = (format or ("json" if as_json else "terminal")).lower()
-    if chosen not in FORMATS:
-        raise KibitzError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
-    if as_json and chosen != "json":
-        raise KibitzError(f"--json and --format {chosen} disagree; keep one")
+    chosen = choose_format(format, as_json)
     samples = read_samples(file)
     report = _report(file, samples, None if vectors is None else read_vectors(vectors), seed)
     # Tables and JSON are UTF-8, whatever the terminal's encoding.
@@ -95,6 +90,8 @@ def _group_count(samples: list["Sample"]) -> int:
 
 
 def _notes(samples: list["Sample"]) -> Iterator[str]:
+    from kibitz.metrics.bootstrap import FEW_GROUPS
+
     groups = _group_count(samples)
     if len(samples) == 1:
         yield "One line gives no intervals and no baselines, and its CIDEr is always 0."

@@ -1,0 +1,58 @@
+"""A table whose numbers are already rounded, and that no format has touched yet."""
+
+import math
+from dataclasses import astuple, dataclass, field, replace
+from typing import NamedTuple
+
+from kibitz.metrics import Estimate
+
+MARK = "*"
+BASELINES = "Trivial baselines"
+
+
+class Cell(NamedTuple):
+    value: str
+    interval: str = ""
+    marked: bool = False
+
+
+class Line(NamedTuple):
+    name: str
+    cells: list[Cell]
+
+
+@dataclass
+class Table:
+    title: str
+    columns: list[str]
+    lines: list[Line]
+    baselines: list[Line] = field(default_factory=list)
+
+    def split(self, most_columns: int) -> list["Table"]:
+        """As few tables as have at most so many columns each, and about equally many."""
+        count = math.ceil(len(self.columns) / most_columns)
+        size = math.ceil(len(self.columns) / count)
+        return [self._part(slice(at, at + size)) for at in range(0, len(self.columns), size)]
+
+    def _part(self, columns: slice) -> "Table":
+        return replace(
+            self,
+            columns=self.columns[columns],
+            lines=[Line(name, cells[columns]) for name, cells in self.lines],
+            baselines=[Line(name, cells[columns]) for name, cells in self.baselines],
+        )
+
+
+@dataclass
+class Document:
+    tables: list[Table]
+    legend: str
+    notes: list[str] = field(default_factory=list)
+    signature: str = ""
+
+
+def cell_of(estimate: Estimate | None, digits: int, marked: bool = False) -> Cell:
+    if estimate is None:
+        return Cell("–")
+    value, low, high = (f"{each:.{digits}f}" for each in astuple(estimate))
+    return Cell(value, f"({low}, {high})", marked)
