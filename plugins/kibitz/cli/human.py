@@ -1,0 +1,77 @@
+"""`kibitz human`: have people rate the models' comments, blind."""
+
+import json
+import logging
+import sys
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+log = logging.getLogger(__name__)
+
+app = typer.Typer(help="Have people rate the models' comments, blind.", no_args_is_help=True)
+
+
+class ScaleName(str, Enum):
+    aspects = "aspects"
+    grades = "grades"
+    pairwise = "pairwise"
+
+
+@app.command()
+def export(
+    files: Annotated[
+        list[Path],
+        typer.Argument(help="A file for each model, as kibitz evaluate --samples writes them."),
+    ],
+    out: Annotated[Path, typer.Option(help="A new folder for the sheet and its key.")],
+    scale: Annotated[
+        ScaleName,
+        typer.Option(
+            help="aspects: 1 to 5 for fluency, relevance, correctness and diversity. "
+            "grades: bad, normal or good. pairwise: the first model against each of the others."
+        ),
+    ],
+    real: Annotated[bool, typer.Option("--real", help="Have the real comments rated too.")] = False,
+    limit: Annotated[
+        int, typer.Option(min=1, metavar="N", help="The most cases to draw, at random.")
+    ] = 200,
+    seed: Annotated[int, typer.Option(metavar="N", help="For the draw and the shuffle.")] = 1,
+) -> None:
+    """Write a shuffled sheet for raters, their instructions, and a key that they must not get."""
+    from kibitz.evaluation.human.export import RATERS_FOLDER, export
+    from kibitz.evaluation.human.key import KEY_FILE
+    from kibitz.evaluation.human.scales import SCALES
+    from kibitz.evaluation.human.systems import read_cases
+
+    cases = read_cases(files, real)
+    key = export(cases, SCALES[scale.value], out, limit, seed)
+    drawn = len({item.case for item in key.items.values()})
+    log.info("Wrote %d rows, for %d of %d cases.", len(key.items), drawn, len(cases))
+    log.info(
+        "Give each rater a copy of %s. Keep %s from them.", out / RATERS_FOLDER, out / KEY_FILE
+    )
+
+
+@app.command()
+def report(
+    folder: Annotated[Path, typer.Argument(help="The folder that kibitz human export wrote.")],
+    sheets: Annotated[list[Path], typer.Argument(help="The filled sheets, one for each rater.")],
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
+    format: Annotated[
+        str | None, typer.Option(help="terminal (the default), markdown, latex or json.")
+    ] = None,
+) -> None:
+    """Give each model's mean ratings with intervals, and the raters' agreement."""
+    from kibitz.evaluation.human.results import gather
+    from kibitz.evaluation.tables import WRITERS, choose_format
+
+    chosen = choose_format(format, as_json)
+    results = gather(folder, sheets)
+    if chosen == "json":
+        text = json.dumps(results.as_json(), ensure_ascii=False, indent=2)
+    else:
+        text = WRITERS[chosen](results.tabulate())
+    sys.stdout.buffer.write(text.encode(errors="replace") + b"\n")

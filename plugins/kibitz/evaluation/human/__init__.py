@@ -1,0 +1,1 @@
+"""Human evaluation: a blind sheet out, and the raters' filled copies back."""

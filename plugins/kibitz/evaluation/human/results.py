@@ -1,0 +1,155 @@
+"""What the raters found: means with intervals, and their agreement."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kibitz.errors import InputError
+from kibitz.evaluation.human.agreement import Agreement, fleiss_kappa
+from kibitz.evaluation.human.key import Item, Key
+from kibitz.evaluation.human.scales import ASPECTS, GRADES, PAIRWISE, Scale
+from kibitz.evaluation.human.sheets import Ratings, read_sheet
+from kibitz.evaluation.markup import Cell, Document, Line, Table, cell_of
+from kibitz.metrics import Estimate, estimate, mean_of
+from kibitz.metrics.bootstrap import FEW_GROUPS
+
+# Each figure is a mean over the answers to one question, which count as these values.
+_FIGURES: dict[str, dict[str, tuple[str, tuple[int, ...]]]] = {
+    ASPECTS.name: {aspect: (aspect, (1, 2, 3, 4, 5)) for aspect in ASPECTS.questions},
+    GRADES.name: {
+        "acceptable": ("grade", (0, 100, 100)),
+        "bad": ("grade", (100, 0, 0)),
+        "normal": ("grade", (0, 100, 0)),
+        "good": ("grade", (0, 0, 100)),
+    },
+    PAIRWISE.name: {
+        "wins": ("better", (100, 0, 0)),
+        "losses": ("better", (0, 100, 0)),
+        "ties": ("better", (0, 0, 100)),
+    },
+}
+_SIDES_SWAPPED = (1, 0, 2)
+
+
+@dataclass
+class Results:
+    scale: Scale
+    raters: int
+    cases: int
+    systems: dict[str, dict[str, Estimate]]  # in pairs, by opponent
+    anchor: str | None  # in pairs, the system that wins or loses
+    agreement: dict[str, Agreement]  # by question
+    blanks: dict[str, int]  # by sheet
+    notes: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "scale": self.scale.name,
+            "raters": self.raters,
+            "cases": self.cases,
+            "anchor": self.anchor,
+            "models": {
+                name: {figure: vars(found) for figure, found in figures.items()}
+                for name, figures in self.systems.items()
+            },
+            "agreement": {question: each._asdict() for question, each in self.agreement.items()},
+            "blanks": self.blanks,
+            "notes": self.notes,
+        }
+
+    def tabulate(self) -> Document:
+        figures = list(_FIGURES[self.scale.name])
+        unit, digits = ("1 to 5", 2) if self.scale is ASPECTS else ("Percent", 1)
+        lines = [
+            Line(
+                name if self.anchor is None else f"{self.anchor} against {name}",
+                [cell_of(found.get(figure), digits) for figure in figures],
+            )
+            for name, found in self.systems.items()
+        ]
+        agreement = [
+            Line(question, [Cell("–" if kappa is None else f"{kappa:.2f}"), Cell(str(rows))])
+            for question, (kappa, rows) in self.agreement.items()
+        ]
+        tables = [
+            Table(unit, [figure.capitalize() for figure in figures], lines),
+            Table("Agreement", ["Fleiss' kappa", "Rows with 2 raters or more"], agreement),
+        ]
+        counts = f"Raters: {self.raters}. Cases: {self.cases}."
+        return Document(tables, f"{counts} Brackets hold 95% bootstrap intervals.", self.notes)
+
+
+def gather(folder: Path, paths: Sequence[Path]) -> Results:
+    key = Key.load(folder)
+    sheets: dict[Path, Ratings] = {}
+    for path in paths:
+        ratings = read_sheet(path, key)
+        if any(map(path.samefile, sheets)):
+            raise InputError(path, "is named twice, and would count as two raters who agree")
+        sheets[path] = ratings
+
+    answers = _answers(key, list(sheets.values()))
+    anchor = key.systems[0] if key.scale is PAIRWISE else None
+    rated = [key.items[name] for rows in answers.values() for name in rows]
+    asked = len(key.items) * len(key.scale.questions)
+    return Results(
+        scale=key.scale,
+        raters=len(sheets),
+        cases=len({item.case for item in rated}),
+        systems={name: _figures(key, answers, name) for name in key.systems if name != anchor},
+        anchor=anchor,
+        agreement={each: fleiss_kappa(list(rows.values())) for each, rows in answers.items()},
+        blanks={str(path): asked - len(ratings) for path, ratings in sheets.items()},
+        notes=_notes(sheets, asked, len(set(_units(rated)))),
+    )
+
+
+def _answers(key: Key, sheets: list[Ratings]) -> dict[str, dict[str, list[int]]]:
+    """By question and row, in the key's order. In pairs, the first system is always side A."""
+    answers: dict[str, dict[str, list[int]]] = {}
+    for question in key.scale.questions:
+        rows = answers[question] = defaultdict(list)
+        for name, item in key.items.items():
+            swapped = key.scale is PAIRWISE and item.systems[0] != key.systems[0]
+            for sheet in sheets:
+                if (answer := sheet.get((name, question))) is not None:
+                    rows[name].append(_SIDES_SWAPPED[answer] if swapped else answer)
+    return answers
+
+
+def _figures(
+    key: Key, answers: dict[str, dict[str, list[int]]], system: str
+) -> dict[str, Estimate]:
+    """A row counts once, with the mean of its raters, however many they are."""
+    figures = {}
+    for figure, (question, values) in _FIGURES[key.scale.name].items():
+        rows = [(key.items[name], given) for name, given in answers[question].items()]
+        if rows := [(item, given) for item, given in rows if system in item.systems]:
+            means = [np.mean([values[answer] for answer in given]) for _, given in rows]
+            figures[figure] = estimate(mean_of(means), _units([item for item, _ in rows]))
+    return figures
+
+
+def _units(items: list[Item]) -> list[int | str]:
+    """What the bootstrap draws: videos or posts if there are several, else cases."""
+    groups = [item.case if item.group is None else item.group for item in items]
+    return groups if len(set(groups)) > 1 else [item.case for item in items]
+
+
+def _notes(sheets: dict[Path, Ratings], asked: int, units: int) -> list[str]:
+    notes = []
+    for path, ratings in sheets.items():
+        if len(ratings) < asked:
+            blank = asked - len(ratings)
+            notes.append(f"{path}: {blank} of {asked} ratings are blank or missing, and left out.")
+        if (twin := next(each for each in sheets if sheets[each] == ratings)) != path:
+            notes.append(f"{path} has the very same ratings as {twin}; is it a copy?")
+    if len(sheets) == 1:
+        notes.append("Agreement needs two raters or more.")
+    if units < FEW_GROUPS:
+        notes.append(f"With only {units} to resample (videos, posts or cases), intervals mislead.")
+    return notes

@@ -1,0 +1,124 @@
+"""A rater's filled sheet, as spreadsheets save it."""
+
+import csv
+import io
+import reprlib
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from kibitz.errors import InputError
+from kibitz.evaluation.human.key import Key
+from kibitz.formats import clean_text, textfile
+from kibitz.formats.fields import standard_name
+
+# An answer's index on the scale, by the row's id and the question. Blanks are absent.
+Ratings = dict[tuple[str, str], int]
+
+_DELIMITERS = ",;\t|"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_HEADERS = {
+    "id": {"编号", "編號"},
+    "fluency": {"流畅", "流畅度", "流畅性", "流暢度"},
+    "relevance": {"相关", "相关度", "相关性", "相關性"},
+    "correctness": {"正确性", "正確性"},
+    "diversity": {"多样性", "多樣性"},
+    "grade": {"等级", "等級", "评级", "評級"},
+    "better": {"更好"},
+}
+
+
+def read_sheet(path: Path, key: Key) -> Ratings:
+    wanted = ("id", *key.scale.questions)
+    ratings: Ratings = {}
+    first_lines: dict[tuple[str, str], int] = {}
+    for line, (written_id, *cells) in _records(path, wanted):
+        name = _plain(written_id)
+        for question, cell in zip(key.scale.questions, cells, strict=True):
+            try:
+                answer = key.scale.read(cell)
+            except ValueError as error:
+                raise InputError(path, f'"{question}" {error}', line) from error
+            if answer is None:
+                continue
+            if name not in key.items:
+                raise InputError(path, _unknown(written_id, key), line)
+            if ratings.setdefault((name, question), answer) != answer:
+                problem = f'{name} has another "{question}" on line {first_lines[name, question]}'
+                raise InputError(path, f"{problem}; keep one, and give each rater a file", line)
+            first_lines.setdefault((name, question), line)
+    if not ratings:
+        raise InputError(path, f"has no rating under {', '.join(key.scale.questions)}")
+    return ratings
+
+
+def _records(path: Path, wanted: tuple[str, ...]) -> Iterator[tuple[int, list[str]]]:
+    """Each row below the header, as its line and its cells in the wanted columns."""
+    data = textfile.read_bytes(path)
+    if data.startswith(_WORKBOOKS):
+        raise InputError(path, "is a workbook; save it as CSV")
+    # Python 3.10's csv refuses NUL.
+    text = textfile.decode(data, path).replace("\0", "")
+    lines = io.StringIO(text, newline=None).readlines()
+    start, delimiter = _find_header(lines, path, wanted)
+    columns: list[int] = []
+    width = 0
+    for line, cells in _rows(lines, start, delimiter, path):
+        names = _names(cells)
+        if set(wanted) <= set(names):  # joined files bring a header each
+            if twice := [name for name in wanted if names.count(name) > 1]:
+                problem = f'has two columns "{twice[0]}"; give each rater a file'
+                raise InputError(path, problem, line)
+            columns, width = [names.index(name) for name in wanted], len(cells)
+        elif any(map(clean_text, cells[width:])):
+            problem = "has more cells than the header, so its ratings may be out of place"
+            raise InputError(path, f"{problem}; give every column a heading", line)
+        else:
+            yield line, [clean_text(cells[at]) if at < len(cells) else "" for at in columns]
+
+
+def _find_header(lines: list[str], path: Path, wanted: tuple[str, ...]) -> tuple[int, str]:
+    """The header's index, below any title, and the delimiter that it shows."""
+    nearest: tuple[int, list[str]] | None = None
+    for index, line in enumerate(lines):
+        for delimiter in _DELIMITERS:
+            names = _names(line.split(delimiter))
+            missing = [name for name in wanted if name not in names]
+            if not missing:
+                return index, delimiter
+            if len(missing) < len(nearest[1] if nearest else wanted):
+                nearest = index + 1, missing
+    if nearest is None:
+        raise InputError(path, f"has no header with the columns {', '.join(wanted)}")
+    problem = f"the header lacks {', '.join(nearest[1])}; is this the sheet of this export?"
+    raise InputError(path, problem, nearest[0])
+
+
+def _rows(
+    lines: list[str], start: int, delimiter: str, path: Path
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = start + 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(path, f"has a quote out of place ({error})", line) from error
+
+
+def _names(cells: list[str]) -> list[str | None]:
+    return [standard_name(_plain(cell).strip('"#: '), _HEADERS) for cell in cells]
+
+
+def _plain(cell: str) -> str:
+    return unicodedata.normalize("NFKC", clean_text(cell)).casefold()
+
+
+def _unknown(written_id: str, key: Key) -> str:
+    if not written_id:
+        return "has a rating but no id; restore the id, or remove the row if it is a total"
+    return (
+        f"{reprlib.repr(written_id)} is not an id of this export, whose first is "
+        f"{next(iter(key.items))}; name the folder that this sheet came from, or remove the row"
+    )
