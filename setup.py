@@ -30,6 +30,9 @@ setup(
         "tensorboard",
         "av>=14",
         "charset-normalizer>=3.4",
+        "defusedxml",  # openpyxl parses with it where it is installed
+        "openpyxl>=3.1",
+        "protobuf>=4.25",
         "rapidfuzz>=3.6",
         "regex>=2023.10.3",
         "rich",
