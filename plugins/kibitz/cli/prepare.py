@@ -1,5 +1,7 @@
 """`kibitz prepare`."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -22,11 +24,6 @@ Labeller = Annotated[
 Classes = Annotated[int, Option(help="Sentiment classes: 3, 5 or 10.")]
 Seed = Annotated[int, Option(help="Picks what is held out.")]
 FrameEncoder = Annotated[str, Option(help="A ResNet by hub name or folder, or `pixels`.")]
-Neighbours = Annotated[
-    int, Option(help="Each training post borrows a comment from so many similar posts.")
-]
-Benchmark = Annotated[Path, Argument(metavar="SRC", help="The folder of the authors' files.")]
-FallbackVocabSize = Annotated[int, Option(help="The most words to keep, if SRC has no dictionary.")]
 
 _RESNET = "microsoft/resnet-50"
 
@@ -68,7 +65,9 @@ def danmaku(
 def posts(
     source: Annotated[Path, Argument(metavar="SRC", help="A folder of .jsonl or .tsv files.")],
     out: Out,
-    neighbours: Neighbours = 0,
+    neighbours: Annotated[
+        int, Option(help="Each training post borrows a comment from so many similar posts.")
+    ] = 0,
     frame_encoder: FrameEncoder = _RESNET,
     tokenizer: Tokenizer = "jieba",
     vocab_size: VocabSize = 40_000,
@@ -85,55 +84,29 @@ def posts(
     typer.echo(f"Prepared {out}\n{summary}", err=True)
 
 
-@app.command()
-def livebot(
-    source: Benchmark,
+@app.command("cmac", help="Prepare the CMAC benchmark of news articles with images.")
+@app.command("videoic", help="Prepare the VideoIC benchmark.")
+@app.command("livebot", help="Prepare the Livebot benchmark, with So-TVAE's labels if it has them.")
+def benchmark(
+    context: typer.Context,
+    source: Annotated[Path, Argument(metavar="SRC", help="The folder of the authors' files.")],
     out: Out,
-    vocab_size: FallbackVocabSize = 30_000,
+    vocab_size: Annotated[
+        int, Option(help="The most words to keep, if SRC has no dictionary.")
+    ] = 30_000,
     labeller: Labeller = None,
     classes: Classes = 3,
 ) -> None:
-    """Prepare the Livebot benchmark, with So-TVAE's labels where its files are there."""
     from kibitz.corpus.benchmarks import prepare_benchmark
-    from kibitz.corpus.preparation import Settings
-    from kibitz.formats.benchmarks.livebot import LIVEBOT
-
-    settings = Settings(vocab_size=vocab_size, labeller=labeller, classes=classes)
-    summary = prepare_benchmark(LIVEBOT, source, out, settings)
-    typer.echo(f"Prepared {out}\n{summary}", err=True)
-
-
-@app.command()
-def videoic(
-    source: Benchmark,
-    out: Out,
-    vocab_size: FallbackVocabSize = 30_000,
-    labeller: Labeller = None,
-    classes: Classes = 3,
-) -> None:
-    """Prepare the VideoIC benchmark."""
-    from kibitz.corpus.benchmarks import prepare_benchmark
-    from kibitz.corpus.preparation import Settings
-    from kibitz.formats.benchmarks.videoic import VIDEOIC
-
-    settings = Settings(vocab_size=vocab_size, labeller=labeller, classes=classes)
-    summary = prepare_benchmark(VIDEOIC, source, out, settings)
-    typer.echo(f"Prepared {out}\n{summary}", err=True)
-
-
-@app.command()
-def cmac(
-    source: Benchmark,
-    out: Out,
-    neighbours: Neighbours = 0,
-    vocab_size: FallbackVocabSize = 50_000,
-    labeller: Labeller = None,
-    classes: Classes = 3,
-) -> None:
-    """Prepare the CMAC benchmark of news articles with images."""
     from kibitz.corpus.news import prepare_cmac
     from kibitz.corpus.preparation import Settings
+    from kibitz.formats.benchmarks.livebot import LIVEBOT
+    from kibitz.formats.benchmarks.videoic import VIDEOIC
 
+    prepare: Callable[..., object] = {
+        "livebot": partial(prepare_benchmark, LIVEBOT),
+        "videoic": partial(prepare_benchmark, VIDEOIC),
+        "cmac": prepare_cmac,
+    }[str(context.info_name)]
     settings = Settings(vocab_size=vocab_size, labeller=labeller, classes=classes)
-    summary = prepare_cmac(source, out, settings, neighbours=neighbours)
-    typer.echo(f"Prepared {out}\n{summary}", err=True)
+    typer.echo(f"Prepared {out}\n{prepare(source, out, settings)}", err=True)

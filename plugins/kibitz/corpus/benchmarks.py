@@ -97,6 +97,7 @@ class _RecordStore:
         self._records = ArrayWriter(folder, "records", np.int64)  # [records, 2]: video and second
         self._owners = ArrayWriter(folder, "owners", np.int64)
         self._contexts = RaggedWriter(folder, "contexts", np.int32)
+        self._distances = ArrayWriter(folder, "distances", np.int32)  # beside `contexts`, if known
         self._candidates = RaggedWriter(folder, "candidates", np.int32)
 
     def add(self, records: Sequence[Record], split: int, origin: Path) -> None:
@@ -107,6 +108,7 @@ class _RecordStore:
         self._owners.append(np.repeat(numbers, [len(record.comments) for record in records]))
         self._records.append([(self.videos[record.video], record.second) for record in records])
         self._append(self._contexts, [record.context for record in records])
+        self._distances.append([each for record in records for each in record.distances])
         self._append(self._candidates, [record.candidates for record in records])
         self.splits += [split] * len(records)
         self.ranked += sum(bool(record.candidates) for record in records)

@@ -21,9 +21,7 @@ from kibitz.formats.posts import Reply
 from kibitz.progress import progress
 
 
-def prepare_cmac(
-    source: Path, out: Path, settings: Settings | None = None, *, neighbours: int = 0
-) -> Summary:
+def prepare_cmac(source: Path, out: Path, settings: Settings | None = None) -> Summary:
     """Write the prepared folder `out`, whole or not at all."""
     settings = replace(settings or Settings(), tokenizer=PRESPLIT)
     files, dictionary = find_splits(source, cmac.SPLIT_FILES), find_json(source, [cmac.DICTIONARY])
@@ -35,7 +33,7 @@ def prepare_cmac(
 
     with preparing(out, settings, [source]) as preparation:
         words = read_dictionary(dictionary, preparation.skipped) if dictionary else None
-        store, width = PostStore(preparation, neighbours), 0
+        store, width = PostStore(preparation), 0
         pairs: list[bytes] = []
         for split, path in enumerate(progress(files, "Reading and labelling")):
             before = len(pairs)

@@ -26,7 +26,7 @@ def digest(data: bytes) -> bytes:
 class PostStore:
     """Replies of one given split are to the same post if text and images are the same."""
 
-    def __init__(self, preparation: Preparation, neighbours: int) -> None:
+    def __init__(self, preparation: Preparation, neighbours: int = 0) -> None:
         if not 0 <= neighbours <= MAX_NEIGHBOURS:
             raise KibitzError(f"--neighbours must be from 0 to {MAX_NEIGHBOURS}, not {neighbours}")
         self._preparation, self._neighbours = preparation, neighbours

@@ -19,8 +19,9 @@ class Records:
     """One split, with an example for each true comment, or for each record and its first one.
 
     A context lists its comments from the farthest in time to the nearest, before or after the
-    moment, so the window keeps the nearest. Use the tokens given here and do not encode the texts
-    again: a tokenizer need not split them as the file did.
+    moment, so the window keeps the nearest. `ages` are those distances, where the file has them.
+    Use the tokens given here and do not encode the texts again: a tokenizer need not split them as
+    the file did.
     """
 
     def __init__(
@@ -29,6 +30,8 @@ class Records:
         self._window = window
         self._pool = _Pool(folder)
         self._contexts = Ragged.open(folder, "contexts")
+        distances = open_array(folder, "distances")
+        self._distances = Ragged(distances, self._contexts.offsets) if len(distances) else None
         self._candidates = Ragged.open(folder, "candidates")
         self._frames = Ragged.open(folder, "frames")
         self._labels = open_array(folder, "labels")
@@ -57,8 +60,13 @@ class Records:
     def __getitem__(self, index: int) -> Example:
         row, video, second = self._rows[index], int(self.groups[index]), int(self.seconds[index])
         nearest = self._places(self._contexts, index)[::-1][: self._window.comments][::-1]
+        context, ages = list(map(self._pool.tokens, nearest)), None
+        if self._distances is not None:
+            distances = self._distances[self.records[index]]
+            ages = self._window.ages(context, distances[len(distances) - len(context) :])
         return Example(
-            context=self._window.context(list(map(self._pool.tokens, nearest))),
+            context=self._window.context(context),
+            ages=ages,
             frames=self._window.clip(self._frames[video], second),
             second=second,
             group=video,

@@ -37,8 +37,8 @@ def pictures(path: Path, side: int) -> Iterator[np.ndarray]:
 def still_picture(path: Path, side: int) -> np.ndarray:
     """An image, or an animation's first frame, squeezed as a video's frames are."""
     # Given a name, FFmpeg would trust its suffix and read `%d` in it as a pattern.
-    content = io.BytesIO(read_bytes(path))
     try:
+        content = io.BytesIO(read_bytes(path))
         with av.open(content, "r", options={"protocol_whitelist": "none"}) as container:
             for stream in container.streams.video[:1]:
                 for frame in container.decode(stream):
@@ -49,7 +49,8 @@ def still_picture(path: Path, side: int) -> np.ndarray:
 
 
 def _squeezed(frame: av.VideoFrame, side: int) -> np.ndarray:
-    return frame.to_ndarray(width=side, height=side, format="rgb24", interpolation="AREA")
+    picture = frame.to_ndarray(width=side, height=side, format="rgb24", interpolation="AREA")
+    return np.rot90(picture, round(frame.rotation / 90))  # phones store pictures on their side
 
 
 def _timed_frames(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:

@@ -3,17 +3,18 @@
 import reprlib
 
 from kibitz.formats.benchmarks.folder import SEPARATOR
-from kibitz.formats.benchmarks.record import Layout, texts
+from kibitz.formats.benchmarks.record import Context, Layout, texts
 
 
-def _context(value: object, time: int) -> list[str]:
+def _context(value: object, time: int) -> Context:
     """The file lists the comments from the moment outwards, before and after it in turn."""
     if isinstance(value, dict):
         raise ValueError(
             f'"context" is {reprlib.repr(value)}, not comments joined by {SEPARATOR}; '
             "for contexts by second, run `kibitz prepare videoic`"
         )
-    return texts(value.split(SEPARATOR) if isinstance(value, str) else value, "context")
+    listed = value.split(SEPARATOR) if isinstance(value, str) else value
+    return [(text, None) for text in texts(listed, "context")]
 
 
 def _held_out(split: str) -> list[str]:

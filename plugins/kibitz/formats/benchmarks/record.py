@@ -24,6 +24,8 @@ _TRUE = "1"  # a candidate's mark
 
 _clean = lru_cache(maxsize=2**16)(clean_text)  # a comment stands in dozens of contexts
 
+Context = list[tuple[str, int | None]]  # each text with its distance in seconds, the nearest first
+
 
 @dataclass(frozen=True, slots=True)
 class Record:
@@ -33,6 +35,7 @@ class Record:
     second: int  # from 0, as the frames count
     comments: list[Comment]
     context: list[str]  # the nearest to the moment last
+    distances: list[int]  # of each of those from the moment, in seconds; empty if not known
     candidates: list[str]
 
 
@@ -43,7 +46,7 @@ class Layout:
     dictionary: str
     features: str
     first_time: int  # the `time` of a video's first second
-    context: Callable[[Any, int], list[str]]  # of a record's `context` and `time`, nearest first
+    context: Callable[[Any, int], Context]  # of a record's `context` and `time`
 
 
 def read_records(
@@ -100,8 +103,9 @@ def _parse(
     if candidates and not any(comment.text in candidates for comment in comments):
         skipped["lists of candidates with no true comment"] += 1
         candidates = []
-    context = [text for text in reversed(layout.context(row["context"], time)) if text]
-    return Record(video, second, comments, context, candidates)
+    context = [each for each in reversed(layout.context(row["context"], time)) if each[0]]
+    distances = [distance for _, distance in context if distance is not None]
+    return Record(video, second, comments, [text for text, _ in context], distances, candidates)
 
 
 def _labels(skep: object, comments: int, classes: int) -> dict[int, int]:

@@ -30,7 +30,7 @@ def read_objects(path: Path, parse: Callable[[dict[str, Any], int], Parsed]) -> 
             for row in scanner.objects():
                 yield parse(with_plain_keys(row.items()), scanner.line)
                 number += 1
-    except UnicodeDecodeError as error:
+    except UnicodeError as error:
         problem = f"is not UTF-8, at or after record {number:,}; save it as UTF-8"
         raise InputError(path, problem) from error
     except ValueError as error:
@@ -43,8 +43,10 @@ def read_objects(path: Path, parse: Callable[[dict[str, Any], int], Parsed]) -> 
 
 def _open(path: Path) -> TextIO:
     with path.open("rb") as file:
-        gzipped = file.read(2) == b"\x1f\x8b"
-    return gzip.open(path, "rt", encoding="utf-8") if gzipped else path.open(encoding="utf-8")
+        opener: Callable[..., Any] = gzip.open if file.read(2) == b"\x1f\x8b" else open
+    with opener(path, "rb") as file:
+        encoding = json.detect_encoding(file.read(4))
+    return opener(path, "rt", encoding=encoding)
 
 
 class _Scanner:
