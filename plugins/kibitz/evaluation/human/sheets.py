@@ -38,7 +38,9 @@ def read_sheet(path: Path, key: Key) -> Ratings:
             try:
                 answer = key.scale.read(cell)
             except ValueError as error:
-                raise InputError(path, f'"{question}" {error}', line) from error
+                known = name in key.items  # a row of totals is better told by its id
+                problem = f'"{question}" {error}' if known else _unknown(written_id, key)
+                raise InputError(path, problem, line) from error
             if answer is None:
                 continue
             if name not in key.items:

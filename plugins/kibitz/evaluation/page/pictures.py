@@ -71,7 +71,8 @@ def _spread(rows: list[Row], embedder: str | None) -> Picture | None:
         f"random and embedded by {embedder or 'TF-IDF of their characters'}. A larger dot is a "
         "repeated comment, and grey dots belong to the other panels. Beneath each is the mean "
         f"distance between its comments; uniform points in the same region have "
-        f"{spread.uniform:.1f}. Distances compare within this picture only.",
+        f"{spread.uniform:.1f}. Distances compare within this picture only, and a few stock "
+        "comments that lie far apart also give a large one.",
         plot_scatter([name for name, _ in sets], *spread),
     )
 

@@ -40,6 +40,6 @@ img { display: block; max-width: 100%; margin: 1rem 0; }
 .case small { white-space: nowrap; }
 .case .real { background: var(--tint); }
 .case ul { display: flex; flex-wrap: wrap; gap: 0.3rem; margin: 0; padding: 0; list-style: none; }
-.case li { padding: 0 0.5rem; border: 1px solid var(--rule); border-radius: 4px; background: white; }
+.case li { padding: 0 0.5rem; border: 1px solid var(--rule); border-radius: 4px; background: #fff; }
 @media print { section, .case, .scroll { break-inside: avoid; } }
 """
