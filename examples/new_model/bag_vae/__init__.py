@@ -17,7 +17,7 @@ from kibitz.layers.gaussians import Gaussian
 from kibitz.layers.records import Batch, Dimensions, Latent, ModelOutput, WordScores
 from kibitz.layers.rows import Rows
 from kibitz.models.architecture import register_architecture
-from kibitz.models.latent_model import LatentModel
+from kibitz.models.comment_model import CommentModel
 from kibitz.options import option
 from kibitz.text.vocabulary import PAD
 
@@ -34,7 +34,7 @@ class State(Rows):  # the search repeats and reorders a Rows record by itself
 
 
 @register_model("bag_vae", dataclass=BagVAEConfig)
-class BagVAE(LatentModel):
+class BagVAE(CommentModel):
     config_class = BagVAEConfig
 
     def __init__(self, config: BagVAEConfig, dimensions: Dimensions) -> None:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from kibitz.cli import prepare
+from kibitz.cli import human, prepare
 from kibitz.cli.comment import comment
 from kibitz.cli.convert import convert
 from kibitz.cli.demo import demo
@@ -22,6 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(prepare.app, name="prepare")
+app.add_typer(human.app, name="human")
 for command in (demo, convert, label, comment, reply, score, user_dir):
     app.command()(command)
 

@@ -1,6 +1,6 @@
 """What a model is given, whatever kind of corpus it comes from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -9,6 +9,7 @@ import numpy as np
 from kibitz.corpus.arrays import open_array
 from kibitz.corpus.splits import SPLITS
 from kibitz.errors import InputError
+from kibitz.text.vocabulary import EOS
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,9 @@ class Example:
     comment: np.ndarray | None = None  # tokens, ending in EOS
     sentiment: int | None = None
     ages: np.ndarray | None = None  # for each context token, whole seconds since it was written
+
+    def without_context(self) -> "Example":
+        return replace(self, context=np.array([EOS]), frames=None, ages=None)
 
 
 class Examples(Protocol):

@@ -36,7 +36,7 @@ class TermsCriterion(FairseqCriterion):
     @classmethod
     def build_criterion(cls, cfg: Any, task: Any) -> "TermsCriterion":
         if not hasattr(task, "dimensions"):
-            raise KibitzError(f"--criterion {cfg._name} needs a model with latents, on our tasks")
+            raise KibitzError(f"--criterion {cfg._name} needs a model and a task of Kibitz's")
         return cls(cfg, task)
 
     def terms(self, output: ModelOutput, batch: Batch, model: Any) -> dict[str, Term]:

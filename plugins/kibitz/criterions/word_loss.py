@@ -20,13 +20,20 @@ def word_nll(words: WordScores) -> Tensor:
     """The negative log-likelihood of the targets, summed, in fp32."""
     if not torch.is_grad_enabled():
         return token_nll(words).sum()
-    return _SlicedCrossEntropy.apply(*_factors(words), words.targets)
+    if words.copying is None:
+        return _SlicedCrossEntropy.apply(*_factors(words), words.targets, None)
+    odds = words.copying.copied - words.copying.written
+    total = _SlicedCrossEntropy.apply(*_factors(words), words.targets, odds)
+    return total - words.copying.written.sum()
 
 
 @torch.no_grad()
 def token_nll(words: WordScores) -> Tensor:
     """[real tokens]"""
-    return torch.cat([nll for _, nll, _ in _slices(*_factors(words), words.targets)])
+    nll = torch.cat([nll for _, nll, _ in _slices(*_factors(words), words.targets)])
+    if words.copying is None:
+        return nll
+    return -torch.logaddexp(words.copying.written - nll, words.copying.copied)
 
 
 def _factors(words: WordScores) -> list[Tensor]:
@@ -49,23 +56,35 @@ def _slices(
 
 
 class _SlicedCrossEntropy(torch.autograd.Function):
+    """With the log `odds` of copying each target, those are added to its probability."""
+
     @staticmethod
     def forward(
-        ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor
+        ctx: Any,
+        features: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        targets: Tensor,
+        odds: Tensor | None,
     ) -> Tensor:
         total = features.new_zeros((), dtype=torch.float32)
         of_features, of_weight = torch.empty_like(features), torch.zeros_like(weight)
         of_bias = torch.zeros_like(bias, dtype=torch.float32)
+        of_odds = None if odds is None else torch.empty_like(odds)
         for rows, nll, errors in _slices(features, weight, bias, targets):
-            total += nll.sum()
             errors.scatter_add_(1, targets[rows, None], errors.new_full((len(nll), 1), -1))
+            if odds is not None and of_odds is not None:
+                of_odds[rows] = -(odds[rows] + nll).sigmoid()
+                errors *= (1 + of_odds[rows]).unsqueeze(1)  # the vocabulary's part in the target
+                nll = -torch.logaddexp(-nll, odds[rows])
+            total += nll.sum()
             of_bias += errors.sum(0)
             errors = errors.to(weight.dtype)
             of_features[rows] = errors @ weight
             of_weight.addmm_(errors.T, features[rows])
-        ctx.gradients = (of_features, of_weight, of_bias)
+        ctx.gradients = (of_features, of_weight, of_bias, None, of_odds)
         return total
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
-        return (*(gradient * upstream[0] for gradient in ctx.gradients), None)
+        return tuple(None if each is None else each * upstream[0] for each in ctx.gradients)

@@ -14,7 +14,7 @@ from kibitz.decoding.latent_generator import LatentGenerator, LatentSampling
 from kibitz.decoding.latent_search import LatentSearchModel
 from kibitz.decoding.sampling import KeyedSampling
 from kibitz.errors import KibitzError
-from kibitz.models.latent_model import LatentModel
+from kibitz.models.comment_model import CommentModel
 
 
 def build_generator(
@@ -27,16 +27,18 @@ def build_generator(
     block_words: Collection[str],
 ) -> Generator:
     """`make_search` is fairseq's own builder, given the models; `options` are its flags."""
-    has_latents = any(isinstance(model, LatentModel) for model in models)
-    if has_latents and (len(models) > 1 or options.score_reference or options.print_alignment):
+    ours = any(isinstance(model, CommentModel) for model in models)
+    if ours and (len(models) > 1 or options.score_reference or options.print_alignment):
         raise KibitzError(
-            "ensembles, --score-reference and --print-alignment need models without latents"
+            "ensembles, --score-reference and --print-alignment need fairseq's own architectures"
         )
+    if ours and not models[0].writes:
+        raise KibitzError("this model only ranks comments; use `kibitz evaluate`, or `rank`")
     if options.max_len_a or options.match_source_len:
         raise KibitzError("a comment's length does not follow its context's; use --max-len-b")
     sampling.check(models[0])
 
-    search = make_search(LatentSearchModel(models) if has_latents else models)
+    search = make_search(LatentSearchModel(models) if ours else models)
     search.max_len_b = min(search.max_len_b, max_tokens)
     if max(search.min_len, 1) > search.max_len_b:
         raise KibitzError(f"--min-len is more than the longest comment, {search.max_len_b} tokens")
@@ -47,6 +49,6 @@ def build_generator(
         search.search = KeyedSampling(search.tgt_dict, plain.sampling_topk, plain.sampling_topp)
 
     nbest = min(options.nbest, search.beam_size)
-    if has_latents:
+    if ours:
         return LatentGenerator(search, models[0], profile.sentiments, sampling, nbest)
     return PlainGenerator(search, sampling.seed, nbest)

@@ -13,7 +13,7 @@ from kibitz.errors import KibitzError
 from kibitz.layers.draw import Draw
 from kibitz.layers.noise import Noise
 from kibitz.layers.records import Batch
-from kibitz.models.latent_model import LatentModel
+from kibitz.models.comment_model import CommentModel, has_latents
 from kibitz.sentiment import class_index
 
 MAX_LATENTS = 1000
@@ -46,7 +46,7 @@ class LatentSampling:
             raise KibitzError(
                 f"cannot hold the latent level {self.held!r} while another varies: {choice}"
             )
-        if not isinstance(model, LatentModel) and (self.latents, self.temperature) != (1, 1):
+        if not has_latents(model) and (self.latents, self.temperature) != (1, 1):
             raise KibitzError(
                 "this model has no latents to sample; use --beam with --nbest, or --sampling, or "
                 "train it as --arch latent_seq2seq --base-arch ARCH"
@@ -59,7 +59,7 @@ class LatentGenerator:
     def __init__(
         self,
         search: SequenceGenerator,
-        model: LatentModel,
+        model: CommentModel,
         sentiments: Sequence[str],
         sampling: LatentSampling,
         nbest: int = 1,

@@ -16,7 +16,7 @@ from kibitz.formats import clean_text
 from kibitz.formats.posts import MAX_POST_LENGTH
 from kibitz.inference.retrieval import CommentSearch
 from kibitz.inference.writer import Options, Suggestion, Writer
-from kibitz.models.latent_model import LatentModel
+from kibitz.models.comment_model import has_latents
 from kibitz.vision import FrameEncoder, image_features, load_encoder
 
 logger = logging.getLogger(__name__)
@@ -110,7 +110,7 @@ class Replier(Writer):
         return features
 
     def _reranker(self, options: Options, reverse: Path) -> Generator:
-        if isinstance(self.model, LatentModel):
+        if has_latents(self.model):
             raise KibitzError("MMI reranks the beam of a model without latents, such as seq2seq")
         whole_beam = self._generator(replace(options, n=options.plain_beam()))
         return MMIReranker(whole_beam, self.task.reverse_model(reverse), options.n)

@@ -12,7 +12,7 @@ from kibitz.corpus.examples import Example
 from kibitz.decoding.generator import PLAIN_BEAM, Generator, Hypothesis
 from kibitz.decoding.latent_generator import MAX_LATENTS, MIXED, LatentSampling
 from kibitz.errors import KibitzError
-from kibitz.models.latent_model import LatentModel
+from kibitz.models.comment_model import has_latents
 from kibitz.options import check_ranges, option
 from kibitz.tasks.dataset import collate
 
@@ -60,7 +60,7 @@ class Writer:
         return self.task.profile.sentiments if getattr(self.model, "takes_sentiment", False) else ()
 
     def _generator(self, options: Options) -> Generator:
-        if isinstance(self.model, LatentModel):
+        if has_latents(self.model):
             latents, beam, nbest = options.n, options.beam or 1, 1
         else:
             latents, beam, nbest = 1, options.plain_beam(), options.n

@@ -27,7 +27,7 @@ class WordEmbedding(nn.Module):
             vectors = vectors + torch.cat([angles.sin(), angles.cos()], -1).to(vectors.dtype)
         return self.dropout(vectors)
 
-    def sequence(self, tokens: Tensor) -> Memory:
-        """Padded [batch, length] tokens, with their positions."""
-        positions = torch.arange(tokens.shape[1], device=tokens.device)
+    def sequence(self, tokens: Tensor, positioned: bool = True) -> Memory:
+        """Of padded [batch, length] tokens."""
+        positions = torch.arange(tokens.shape[1], device=tokens.device) if positioned else None
         return Memory(self(tokens, positions), tokens != PAD)

@@ -25,7 +25,13 @@ class Memory:
         states = torch.cat([self.states, other.states], 1)
         return Memory(states, torch.cat([self.real, other.real], 1))
 
+    def read(self, queries: Tensor) -> Tensor:
+        """Plain attention, with one head and no weights of its own: [batch, queries, width]."""
+        scores = queries @ self.states.transpose(1, 2) * queries.shape[-1] ** -0.5
+        weights = scores.float().masked_fill(~self.visible, -torch.inf).softmax(-1)
+        return weights.to(self.states.dtype) @ self.states
+
     def mean(self) -> Tensor:
         """[batch, width]"""
         shares = F.normalize(self.real.to(self.states.dtype), p=1, dim=1)
-        return (self.states * shares.unsqueeze(-1)).sum(1)
+        return (shares.unsqueeze(1) @ self.states)[:, 0]

@@ -35,7 +35,7 @@ def resolve(precision: str, device: torch.device) -> str:
 
 
 def reduced(model: ModelT, precision: str) -> ModelT:
-    """For inference, a model whose linear layers are in `precision`. The rest is shared, in fp32."""
+    """For inference, a model with its linear layers in `precision`, and the rest shared."""
     precision = resolve(precision, next(model.parameters()).device)
     if precision == FP32:
         return model

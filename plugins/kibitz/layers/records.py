@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from kibitz.errors import KibitzError
 from kibitz.layers.gaussians import Gaussian, mix
 from kibitz.layers.packing import Packing
+from kibitz.text.vocabulary import EOS
 
+UNKNOWN_AGE = 2**30
 _ACTIVE_VARIANCE = 0.01
 
 
@@ -23,6 +26,7 @@ class Dimensions:
     sentiments: int = 0  # 0 where the comments have no labels
     frames: int = 0  # 0 where no video has frames
     frame_dim: int = 0
+    separator: int = EOS  # the token between a context's comments
 
     def required_sentiments(self) -> int:
         if not self.sentiments:
@@ -38,7 +42,7 @@ class Batch:
     """Token tensors are padded on the right. Only `context` is always there."""
 
     context: Tensor  # [batch, context tokens]
-    ages: Tensor | None = None  # [batch, context tokens], seconds since each was written
+    ages: Tensor | None = None  # [batch, context tokens], in seconds, or UNKNOWN_AGE
     frames: Tensor | None = None  # [batch, frames, frame_dim]
     has_frame: Tensor | None = None  # [batch, frames]
     seconds: Tensor | None = None  # [batch]
@@ -57,10 +61,21 @@ class Batch:
             **sample.get("moment", {}),
         )
 
+    def context_ages(self) -> Tensor:
+        return torch.full_like(self.context, UNKNOWN_AGE) if self.ages is None else self.ages
+
     def packing(self, passes: int = 1) -> Packing:
         """Of the comments, or of so many copies of the batch, one after another."""
         assert self.comment_lengths is not None
         return Packing.of_lengths(np.tile(self.comment_lengths, passes), self.context.device)
+
+
+@dataclass(frozen=True)
+class Copying:
+    """A word's probability is `written` times the vocabulary's, plus `copied`."""
+
+    written: Tensor  # [real tokens], the log of the share that is left to the vocabulary
+    copied: Tensor  # [real tokens], the log-probability of copying the target from the context
 
 
 @dataclass(frozen=True)
@@ -71,6 +86,7 @@ class WordScores:
     weight: Tensor  # [vocabulary, width]
     bias: Tensor  # [vocabulary]
     targets: Tensor  # [real tokens]
+    copying: Copying | None = None
 
     @classmethod
     def of(cls, layer: Any, features: Tensor, targets: Tensor) -> "WordScores":

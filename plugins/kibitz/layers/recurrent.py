@@ -1,9 +1,11 @@
-"""Reading a sentence in both directions."""
+"""LSTMs that read a sentence."""
 
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+
+from kibitz.layers.memory import Memory
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,17 @@ class BiLSTM(nn.Module):
             real=real,
             summary=torch.cat([rightward[rows, last], leftward[rows, last]], -1),
         )
+
+
+class Reader(nn.Module):
+    """An LSTM from left to right, so that padding on the right cannot reach a real token."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(width, width, batch_first=True)
+
+    def forward(self, sequence: Memory) -> Memory:
+        return Memory(self.lstm(sequence.states)[0], sequence.real)
 
 
 def mlp(input_dim: int, hidden_dim: int, output_dim: int) -> nn.Sequential:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from kibitz.errors import KibitzError
 from kibitz.layers.dropout import Dropout
 from kibitz.layers.memory import Memory
 from kibitz.layers.packing import Packing
@@ -18,10 +18,6 @@ class BlockSize:
     inner_width: int
     heads: int
     dropout: float
-
-    def __post_init__(self) -> None:
-        if self.width % self.heads or self.width % 2:
-            raise KibitzError("--embed-dim must be even, and a multiple of --attention-heads")
 
 
 class Attention(nn.Module):
@@ -53,7 +49,10 @@ class Attention(nn.Module):
             for part in (queries, *keys_values.chunk(2, -1))
         )
         mask = None if visible is None else visible.unsqueeze(1)
-        mixed = F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)
+        if torch.is_autocast_enabled("cpu"):  # the bfloat16 kernel's backward pass is far slower
+            queries, keys, values = queries.float(), keys.float(), values.float()
+        with torch.autocast("cpu", enabled=False):
+            mixed = F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)
         return mixed.transpose(1, 2).flatten(2)
 
 

@@ -15,9 +15,9 @@ REPLY_RECIPES: dict[str, dict[str, Any]] = {
         "lr_scheduler": "linear_decay",
         "kl_warmup_updates": 1000,
         "max_context_tokens": 50,  # reading 100 would take as long as all the rest
-        "max_update": 5000,
+        "max_update": 2500,
         "save_interval_updates": 1000,
-        "stop_time_hours": 0.325,  # with the last validation and checkpoint, 20 minutes
+        "stop_time_hours": 0.325,  # so that a slow machine, too, ends within 20 minutes
     },
     "_tiny": _QUICK
     | {

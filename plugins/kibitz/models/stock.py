@@ -8,7 +8,7 @@ from torch import Tensor
 
 from kibitz.layers.records import Batch
 from kibitz.layers.rows import Rows
-from kibitz.models.latent_model import LatentModel
+from kibitz.models.comment_model import CommentModel
 from kibitz.text.vocabulary import PAD
 
 
@@ -29,7 +29,7 @@ class StockState(Rows):
         return StockState(self.model, encoder_out, self.real[rows], self.tokens[rows], cache)
 
 
-class StockModel(LatentModel):
+class StockModel(CommentModel):
     has_latents = False
 
     def __init__(self, stock: Any) -> None:
@@ -49,6 +49,6 @@ class StockModel(LatentModel):
         return self.stock.get_normalized_probs(output, log_probs=True)[:, -1], state
 
 
-def stepping(model: Any) -> LatentModel:
+def stepping(model: Any) -> CommentModel:
     """Any model that Kibitz trains, as one that encodes and takes steps."""
-    return model if isinstance(model, LatentModel) else StockModel(model).train(model.training)
+    return model if isinstance(model, CommentModel) else StockModel(model).train(model.training)

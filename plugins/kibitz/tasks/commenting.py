@@ -28,7 +28,7 @@ from kibitz.decoding.latent_generator import ALL, MAX_LATENTS, PREDICTED, Latent
 from kibitz.errors import InputError, KibitzError
 from kibitz.layers.precision import AUTO, BF16, FP32, INT8, resolve
 from kibitz.layers.records import Dimensions
-from kibitz.models.latent_model import LatentModel
+from kibitz.models.comment_model import CommentModel, has_latents
 from kibitz.models.stock import StockModel
 from kibitz.options import checked, option
 from kibitz.tasks.checkpoints import refuse_code
@@ -44,6 +44,9 @@ logger = logging.getLogger(__name__)
 class CommentingConfig(FairseqDataclass):
     data: str = option("", "a folder from `kibitz prepare`")
     eval_limit: int = option(0, "use a fixed sample of this size of each held-out split; 0: all", 0)
+    context_dropout: float = option(
+        0.0, "share of training examples with no context or frames, which `pmi` scoring needs", 0, 1
+    )
     sampling_latents: int = option(1, "latents to draw for each input", 1, MAX_LATENTS)
     sentiment: str = option(PREDICTED, "a class, or predicted, mixed, all or reference")
     latent_temperature: float = option(1.0, "scales the prior's standard deviation", 0, 100)
@@ -60,7 +63,12 @@ class CommentingTask(FairseqTask):
     cfg: Any
     name: ClassVar[str]
     config_class: ClassVar[type[CommentingConfig]]
-    input_flags: ClassVar[tuple[str, ...]]  # these shape the input, so a checkpoint's values win
+    # These shape the input, so a checkpoint's values win.
+    input_flags: ClassVar[tuple[str, ...]] = (
+        "max_context_tokens",
+        "max_comment_tokens",
+        "context_dropout",
+    )
 
     def __init__(self, cfg: Any, profile: Profile) -> None:
         super().__init__(checked(self.config_class, cfg))
@@ -89,6 +97,7 @@ class CommentingTask(FairseqTask):
             self.dimensions,
             shuffle_seed=self.cfg.seed if training else None,
             limit=0 if training else self.cfg.eval_limit,
+            context_dropout=self.cfg.context_dropout if training else 0,
         )
 
     def has_sharded_data(self, split: str) -> bool:
@@ -140,7 +149,7 @@ class CommentingTask(FairseqTask):
         if self.cfg.precision == INT8:
             raise KibitzError("--precision int8 is for inference; train in auto, bf16 or fp32")
         # Not all of fairseq's layers work under autocast, so its own models wait to be asked.
-        stock = isinstance(self._model, StockModel) or not isinstance(self._model, LatentModel)
+        stock = isinstance(self._model, StockModel) or not isinstance(self._model, CommentModel)
         asked = FP32 if stock and self.cfg.precision == AUTO else self.cfg.precision
         precision = resolve(asked, next(self._model.parameters()).device)
         logger.info("--precision %s trains in %s here", self.cfg.precision, precision)
@@ -148,7 +157,7 @@ class CommentingTask(FairseqTask):
 
     def build_generator(self, models: Sequence[Any], args: Any, **kwargs: Any) -> Generator:
         cfg = self.cfg
-        if args.score_reference and not isinstance(models[0], LatentModel):
+        if args.score_reference and not isinstance(models[0], CommentModel):
             return super().build_generator(models, args, **kwargs)
         sampling = LatentSampling(
             cfg.sampling_latents, cfg.sentiment, cfg.latent_temperature, cfg.seed, cfg.hold_latent
@@ -174,10 +183,12 @@ class CommentingTask(FairseqTask):
 
     def post_validate(self, model: Any, stats: Mapping[str, Any], aggregator: Any) -> None:
         """fairseq-train calls this after each validation."""
+        if not getattr(model, "writes", True):
+            return
         if getattr(model, "takes_sentiment", False):
             sampling = LatentSampling(sentiment=ALL)
         else:
-            sampling = LatentSampling(latents=3 if isinstance(model, LatentModel) else 1)
+            sampling = LatentSampling(latents=3 if has_latents(model) else 1)
         generator = self.generator([model], GenerationConfig(beam=1), sampling)
         validation = next(iter(self.datasets.values()))  # it is loaded before the training split
         log_previews(generator, model, validation, self.profile, self.cfg.tensorboard_logdir, stats)

@@ -9,7 +9,7 @@ from fairseq.data import FairseqDataset
 from torch import Tensor
 
 from kibitz.corpus.examples import Example, Examples
-from kibitz.layers.records import Dimensions
+from kibitz.layers.records import UNKNOWN_AGE, Dimensions
 from kibitz.text.vocabulary import EOS, PAD
 
 
@@ -29,6 +29,7 @@ class CommentDataset(FairseqDataset):
         dimensions: Dimensions,
         shuffle_seed: int | None = None,
         limit: int = 0,
+        context_dropout: float = 0.0,
     ) -> None:
         """With a `limit`, only so many examples are served: the same ones in every run."""
         self.examples, self._dimensions, self._seed = examples, dimensions, shuffle_seed
@@ -36,13 +37,17 @@ class CommentDataset(FairseqDataset):
         self.served: np.ndarray = np.arange(len(examples))
         if limit:
             self.served = np.sort(np.random.default_rng(0).permutation(self.served)[:limit])
-        self._epoch = 1
+        self._epoch, self._context_dropout = 1, context_dropout
 
     def __len__(self) -> int:
         return len(self.examples)
 
     def __getitem__(self, index: int) -> tuple[int, Example]:
-        return int(index), self.examples[index]
+        example = self.examples[index]
+        if self._context_dropout:  # a function of the example, so that a resumed run is the same
+            draw = np.random.default_rng([self._seed or 0, self._epoch, index]).random()
+            example = example.without_context() if draw < self._context_dropout else example
+        return int(index), example
 
     def num_tokens(self, index: int) -> int:
         return self._sizes[index]
@@ -86,10 +91,8 @@ def collate(samples: Sequence[tuple[int, Example]], dimensions: Dimensions) -> d
     moment: dict[str, Any] = {
         "seconds": torch.tensor([example.second for example in examples]),
         "groups": torch.tensor([example.group for example in examples]),
+        "ages": _pad([_ages(example) for example in examples]),
     }
-    ages = [example.ages for example in examples if example.ages is not None]
-    if len(ages) == len(examples):
-        moment["ages"] = _pad(ages)
     if dimensions.frames:
         moment["frames"], moment["has_frame"] = _frames(examples, dimensions)
     if examples[0].sentiment is not None:
@@ -106,6 +109,10 @@ def collate(samples: Sequence[tuple[int, Example]], dimensions: Dimensions) -> d
         "target": _pad(comments) if comments else None,
         "moment": moment,
     }
+
+
+def _ages(example: Example) -> np.ndarray:
+    return np.full(len(example.context), UNKNOWN_AGE) if example.ages is None else example.ages
 
 
 def _pad(sequences: Sequence[np.ndarray]) -> Tensor:

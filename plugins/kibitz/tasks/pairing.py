@@ -6,14 +6,14 @@ from fairseq.models import FairseqEncoderDecoderModel
 
 from kibitz.criterions.terms import TermsCriterion
 from kibitz.errors import KibitzError
-from kibitz.models.latent_model import LatentModel
+from kibitz.models.comment_model import CommentModel
 
 
 def check_model(model: Any, arch: str) -> None:
     stock = isinstance(model, FairseqEncoderDecoderModel)
     # Non-autoregressive and speech models are encoder-decoders that take other batches.
     foreign = type(model).__module__.startswith(("fairseq.models.nat", "fairseq.models.speech"))
-    if not isinstance(model, LatentModel) and (foreign or not stock):
+    if not isinstance(model, CommentModel) and (foreign or not stock):
         raise KibitzError(
             f"--arch {arch} is not an encoder-decoder that reads text and writes word by word, "
             "so it cannot turn a context into a comment"
@@ -22,13 +22,13 @@ def check_model(model: Any, arch: str) -> None:
 
 def check_criterion(criterion_class: type, name: str, model: Any) -> None:
     """A third party's criterion is trusted to know the model that it is given."""
-    if not isinstance(model, LatentModel):
+    if not isinstance(model, CommentModel):
         if issubclass(criterion_class, TermsCriterion):
             raise KibitzError(
-                f"--criterion {name} needs a model with latents; use cross_entropy, or give this "
+                f"--criterion {name} needs a model of Kibitz's; use cross_entropy, or give this "
                 "model a latent with --arch latent_seq2seq --base-arch ARCH"
             )
     elif name != model.criterion and criterion_class.__module__.startswith(("fairseq.", "kibitz.")):
         raise KibitzError(
-            f"--criterion {name} would leave this model's latents untrained; use {model.criterion}"
+            f"--criterion {name} cannot read this model's output; use {model.criterion}"
         )

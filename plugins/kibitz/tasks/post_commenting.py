@@ -17,7 +17,7 @@ from kibitz.decoding.mmi import MMIReranker
 from kibitz.errors import InputError
 from kibitz.formats import clean_text
 from kibitz.layers.records import Dimensions
-from kibitz.models.latent_model import LatentModel
+from kibitz.models.comment_model import CommentModel
 from kibitz.options import option
 from kibitz.tasks.checkpoints import load_checkpoint
 from kibitz.tasks.commenting import CommentingConfig, CommentingTask
@@ -41,7 +41,7 @@ class PostCommentingConfig(CommentingConfig):
 class PostCommentingTask(CommentingTask):
     name = TASK
     config_class = PostCommentingConfig
-    input_flags = ("max_context_tokens", "max_comment_tokens", "images", "reverse")
+    input_flags = (*CommentingTask.input_flags, "images", "reverse")
 
     def __init__(self, cfg: Any, profile: Profile, data_bin: DataBin | None = None) -> None:
         super().__init__(cfg, profile)
@@ -92,9 +92,9 @@ class PostCommentingTask(CommentingTask):
 
     def reverse_model(self, path: Path) -> Any:
         task, model = load_checkpoint(path)
-        if not getattr(task.cfg, "reverse", False) or isinstance(model, LatentModel):
+        if not getattr(task.cfg, "reverse", False) or isinstance(model, CommentModel):
             raise InputError(
-                path, "must be a model without latents that was trained with --reverse"
+                path, "must be one of fairseq's own models, such as seq2seq, trained with --reverse"
             )
         if difference := self.profile.difference_from(task.profile):
             raise InputError(path, f"differs from the forward model in its {difference}")

@@ -10,6 +10,7 @@ from fairseq.tasks import register_task
 from torch import Tensor
 
 from kibitz.corpus.moments import TASK, Moments, Window
+from kibitz.corpus.records import Records, holds_records
 from kibitz.formats import clean_text
 from kibitz.layers.records import Dimensions
 from kibitz.options import option
@@ -29,7 +30,7 @@ class VideoCommentingConfig(CommentingConfig):
 class VideoCommentingTask(CommentingTask):
     name = TASK
     config_class = VideoCommentingConfig
-    input_flags = ("context_comments", "frames", "max_comment_tokens", "max_context_tokens")
+    input_flags = (*CommentingTask.input_flags, "context_comments", "frames")
 
     @property
     def window(self) -> Window:
@@ -44,11 +45,16 @@ class VideoCommentingTask(CommentingTask):
     @property
     def dimensions(self) -> Dimensions:
         return replace(
-            super().dimensions, frames=self.window.frames, frame_dim=self.profile.frame_dim
+            super().dimensions,
+            frames=self.window.frames,
+            frame_dim=self.profile.frame_dim,
+            separator=self.window.separator,
         )
 
-    def examples(self, split: str, every_comment: bool) -> Moments:
-        return Moments(Path(self.cfg.data), split, self.window, every_comment)
+    def examples(self, split: str, every_comment: bool) -> Moments | Records:
+        folder = Path(self.cfg.data)
+        reader = Records if holds_records(folder) else Moments
+        return reader(folder, split, self.window, every_comment)
 
     def get_interactive_tokens_and_lengths(
         self, lines: Sequence[str], encode_fn: Any

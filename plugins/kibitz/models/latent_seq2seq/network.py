@@ -20,7 +20,7 @@ from kibitz.layers.embedding import WordEmbedding
 from kibitz.layers.memory import Memory
 from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
 from kibitz.layers.transformer import BlockSize
-from kibitz.models.latent_model import dimensions_of
+from kibitz.models.comment_model import dimensions_of
 from kibitz.models.latent_seq2seq.bases import Base, find_base
 from kibitz.models.stock import StockModel, StockState
 from kibitz.options import checked, option

@@ -12,7 +12,7 @@ from kibitz.layers.packing import Packing, Shared
 from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
 from kibitz.layers.recurrent import BiLSTM, Reading
 from kibitz.layers.rows import Rows
-from kibitz.models.latent_model import LatentModel
+from kibitz.models.comment_model import CommentModel
 from kibitz.models.sarn.attention import Post, StochasticAttention
 from kibitz.models.sarn.config import SARNConfig
 from kibitz.models.sarn.levels import FixedLevel, StochasticLevel
@@ -36,7 +36,7 @@ class SARNState(Rows):
 
 
 @register_model("sarn", dataclass=SARNConfig)
-class SARN(LatentModel):
+class SARN(CommentModel):
     config_class = SARNConfig
 
     def __init__(self, config: SARNConfig, dimensions: Dimensions) -> None:

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from fairseq.dataclass import ChoiceEnum
 
-from kibitz.models.transformer_config import TransformerConfig
+from kibitz.models.sizes import TransformerConfig
 from kibitz.options import option
 
 DiversityKind = ChoiceEnum(["full", "gaussian", "sentiment", "off"])
@@ -13,14 +13,18 @@ BatchAttentionKind = ChoiceEnum(
 
 
 @dataclass
-class SoTVAEConfig(TransformerConfig):
-    """The defaults are the paper's."""
-
-    coattention_layers: int = option(3, "layers of co-attention, and of batch attention", 1)
+class SentimentLatentConfig(TransformerConfig):
     predictor_dim: int = option(1024, "width of the sentiment predictor", 2)
     latent_dim: int = option(64, "size of the latent vector", 1)
     prior_std: float = option(0.2, "standard deviation of each prior component", 0.01)
     mask_ratio: float = option(0.3, "share of the latent drawn from the prior in training", 0, 1)
+
+
+@dataclass
+class SoTVAEConfig(SentimentLatentConfig):
+    """The defaults are the paper's."""
+
+    coattention_layers: int = option(3, "layers of co-attention, and of batch attention", 1)
     diversity: DiversityKind = option(  # type: ignore[valid-type]
         "full", "the ablations keep the latent alone (SMD), the sentiment alone (SEND), or neither"
     )

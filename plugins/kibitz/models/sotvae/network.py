@@ -10,24 +10,24 @@ from kibitz.layers.diversity import Guidance
 from kibitz.layers.draw import Draw
 from kibitz.layers.embedding import WordEmbedding
 from kibitz.layers.frames import FrameEmbedding
-from kibitz.layers.memory import Memory
 from kibitz.layers.packing import Packing
+from kibitz.layers.predictor import SentimentPredictor
 from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
-from kibitz.models.latent_model import LatentModel
+from kibitz.layers.recurrent import Reader
+from kibitz.models.comment_model import CommentModel
 from kibitz.models.sotvae import parts
 from kibitz.models.sotvae.config import SoTVAEConfig
-from kibitz.text.vocabulary import PAD
 
 
 @register_model("sotvae", dataclass=SoTVAEConfig)
-class SoTVAE(LatentModel):
+class SoTVAE(CommentModel):
     config_class = SoTVAEConfig
 
     def __init__(self, config: SoTVAEConfig, dimensions: Dimensions) -> None:
         super().__init__()
         width = config.embed_dim
         self.embedding = WordEmbedding(dimensions.vocabulary, width, config.dropout)
-        self.context_lstm = nn.LSTM(width, width, batch_first=True)
+        self.context_reader = Reader(width)
         self.frame_embedding = FrameEmbedding(dimensions, width, config.frame_dropout)
         self.coattention = parts.coattention(config, self.frame_embedding.slots)
         self.batch_attention = parts.batch_attention(config, self.frame_embedding.slots)
@@ -35,11 +35,7 @@ class SoTVAE(LatentModel):
         self.takes_sentiment = self.diversity.takes_sentiment
         self.has_latents = self.diversity.has_latents
         if self.takes_sentiment:
-            self.predictor = nn.Sequential(
-                nn.Linear(2 * width, config.predictor_dim, bias=False),
-                nn.LayerNorm(config.predictor_dim),
-                nn.Linear(config.predictor_dim, dimensions.sentiments),
-            )
+            self.predictor = SentimentPredictor(width, config.predictor_dim, dimensions.sentiments)
         vectors = 2 + self.diversity.vectors
         self.decoder = Decoder(config.block_size(), config.decoder_layers, vectors)
         # Not tied to the embedding: tied, a shallow decoder keeps repeating its last word.
@@ -72,7 +68,7 @@ class SoTVAE(LatentModel):
 
     def predict_sentiment(self, encoded: Pooled) -> Tensor:
         """Eq. 12 and 13."""
-        return self.predictor(torch.cat([encoded.frames, encoded.text], -1))
+        return self.predictor(encoded)
 
     def draw(self, encoded: Pooled, draw: Draw) -> DecoderState:
         return self._start([encoded], self.diversity.draw(draw))
@@ -82,9 +78,8 @@ class SoTVAE(LatentModel):
         return self.output(features), state
 
     def _streams(self, batch: Batch) -> Streams:
-        # The LSTM reads left to right, so padding on the right cannot reach a real token.
-        text, _ = self.context_lstm(self.embedding(batch.context))
-        return Streams(Memory(text, batch.context != PAD), self.frame_embedding(batch))
+        words = self.embedding.sequence(batch.context, positioned=False)
+        return Streams(self.context_reader(words), self.frame_embedding(batch))
 
     def _start(self, moments: list[Pooled], guidance: Guidance) -> DecoderState:
         vectors = [

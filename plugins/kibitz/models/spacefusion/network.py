@@ -11,7 +11,7 @@ from kibitz.layers.dropout import Dropout
 from kibitz.layers.records import Batch, Codes, Dimensions, ModelOutput, WordScores
 from kibitz.layers.recurrent import BiLSTM
 from kibitz.layers.rows import Rows
-from kibitz.models.latent_model import LatentModel
+from kibitz.models.comment_model import CommentModel
 from kibitz.options import option
 from kibitz.text.vocabulary import PAD
 
@@ -33,7 +33,7 @@ class Point(Rows):
 
 
 @register_model("spacefusion", dataclass=SpaceFusionConfig)
-class SpaceFusion(LatentModel):
+class SpaceFusion(CommentModel):
     config_class = SpaceFusionConfig
     criterion = "fusion"
 

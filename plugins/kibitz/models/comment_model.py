@@ -12,18 +12,19 @@ from kibitz.layers.records import Batch, Dimensions, ModelOutput
 from kibitz.options import checked
 
 
-class LatentModel(BaseFairseqModel):
+class CommentModel(BaseFairseqModel):
     """Subclasses are built as `Model(config, dimensions)`."""
 
     config_class: ClassVar[type[FairseqDataclass]]
     criterion: ClassVar[str] = "elbo"  # the one of ours that reads all of its output
+    writes: ClassVar[bool] = True  # false for a model that only has `match`
     has_latents: bool = True
     takes_sentiment: bool = False
     levels: tuple[str, ...] = ()  # names of latents that can be held while the others vary
     num_updates: int = 0
 
     @classmethod
-    def build_model(cls, cfg: Any, task: Any) -> "LatentModel":
+    def build_model(cls, cfg: Any, task: Any) -> "CommentModel":
         return cls(checked(cls.config_class, cfg), dimensions_of(task))
 
     def set_num_updates(self, num_updates: int) -> None:
@@ -54,6 +55,10 @@ class LatentModel(BaseFairseqModel):
         """Read [rows] tokens, and return [rows, vocabulary] logits with the next state."""
         raise NotImplementedError
 
+    def match(self, batch: Batch) -> Tensor:
+        """[batch] scores of each comment for its context, from a model that does not write."""
+        raise NotImplementedError
+
     def attention(self, state: Any) -> Tensor | None:
         """[rows, context tokens] weights of the step that gave `state`, if the model has any."""
         return None
@@ -61,13 +66,13 @@ class LatentModel(BaseFairseqModel):
 
 def has_latents(model: Any) -> bool:
     """Of any fairseq model."""
-    return isinstance(model, LatentModel) and model.has_latents
+    return isinstance(model, CommentModel) and model.has_latents
 
 
 def dimensions_of(task: Any) -> Dimensions:
     if not isinstance(getattr(task, "dimensions", None), Dimensions):
         raise KibitzError(
-            f"a model with latents cannot train on fairseq's {type(task).__name__}; leave --task "
+            f"a model of Kibitz's cannot train on fairseq's {type(task).__name__}; leave --task "
             "out (post_commenting also reads a fairseq-preprocess folder)"
         )
     return task.dimensions

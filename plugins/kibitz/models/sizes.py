@@ -5,25 +5,54 @@ from typing import Any
 
 from fairseq.dataclass import FairseqDataclass
 
+from kibitz.errors import KibitzError
 from kibitz.layers.transformer import BlockSize
 from kibitz.models.architecture import register_architecture
-from kibitz.options import option
+from kibitz.options import check_ranges, option
 
 
 @dataclass
-class TransformerConfig(FairseqDataclass):
+class WidthConfig(FairseqDataclass):
     embed_dim: int = option(512, "width of embeddings and hidden states", 2)
-    ffn_dim: int = option(2048, "inner width of the feed-forward blocks", 1)
-    attention_heads: int = option(8, "heads in each attention block", 1)
-    decoder_layers: int = option(6, "layers of the comment decoder", 1)
     dropout: float = option(0.1, "dropout probability", 0, 1)
     frame_dropout: float = option(0.0, "share of training examples that lose their frames", 0, 1)
+
+    def __post_init__(self) -> None:
+        check_ranges(self)
+        if self.embed_dim % 2:
+            raise KibitzError("--embed-dim must be even")
+
+
+@dataclass
+class RecurrentConfig(WidthConfig):
+    decoder_layers: int = option(2, "layers of the comment decoder", 1)
+
+
+@dataclass
+class BlocksConfig(WidthConfig):
+    ffn_dim: int = option(2048, "inner width of the feed-forward blocks", 1)
+    attention_heads: int = option(8, "heads in each attention block", 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.embed_dim % self.attention_heads:
+            raise KibitzError("--embed-dim must be a multiple of --attention-heads")
 
     def block_size(self) -> BlockSize:
         return BlockSize(self.embed_dim, self.ffn_dim, self.attention_heads, self.dropout)
 
 
-_LIGHT = {"dropout": 0.0, "frame_dropout": 0.1}
+@dataclass
+class TransformerConfig(BlocksConfig):
+    decoder_layers: int = option(6, "layers of the comment decoder", 1)
+
+
+@dataclass
+class EncoderDecoderConfig(TransformerConfig):
+    encoder_layers: int = option(6, "layers of each encoder", 1)
+
+
+_LIGHT = {"dropout": 0.0, "frame_dropout": 0.1, "encoder_layers": 1}
 _QUICK = {"lr_scheduler": "inverse_sqrt", "adam_betas": "(0.9, 0.98)", "clip_norm": 25.0}
 
 # Both are by the suffix of the architecture's name.
@@ -47,8 +76,8 @@ _RECIPES: dict[str, dict[str, Any]] = {
         "batch_size": 64,
         "lr": [3e-3],
         "lr_scheduler": "linear_decay",
-        "max_update": 8000,
-        "stop_time_hours": 0.49,  # with the last validation and checkpoint, half an hour
+        "max_update": 4000,
+        "stop_time_hours": 0.49,  # so that a slow machine, too, ends within half an hour
         "save_interval_updates": 1000,
     },
     "_tiny": _QUICK
@@ -62,12 +91,12 @@ _RECIPES: dict[str, dict[str, Any]] = {
 }
 
 
-def register_sizes(model: str, recipe: dict[str, Any], **own: dict[str, Any]) -> None:
-    """Offer `model`, `model_small` and `model_tiny`; `own` has its other `small` and `tiny` sizes."""
+def register_sizes(model: str, recipe: dict[str, Any] | None = None, **own: dict[str, Any]) -> None:
+    """Offer `model`, `model_small` and `model_tiny`. `own` adds to the `small` and `tiny` sizes."""
     for suffix, sizes in _SIZES.items():
         register_architecture(
             model,
             model + suffix,
             sizes=sizes | own.get(suffix.removeprefix("_"), {}),
-            recipe=_RECIPES[suffix] | recipe,
+            recipe=_RECIPES[suffix] | (recipe or {}),
         )

@@ -1,0 +1,52 @@
+"""What the baselines for video and news share. Each adds only its encoders."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from kibitz.layers.embedding import WordEmbedding
+from kibitz.layers.frames import FrameEmbedding
+from kibitz.layers.memory import Memory
+from kibitz.layers.packing import Packing
+from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
+from kibitz.layers.recurrent_decoder import RecurrentDecoder
+from kibitz.models.comment_model import CommentModel
+from kibitz.models.sizes import WidthConfig
+
+
+class Baseline(CommentModel):
+    has_latents = False
+
+    def __init__(self, config: WidthConfig, dimensions: Dimensions, decoder: nn.Module) -> None:
+        """`decoder` is a `Decoder` or a `RecurrentDecoder`."""
+        super().__init__()
+        self.embedding = WordEmbedding(dimensions.vocabulary, config.embed_dim, config.dropout)
+        self.frame_embedding = FrameEmbedding(dimensions, config.embed_dim, config.frame_dropout)
+        self.decoder = decoder
+        self.output = nn.Linear(config.embed_dim, dimensions.vocabulary)
+        self._positioned = not isinstance(decoder, RecurrentDecoder)
+
+    def memories(self, text: Memory, frames: Memory) -> list[Memory]:
+        """From the embedded inputs, what the decoder attends to."""
+        raise NotImplementedError
+
+    def forward(self, batch: Batch) -> ModelOutput:
+        return ModelOutput(self.word_scores(batch, self.encode(batch)), latents={})
+
+    def encode(self, batch: Batch) -> Any:
+        text = self.embedding.sequence(batch.context, self._positioned)
+        return self.decoder.start(self.memories(text, self.frame_embedding(batch)))
+
+    def step(self, state: Any, tokens: Tensor) -> tuple[Tensor, Any]:
+        features, state = self._decode(tokens, Packing.of_step(tokens), state)
+        return self.output(features), state
+
+    def word_scores(self, batch: Batch, state: Any) -> WordScores:
+        assert batch.comment is not None and batch.previous is not None
+        packing = batch.packing()
+        features, _ = self._decode(packing.pack(batch.previous), packing, state)
+        return WordScores.of(self.output, features, packing.pack(batch.comment))
+
+    def _decode(self, tokens: Tensor, packing: Packing, state: Any) -> tuple[Tensor, Any]:
+        positions = packing.positions + state.length if self._positioned else None
+        return self.decoder(self.embedding(tokens, positions), packing, state)

@@ -1,0 +1,79 @@
+"""The Matching Transformer, which only ranks: a moment and a candidate attend to each other."""
+
+from dataclasses import dataclass, replace
+
+import torch
+import torch.nn.functional as F
+from fairseq.models import register_model
+from torch import Tensor, nn
+
+from kibitz.errors import KibitzError
+from kibitz.layers.coattention import AttentionPooling
+from kibitz.layers.embedding import WordEmbedding
+from kibitz.layers.frames import FrameEmbedding
+from kibitz.layers.memory import Memory
+from kibitz.layers.records import Batch, Dimensions, ModelOutput
+from kibitz.layers.transformer import FusionLayer
+from kibitz.models.comment_model import CommentModel
+from kibitz.models.sizes import BlocksConfig, register_sizes
+from kibitz.options import option
+
+
+@dataclass
+class MatchingConfig(BlocksConfig):
+    encoder_layers: int = option(6, "layers in which the streams attend to each other", 1)
+    audio_dim: int = option(0, "so many of each second's features, the last, are its audio", 0)
+
+
+@register_model("matching_transformer", dataclass=MatchingConfig)
+class MatchingTransformer(CommentModel):
+    config_class = MatchingConfig
+    criterion = "margin"
+    writes = has_latents = False
+
+    def __init__(self, config: MatchingConfig, dimensions: Dimensions) -> None:
+        super().__init__()
+        size, width, audio = config.block_size(), config.embed_dim, config.audio_dim
+        if audio and (not dimensions.frames or audio >= dimensions.frame_dim):
+            raise KibitzError("--audio-dim must be less than the number of a frame's features")
+        self.feature_dims = [dimensions.frame_dim - audio, *([audio] if audio else [])]
+        self.embedding = WordEmbedding(dimensions.vocabulary, width, config.dropout)
+        self.feature_embeddings = nn.ModuleList(
+            FrameEmbedding(replace(dimensions, frame_dim=dim), width, config.frame_dropout)
+            for dim in self.feature_dims
+        )
+        single = [False, False, *[dimensions.frames <= 1] * len(self.feature_dims)]
+        self.layers = nn.ModuleList(
+            nn.ModuleList(FusionLayer(size, others=len(single) - 1) for _ in single)
+            for _ in range(config.encoder_layers)
+        )
+        self.poolings = nn.ModuleList(AttentionPooling(width, each) for each in single)
+        self.moment = nn.Linear((len(single) - 1) * width, width)
+
+    def forward(self, batch: Batch) -> ModelOutput:
+        """Each context's decoy is its neighbour's comment."""
+        assert batch.comment is not None
+        decoys = replace(batch, comment=batch.comment.roll(1, 0))
+        matches = torch.stack([self.match(batch), self.match(decoys)], 1)
+        return ModelOutput(words=None, latents={}, matches=matches)
+
+    def match(self, batch: Batch) -> Tensor:
+        assert batch.comment is not None
+        streams = [*map(self.embedding.sequence, (batch.comment, batch.context))]
+        streams += self._features(batch)
+        for layer in self.layers:
+            streams = [
+                fusion(streams[own], streams[:own] + streams[own + 1 :])
+                for own, fusion in enumerate(layer)
+            ]
+        comment, *moment = (pool(each) for pool, each in zip(self.poolings, streams, strict=True))
+        return F.cosine_similarity(comment.float(), self.moment(torch.cat(moment, -1)).float())
+
+    def _features(self, batch: Batch) -> list[Memory]:
+        if batch.frames is None:
+            return [embedding(batch) for embedding in self.feature_embeddings]
+        parts = zip(self.feature_embeddings, batch.frames.split(self.feature_dims, -1), strict=True)
+        return [embedding(replace(batch, frames=part)) for embedding, part in parts]
+
+
+register_sizes("matching_transformer", {"criterion": "margin"})

@@ -1,0 +1,84 @@
+"""MML-CG, of the VideoIC paper: generation, trained beside a guess at the order of clips."""
+
+from dataclasses import dataclass
+
+import torch
+from fairseq.models import register_model
+from torch import Tensor, nn
+
+from kibitz.layers.decoder import Decoder, DecoderState
+from kibitz.layers.memory import Memory
+from kibitz.layers.records import Batch, Dimensions, ModelOutput, Order
+from kibitz.layers.recurrent import Reader, mlp
+from kibitz.layers.transformer import Encoder
+from kibitz.models.baseline import Baseline
+from kibitz.models.sizes import TransformerConfig, register_sizes
+from kibitz.text.vocabulary import EOS, PAD
+
+
+@dataclass(frozen=True)
+class Clips:
+    video: Memory
+    words: Memory
+    seconds: Memory  # the words' states, real only where a second's comments end
+
+
+@register_model("mml_cg", dataclass=TransformerConfig)
+class MMLCG(Baseline):
+    config_class = TransformerConfig
+    criterion = "clip_order"
+
+    def __init__(self, config: TransformerConfig, dimensions: Dimensions) -> None:
+        size, width = config.block_size(), config.embed_dim
+        decoder = Decoder(size, config.decoder_layers, vectors=1, sequences=2)
+        super().__init__(config, dimensions, decoder)
+        self.separator = dimensions.separator
+        self.global_frames, self.local_frames = Reader(width), Encoder(size, layers=1)
+        self.cell = nn.LSTMCell(width, width)
+        self.query = nn.Linear(width, width)
+        self.order_head = mlp(3 * width, width, 1)
+
+    def forward(self, batch: Batch) -> ModelOutput:
+        clips = self._clips(batch)
+        words = self.word_scores(batch, self._start(clips))
+        return ModelOutput(words, latents={}, order=self._order(clips, batch))
+
+    def encode(self, batch: Batch) -> DecoderState:
+        return self._start(self._clips(batch))
+
+    def _clips(self, batch: Batch) -> Clips:
+        frames = self.frame_embedding(batch)
+        video = self.global_frames(frames).states + self.local_frames(frames).states
+
+        real = batch.context != PAD
+        ages = batch.context_ages()
+        ends = (batch.context == EOS) | (ages != ages.roll(-1, 1))
+        # The context's own ending would tell the order head which second is the last.
+        words = self.embedding(batch.context.masked_fill(batch.context == EOS, self.separator))
+        state = cell = torch.zeros_like(words[:, 0])
+        states = []
+        for word, goes_on in zip(words.unbind(1), (~ends).unsqueeze(-1).unbind(1), strict=True):
+            state, cell = self.cell(word, (state, cell))
+            states.append(state)
+            state, cell = state * goes_on, cell * goes_on  # each second is read on its own
+        read = torch.stack(states, 1)
+        return Clips(Memory.unpadded(video), Memory(read, real), Memory(read, ends & real))
+
+    def _start(self, clips: Clips) -> DecoderState:
+        pooled = clips.seconds.read(self.query(clips.video.mean()).unsqueeze(1))[:, 0]
+        return self.decoder.condition(self.decoder.start([clips.video, clips.words]), [pooled])
+
+    def _order(self, clips: Clips, batch: Batch) -> Order:
+        """Of two of the context's seconds, drawn at random."""
+        ends = clips.seconds.real
+        lots = (torch.rand(ends.shape, device=ends.device) + 1) * ends
+        first = lots.argmax(1, keepdim=True)
+        second = lots.scatter(1, first, 0).argmax(1, keepdim=True)
+        pair: Tensor = torch.cat([first, second], 1)
+        states = clips.seconds.states.take_along_dim(pair.unsqueeze(-1), 1).flatten(1)
+        logits = self.order_head(torch.cat([states, clips.video.mean()], -1))[:, 0]
+        ages = batch.context_ages().gather(1, pair)
+        return Order(logits, first_is_earlier=ages[:, 0] > ages[:, 1], asked=ends.sum(1) > 1)
+
+
+register_sizes("mml_cg", {"criterion": "clip_order"})

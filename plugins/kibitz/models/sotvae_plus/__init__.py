@@ -1,0 +1,22 @@
+"""The recommended model: So-TVAE's latent and sentiment, over a long context that it copies from."""
+
+from kibitz.models.architecture import RECIPES
+from kibitz.models.sizes import register_sizes
+from kibitz.models.sotvae_plus.config import SoTVAEPlusConfig
+from kibitz.models.sotvae_plus.network import SoTVAEPlus
+
+__all__ = ["SoTVAEPlus", "SoTVAEPlusConfig"]
+
+register_sizes(
+    "sotvae_plus",
+    recipe={
+        "kl_weight": 2.0,
+        "kl_floor": 8.0,
+        "context_comments": 20,
+        "max_context_tokens": 300,
+        "context_dropout": 0.1,
+    },
+    small={"predictor_dim": 128, "latent_dim": 32},
+    tiny={"predictor_dim": 32, "latent_dim": 8},
+)
+RECIPES["sotvae_plus_tiny"]["kl_floor"] = 1.5

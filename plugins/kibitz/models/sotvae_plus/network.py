@@ -1,0 +1,105 @@
+from dataclasses import dataclass, replace
+
+import torch
+from fairseq.models import register_model
+from torch import Tensor, nn
+
+from kibitz.layers.coattention import AttentionPooling, Pooled
+from kibitz.layers.decoder import Decoder, DecoderState
+from kibitz.layers.diversity import Guidance, MixtureDiversity
+from kibitz.layers.draw import Draw
+from kibitz.layers.embedding import WordEmbedding
+from kibitz.layers.frames import FrameEmbedding
+from kibitz.layers.packing import Packing, Shared
+from kibitz.layers.pointer import REACH, Pointer, Source, copying, histories, with_copies
+from kibitz.layers.predictor import SentimentPredictor
+from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
+from kibitz.layers.rows import Rows
+from kibitz.models.comment_model import CommentModel
+from kibitz.models.sotvae_plus.config import SoTVAEPlusConfig
+from kibitz.models.sotvae_plus.context import ContextEncoder
+
+
+@dataclass(frozen=True)
+class State(Rows):
+    moment: Pooled
+    decoder: DecoderState
+    source: Shared[Source] | None
+    history: Tensor  # [rows, REACH], the tokens read last
+    pointed: Tensor | None = None  # [rows, context tokens]
+
+
+@register_model("sotvae_plus", dataclass=SoTVAEPlusConfig)
+class SoTVAEPlus(CommentModel):
+    config_class = SoTVAEPlusConfig
+    takes_sentiment = True
+
+    def __init__(self, config: SoTVAEPlusConfig, dimensions: Dimensions) -> None:
+        super().__init__()
+        size, width, classes = config.block_size(), config.embed_dim, dimensions.required_sentiments()
+        self.embedding = WordEmbedding(dimensions.vocabulary, width, config.dropout)
+        self.context_encoder = ContextEncoder(width, config.age_dropout)
+        self.frame_embedding = FrameEmbedding(dimensions, width, config.frame_dropout)
+        self.frame_pooling = AttentionPooling(width, single=self.frame_embedding.slots == 1)
+        self.diversity = MixtureDiversity(
+            size, classes, config.latent_dim, config.prior_std, config.mask_ratio, config.latent_dropout
+        )
+        self.predictor = SentimentPredictor(width, config.predictor_dim, classes)
+        self.sequences = int(not config.no_context_attention)
+        self.decoder = Decoder(size, config.decoder_layers, vectors=4, sequences=self.sequences)
+        self.output = nn.Linear(width, dimensions.vocabulary)
+        self.pointer = None if config.no_copy else Pointer(width, dimensions.separator)
+
+    def forward(self, batch: Batch) -> ModelOutput:
+        assert batch.comment is not None and batch.previous is not None
+        encoded, packing = self.encode(batch), batch.packing()
+        guidance = self.diversity(self.embedding.sequence(batch.comment), batch.sentiment)
+        previous, targets = packing.pack(batch.previous), packing.pack(batch.comment)
+        features, _ = self._decode(previous, packing, self._guided(encoded, guidance).decoder)
+        words = WordScores.of(self.output, features, targets)
+        if self.pointer is not None and encoded.source:
+            source, history = encoded.source.value, packing.pack(histories(batch.previous))
+            weights = self.pointer(source, features, history, packing)
+            words = replace(words, copying=copying(weights, source, targets, packing))
+        return ModelOutput(words, guidance.latents, sentiment_logits=self.predict_sentiment(encoded))
+
+    def encode(self, batch: Batch) -> State:
+        words = self.embedding.sequence(batch.context, positioned=False)
+        text, rows = self.context_encoder(words, batch.context_ages()), len(batch.context)
+        source = self.pointer and Shared(self.pointer.prepare(batch.context, text), rows)
+        return State(
+            Pooled(text.mean(), self.frame_pooling(self.frame_embedding(batch))),
+            self.decoder.start([text] * self.sequences),
+            source,
+            history=batch.context.new_full((rows, REACH), -1),
+        )
+
+    def predict_sentiment(self, encoded: State) -> Tensor:
+        return self.predictor(encoded.moment)
+
+    def draw(self, encoded: State, draw: Draw) -> State:
+        return self._guided(encoded, self.diversity.draw(draw))
+
+    def step(self, state: State, tokens: Tensor) -> tuple[Tensor, State]:
+        packing = Packing.of_step(tokens)
+        features, decoder = self._decode(tokens, packing, state.decoder)
+        history = torch.cat([tokens.unsqueeze(1), state.history[:, :-1]], 1)
+        logits, state = self.output(features), replace(state, decoder=decoder, history=history)
+        if self.pointer is None or not state.source:
+            return logits, state
+        source, by_context = state.source.value, state.source.by_context(packing)
+        weights = self.pointer(source, features, history, by_context)
+        state = replace(state, pointed=weights[:, 1:].softmax(-1))
+        return with_copies(logits, weights, source, by_context), state
+
+    def attention(self, state: State) -> Tensor | None:
+        return state.pointed
+
+    def _guided(self, encoded: State, guidance: Guidance) -> State:
+        vectors = [encoded.moment.frames, encoded.moment.text, *guidance.vectors]
+        return replace(encoded, decoder=self.decoder.condition(encoded.decoder, vectors))
+
+    def _decode(
+        self, tokens: Tensor, packing: Packing, state: DecoderState
+    ) -> tuple[Tensor, DecoderState]:
+        return self.decoder(self.embedding(tokens, packing.positions + state.length), packing, state)
