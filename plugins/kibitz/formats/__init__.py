@@ -3,20 +3,24 @@
 from kibitz.formats.cleaning import clean_text
 from kibitz.formats.comment import Comment, CommentFile
 from kibitz.formats.registry import (
+    WRITABLE,
     check_writable,
     is_comment_file,
     read_comments,
+    render_comments,
     strip_format_suffix,
     write_comments,
 )
 
 __all__ = [
+    "WRITABLE",
     "Comment",
     "CommentFile",
     "check_writable",
     "clean_text",
     "is_comment_file",
     "read_comments",
+    "render_comments",
     "strip_format_suffix",
     "write_comments",
 ]

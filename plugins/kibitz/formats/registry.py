@@ -26,6 +26,7 @@ class Format(Protocol):
 
 
 _FORMATS: dict[str, Format] = {".xml": bilibili_xml, ".jsonl": jsonl, ".ndjson": jsonl}
+WRITABLE = tuple(_FORMATS)
 
 
 def read_comments(path: Path) -> CommentFile:
@@ -33,6 +34,12 @@ def read_comments(path: Path) -> CommentFile:
     found = _format_of(path).read(path)
     found.comments.sort(key=attrgetter("time"))
     return found
+
+
+def render_comments(suffix: str, comments: Iterable[Comment]) -> bytes:
+    """The bytes of a file whose name ends in `suffix`, which is one of `WRITABLE`."""
+    path = Path(f"comments{suffix}")
+    return _format_of(path).render(_fit_to_write(comment, path) for comment in comments)
 
 
 def write_comments(path: Path, comments: Iterable[Comment]) -> None:
