@@ -79,7 +79,11 @@ def write_cmac(folder):
     """Article `n` has `1 + n % 4` images, and three comments."""
     folder.mkdir(parents=True, exist_ok=True)
     rng = random.Random(0)
-    for split, articles in {"train": range(16), "valid": range(16, 20), "test": range(20, 24)}.items():
+    for split, articles in {
+        "train": range(16),
+        "valid": range(16, 20),
+        "test": range(20, 24),
+    }.items():
         rows, images = [], []
         for article in articles:
             body = f"今天 新闻 报道 {_TEXTS[2 * article]}"

@@ -51,7 +51,9 @@ def test_livebot_keeps_its_contexts_candidates_and_words(folder):
         context = row["context"].split(" <&&&> ")[::-1]
         assert [words(data, each) for each in records.context_tokens(index)] == context
         assert records.context_texts(index) == list(map(unsplit, context))
-        assert [words(data, each) for each in records.candidate_tokens(index)] == [*row["candidate"]]
+        assert [words(data, each) for each in records.candidate_tokens(index)] == [
+            *row["candidate"]
+        ]
         assert records.candidates(index) == list(map(unsplit, row["candidate"]))
         true = [comments[each] for each in records.comment_rows(index)]
         assert true == list(map(unsplit, row["comment"]))
@@ -132,7 +134,8 @@ def test_overlap_between_splits_is_reported(tmp_path):
     write_rows(source / DEV, [*rows_of(source / DEV), leaked[0], leaked[1] | {"comment": "别的"}])
     assert prepare_benchmark(LIVEBOT, source, tmp_path / "data").warnings[-2:] == [
         "the splits share videos: 1 of 3 in valid are also in train",
-        "the splits share comments (same video, second and text): 1 of 32 in valid are also in train",
+        "the splits share comments (same video, second and text): "
+        "1 of 32 in valid are also in train",
     ]
 
 

@@ -115,7 +115,12 @@ class Preparation:
         ArrayWriter(self.folder, "splits", np.int8).append(splits["comments"])
         training = {name: rows == TRAIN for name, rows in splits.items()}
         vocabulary = write_tokens(
-            self.folder, training, settings.tokenizer, settings.vocab_size, settings.seed, dictionary
+            self.folder,
+            training,
+            settings.tokenizer,
+            settings.vocab_size,
+            settings.seed,
+            dictionary,
         )
         profile = Profile(task, vocabulary, class_names(settings.classes), frame_encoder, frame_dim)
         labeller = self._labeller.name if self._model_labelled else None
