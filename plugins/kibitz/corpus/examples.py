@@ -11,6 +11,8 @@ from kibitz.corpus.splits import SPLITS
 from kibitz.errors import InputError
 from kibitz.text.vocabulary import EOS
 
+PACE_SECONDS = 5
+
 
 @dataclass(frozen=True)
 class Example:
@@ -21,6 +23,8 @@ class Example:
     comment: np.ndarray | None = None  # tokens, ending in EOS
     sentiment: int | None = None
     ages: np.ndarray | None = None  # for each context token, whole seconds since it was written
+    following: int | None = None  # comments in the PACE_SECONDS after this second
+    seed: int = 0  # added to the generator's, so that one batch can serve several seeds
 
     def without_context(self) -> "Example":
         return replace(self, context=np.array([EOS]), frames=None, ages=None)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from kibitz.corpus.arrays import Ragged, open_array
-from kibitz.corpus.examples import Example, split_rows
+from kibitz.corpus.examples import PACE_SECONDS, Example, split_rows
 from kibitz.text.vocabulary import EOS
 
 TASK = "video_commenting"
@@ -87,6 +87,7 @@ class Moments:
         start, end = self._starts[index], self._ends[index]
         earlier = [self._tokens[i] for i in range(start, end)]
         ages = second - self._times.values[start:end].astype(np.int64)
+        after = np.searchsorted(self._times[video], [second + 1, second + 1 + PACE_SECONDS])
         return Example(
             context=self._window.context(earlier),
             ages=self._window.ages(earlier, ages),
@@ -95,4 +96,5 @@ class Moments:
             group=video,
             comment=np.append(self._tokens[row][: self._window.comment_tokens], EOS),
             sentiment=int(self._labels[row]),
+            following=int(after[1] - after[0]),
         )

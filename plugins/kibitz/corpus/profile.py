@@ -20,6 +20,7 @@ class Profile:
     sentiments: tuple[str, ...]  # from the most negative
     frame_encoder: str | None = None  # None also for a benchmark's ready-made features
     frame_dim: int = 0
+    timed: bool = False  # whether it holds whole timelines, from which a pace can be learned
 
     def encoder_name(self, instead: str | None = None) -> str:
         """What turns a video or an image into the features that this data has."""
@@ -54,6 +55,7 @@ class Profile:
     def state(self) -> dict[str, Any]:
         """As plain values, which torch's safe loader reads back."""
         return self._meta() | {
+            "timed": self.timed,
             "dictionary": self.vocabulary.listing(),
             "tokenizer_model": self.vocabulary.tokenizer.model.hex(),
         }
@@ -75,6 +77,7 @@ class Profile:
                 sentiments=tuple(state["sentiments"]),
                 frame_encoder=state["frame_encoder"],
                 frame_dim=state["frame_dim"],
+                timed=state["timed"],
             )
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
             raise InputError(origin, f"is damaged ({type(error).__name__}: {error})") from error
@@ -91,6 +94,7 @@ class Profile:
         if meta is None:
             raise InputError(folder, "is not a prepared folder; make one with `kibitz prepare`")
         files = {
+            "timed": (folder / "times.npy").exists(),
             "dictionary": (folder / "dict.txt").read_text(encoding="utf-8"),
             "tokenizer_model": (folder / "tokenizer.model").read_bytes().hex(),
         }

@@ -21,6 +21,7 @@ class ElboConfig(FairseqDataclass):
     kl_floor: float = option(0.0, "nats of mean KL per comment that cost nothing (free bits)", 0)
     kl_warmup_updates: int = option(0, "updates over which the KL's weight rises from 0", 0)
     sentiment_weight: float = option(0.3, "weight of the sentiment predictor (So-TVAE's γ)", 0)
+    pace_weight: float = option(0.3, "weight of the prediction of comments a second", 0)
     bow_weight: float = option(0.3, "weight of the bag-of-words loss (SARN's α)", 0)
     aux_weight: float = option(0.05, "weight of the auxiliary path (SARN's β)", 0)
 
@@ -46,6 +47,9 @@ class ElboCriterion(TermsCriterion):
         if output.sentiment_logits is not None and batch.sentiment is not None:
             nll = F.cross_entropy(output.sentiment_logits.float(), batch.sentiment, reduction="sum")
             terms["sentiment"] = Term(nll, config.sentiment_weight * nll)
+        if output.pace is not None and batch.following is not None:
+            nll = _geometric_nll(output.pace.float(), batch.following)
+            terms["pace"] = Term(nll, config.pace_weight * nll)
         if output.bag_of_words is not None:
             nll = _bag_nll(output.bag_of_words)
             terms["bag_of_words"] = Term(nll, config.bow_weight * nll)
@@ -53,6 +57,11 @@ class ElboCriterion(TermsCriterion):
             nll = word_nll(output.auxiliary)
             terms["auxiliary"] = Term(nll, config.aux_weight * nll)
         return terms
+
+
+def _geometric_nll(log_means: Tensor, counts: Tensor) -> Tensor:
+    """Comments come in bursts, which a Poisson loss would let outweigh everything else."""
+    return ((counts + 1) * F.softplus(log_means) - counts * log_means).sum()
 
 
 def _bag_nll(bag: WordScores) -> Tensor:

@@ -45,9 +45,10 @@ class PlainGenerator:
 def context_noise(batch: Batch, seed: int) -> Noise:
     """Keyed by the seed, the context's words and the second, and so by nothing about the batch."""
     seconds = [0] * len(batch.context) if batch.seconds is None else batch.seconds.tolist()
+    seeds = batch.seeds or [0] * len(seconds)
     identities = (
-        repr((seed, second, [token for token in context if token != PAD])).encode()
-        for second, context in zip(seconds, batch.context.tolist(), strict=True)
+        repr((seed + own, second, [token for token in context if token != PAD])).encode()
+        for own, second, context in zip(seeds, seconds, batch.context.tolist(), strict=True)
     )
     digests = (blake2b(identity, digest_size=8).digest() for identity in identities)
     keys = [int.from_bytes(digest, "little", signed=True) for digest in digests]

@@ -27,6 +27,7 @@ class Dimensions:
     frames: int = 0  # 0 where no video has frames
     frame_dim: int = 0
     separator: int = EOS  # the token between a context's comments
+    timed: bool = False  # whether examples tell how many comments follow them
 
     def required_sentiments(self) -> int:
         if not self.sentiments:
@@ -51,6 +52,8 @@ class Batch:
     comment: Tensor | None = None  # [batch, comment tokens]
     comment_lengths: np.ndarray | None = None  # [batch], on the host
     sentiment: Tensor | None = None  # [batch]
+    following: Tensor | None = None  # [batch], comments in the next few seconds
+    seeds: list[int] | None = None
 
     @classmethod
     def from_sample(cls, sample: Mapping[str, Any]) -> "Batch":
@@ -151,6 +154,7 @@ class ModelOutput:
     latents: Mapping[str, Latent]  # by the name under which the level's KL is logged
     passes: int = 1  # how many times `words` goes through the batch; their losses are averaged
     sentiment_logits: Tensor | None = None  # [batch, sentiments]
+    pace: Tensor | None = None  # [batch], the log of the expected `following`
     bag_of_words: WordScores | None = None  # a row for each comment; its targets are padded rows
     auxiliary: WordScores | None = None  # each token again, from its own latent alone
     codes: Codes | None = None

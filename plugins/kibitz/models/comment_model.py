@@ -44,6 +44,10 @@ class CommentModel(BaseFairseqModel):
         """[rows, sentiments] logits, from a model that takes a sentiment."""
         raise NotImplementedError
 
+    def predict_pace(self, encoded: Any) -> Tensor | None:
+        """[rows] logs of the comments expected in the next PACE_SECONDS, if the model can tell."""
+        return None
+
     def draw(self, encoded: Any, draw: Draw) -> Any:
         """Draw latents from the prior, and return the decoder's first state, a `Rows` record.
 

@@ -92,11 +92,13 @@ def collate(samples: Sequence[tuple[int, Example]], dimensions: Dimensions) -> d
         "seconds": torch.tensor([example.second for example in examples]),
         "groups": torch.tensor([example.group for example in examples]),
         "ages": _pad([_ages(example) for example in examples]),
+        "seeds": [example.seed for example in examples],
     }
     if dimensions.frames:
         moment["frames"], moment["has_frame"] = _frames(examples, dimensions)
-    if examples[0].sentiment is not None:
-        moment["sentiment"] = torch.tensor([example.sentiment for example in examples])
+    for name in ("sentiment", "following"):
+        if getattr(examples[0], name) is not None:
+            moment[name] = torch.tensor([getattr(example, name) for example in examples])
     comments = [example.comment for example in examples if example.comment is not None]
     if comments:
         moment["comment_lengths"] = np.array([len(comment) for comment in comments])

@@ -49,6 +49,7 @@ class VideoCommentingTask(CommentingTask):
             frames=self.window.frames,
             frame_dim=self.profile.frame_dim,
             separator=self.window.separator,
+            timed=self.profile.timed,
         )
 
     def examples(self, split: str, every_comment: bool) -> Moments | Records:

@@ -14,6 +14,7 @@ from kibitz.layers.packing import Packing, Shared
 from kibitz.layers.pointer import REACH, Pointer, Source, copying, histories, with_copies
 from kibitz.layers.predictor import SentimentPredictor
 from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
+from kibitz.layers.recurrent import mlp
 from kibitz.layers.rows import Rows
 from kibitz.models.comment_model import CommentModel
 from kibitz.models.sotvae_plus.config import SoTVAEPlusConfig
@@ -45,6 +46,7 @@ class SoTVAEPlus(CommentModel):
             size, classes, config.latent_dim, config.prior_std, config.mask_ratio, config.latent_dropout
         )
         self.predictor = SentimentPredictor(width, config.predictor_dim, classes)
+        self.pace = mlp(2 * width, config.predictor_dim, 1) if dimensions.timed else None
         self.sequences = int(not config.no_context_attention)
         self.decoder = Decoder(size, config.decoder_layers, vectors=4, sequences=self.sequences)
         self.output = nn.Linear(width, dimensions.vocabulary)
@@ -61,7 +63,12 @@ class SoTVAEPlus(CommentModel):
             source, history = encoded.source.value, packing.pack(histories(batch.previous))
             weights = self.pointer(source, features, history, packing)
             words = replace(words, copying=copying(weights, source, targets, packing))
-        return ModelOutput(words, guidance.latents, sentiment_logits=self.predict_sentiment(encoded))
+        return ModelOutput(
+            words,
+            guidance.latents,
+            sentiment_logits=self.predict_sentiment(encoded),
+            pace=self.predict_pace(encoded),
+        )
 
     def encode(self, batch: Batch) -> State:
         words = self.embedding.sequence(batch.context, positioned=False)
@@ -76,6 +83,11 @@ class SoTVAEPlus(CommentModel):
 
     def predict_sentiment(self, encoded: State) -> Tensor:
         return self.predictor(encoded.moment)
+
+    def predict_pace(self, encoded: State) -> Tensor | None:
+        if self.pace is None:
+            return None
+        return self.pace(torch.cat([encoded.moment.frames, encoded.moment.text], -1))[:, 0]
 
     def draw(self, encoded: State, draw: Draw) -> State:
         return self._guided(encoded, self.diversity.draw(draw))
