@@ -58,7 +58,11 @@ def test_the_page_stands_alone(page):
     sources = [each.attributes["src"] for each in page.all() if "src" in each.attributes]
     assert [source.split(",")[0] for source in sources] == ["data:image/svg+xml;base64"] * 4
     assert not re.search(r"url\(|@import", page.all("style")[0].text)
-    assert "split:test" in page.text and "protocol leaks" in page.text
+    assert "split:test" in page.text
+
+
+def test_a_warning_stands_above_the_figures(page):
+    assert page.text.index("protocol leaks") < page.text.index("MRR")
 
 
 def test_the_four_pictures_show_the_report(page):

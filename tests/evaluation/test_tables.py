@@ -115,6 +115,11 @@ def test_latex_is_ascii_for_ascii_names_and_split_to_fit_a_page():
     assert sum(columns) == len(ORDER) and max(columns) <= 5
 
 
+def test_html_is_split_to_fit_the_page():
+    columns = [len(rows_of(table)[0]) - 1 for table in from_html(every_metric()).all("table")]
+    assert sum(columns) == len(ORDER) and max(columns) <= 6
+
+
 def test_json_keeps_full_figures():
     found = json.loads(render(report_of(), "json"))
     assert found["metrics"]["empty"] == {"value": 2, "low": 1, "high": 3}

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 Colour = tuple[float, float, float]
 
-# A line may end after a space or a Chinese or Japanese character, but not before punctuation.
-_UNBROKEN = re.compile(r"(?:[^\s\u2e80-\u9fff]+|\S)[，。！？、；：）》”…]*\s*")
+# A line may end after a space, a slash or a Chinese character, but not before punctuation.
+_UNBROKEN = re.compile(r"(?:[^\s/\u2e80-\u9fff]+|\S)[/，。！？、；：）》”…]*\s*")
 
 
 class Label(NamedTuple):

@@ -5,12 +5,16 @@ import html
 from kibitz.evaluation.markup.table import BASELINES, MARK, Cell, Document, Line, Table
 from kibitz.formats import clean_text
 
+_MOST_COLUMNS = 6  # as many as the page holds beside the names
+
 
 def as_html(document: Document) -> str:
-    parts = [*map(_table, document.tables), f'<p class="legend">{escape(document.legend)}</p>']
+    """Notes come first: one may say that the figures below mislead."""
+    parts = [f'<p class="note">{escape(note)}</p>' for note in document.notes]
+    parts.append(f'<p class="legend">{escape(document.legend)}</p>')
+    parts += [_table(part) for table in document.tables for part in table.split(_MOST_COLUMNS)]
     if document.signature:
         parts.append(f'<p class="legend">Signature: <code>{escape(document.signature)}</code></p>')
-    parts += [f'<p class="note">{escape(note)}</p>' for note in document.notes]
     return "\n".join(parts)
 
 

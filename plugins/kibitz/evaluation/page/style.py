@@ -17,12 +17,12 @@ table { border-collapse: collapse; }
 th { text-align: left; }
 th[scope=row] { font-weight: normal; overflow-wrap: anywhere; }
 
-.scroll { margin: 0 0 1.8rem; overflow-x: auto; }
+.scroll { margin: 1.8rem 0; overflow-x: auto; }
 .figures { border-block: 2px solid; font-variant-numeric: tabular-nums; }
 .figures th, .figures td { padding: 0.25rem 0.55rem; vertical-align: top; }
 .figures tr + tr { border-top: 1px solid var(--rule); }
 .figures thead { border-bottom: 1px solid; font-size: 0.9rem; }
-.figures th:first-child { width: 15rem; min-width: 9rem; }
+.figures th:first-child { width: 20rem; min-width: 9rem; }
 .figures td, .figures th + th { text-align: center; white-space: nowrap; }
 .figures small { display: block; color: var(--grey); font-size: 0.75rem; line-height: 1.1; }
 .mark { display: inline-block; width: 0; color: #b3261e; font-weight: bold; }
@@ -35,7 +35,7 @@ img { display: block; max-width: 100%; margin: 1rem 0; }
 .case table { width: 100%; table-layout: fixed; }
 .case tr + tr { border-top: 1px solid var(--rule); }
 .case th, .case td { padding: 0.4rem 0.7rem; vertical-align: top; }
-.case th { width: 25%; }
+.case th { width: 30%; }
 .case small, .case i { color: var(--grey); }
 .case small { white-space: nowrap; }
 .case .real { background: var(--tint); }
