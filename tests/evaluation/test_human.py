@@ -13,7 +13,6 @@ from kibitz.errors import InputError, KibitzError
 from kibitz.evaluation.human.agreement import fleiss_kappa
 from kibitz.evaluation.human.scales import ASPECTS, GRADES, PAIRWISE
 from kibitz.metrics import Sample, write_samples
-from tests.commands import refusal
 
 CASES = 12
 # The first character of a comment tells the tests, and nothing else, who wrote it.
@@ -185,10 +184,17 @@ def test_sheets_as_spreadsheets_save_them(graded, out, save):
 
 
 def test_spellings_of_answers():
-    assert {ASPECTS.read(cell) for cell in ["4", " 4.0", "4,00", "４", "4分", "'4", "4/5"]} == {3}
+    fours = ["4", " 4.0", "4,00", "４", "4分", "'4", "4/5", "4.00E+00"]
+    assert set(map(ASPECTS.read, fours)) == {3}
     assert [PAIRWISE.read(cell) for cell in ["a", "右", "平", "n/a"]] == [0, 1, 2, None]
-    for scale, cell in [(ASPECTS, "3.5"), (ASPECTS, "0"), (ASPECTS, "45"), (GRADES, "1")]:
-        with pytest.raises(ValueError, match=f"is '{cell}'; write"):
+    for scale, cell in [
+        (ASPECTS, "3.5"),
+        (ASPECTS, "0"),
+        (ASPECTS, "45"),
+        (ASPECTS, "4E+01"),
+        (GRADES, "1"),
+    ]:
+        with pytest.raises(ValueError, match=re.escape(f"is '{cell}'; write")):
             scale.read(cell)
 
 
@@ -220,13 +226,14 @@ def test_a_sheet_cannot_be_read_with_the_key_of_another_export(graded, files, ou
         report(out / "other", graded)
 
 
-def test_one_sheet_is_not_two_raters_and_a_damaged_key_is_one_line(graded, out):
+def test_one_sheet_is_not_two_raters_and_a_damaged_key_is_refused(graded, out):
     report(out, graded)
     sheet = out / "rater-0.csv"
     with pytest.raises(InputError, match="named twice"):
         human("report", out, sheet, sheet)
     (out / "key.json").write_text('{"format_version": 1, "items": []}')
-    assert "key.json: is damaged" in refusal("kibitz", "human", "report", out, sheet)
+    with pytest.raises(InputError, match=r"key\.json: is damaged"):
+        human("report", out, sheet)
 
 
 def test_an_earlier_export_is_never_replaced(graded, files, out):

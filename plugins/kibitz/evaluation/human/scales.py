@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 _BLANKS = {"", "-", "–", "—", "/", "n/a", "#n/a", "na", "nan", "null"}
-_WHOLE_NUMBER = re.compile(r"\+?0*([0-9])(?:[.,]0*)?\s*(?:分|/\s*5)?")
+_WHOLE_NUMBER = re.compile(r"\+?0*([0-9])(?:[.,]0*)?(?:e\+?0+)?\s*(?:分|/\s*5)?")
 
 
 @dataclass(frozen=True)
