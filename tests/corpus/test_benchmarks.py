@@ -17,7 +17,7 @@ from kibitz.formats.benchmarks.livebot import LIVEBOT
 from kibitz.formats.benchmarks.videoic import VIDEOIC
 from kibitz.text.vocabulary import EOS, SEPARATOR, SPECIALS, UNK
 from tests import benchmark_files as files
-from tests.commands import refusal, write_rows
+from tests.commands import write_rows
 
 WINDOW = Window(comments=3, frames=5, comment_tokens=20, context_tokens=100, separator=4)
 TRAIN, DEV = "train-context-skep10.json", "dev-candidate-skep10.json"
@@ -159,9 +159,10 @@ def test_bad_input_leaves_an_earlier_output_as_it_was(tmp_path, damage, problem)
     assert set(tmp_path.iterdir()) == {source, data}
 
 
-def test_the_command_refuses_a_pickle_in_one_line(tmp_path):
+def test_the_command_refuses_a_pickle_that_names_a_function(tmp_path):
     source = files.write_livebot(tmp_path / "src")
     files.save_from_cuda({0: print}, source / "res18.pkl")
-    line = refusal("kibitz", "prepare", "livebot", source, "--out", tmp_path / "data")
-    assert "res18.pkl: names '__builtin__.print'" in line
+    arguments = ["livebot", str(source), "--out", str(tmp_path / "data")]
+    with pytest.raises(InputError, match=r"res18\.pkl: names '__builtin__\.print'"):
+        CliRunner().invoke(app, arguments, catch_exceptions=False)
     assert list(tmp_path.iterdir()) == [source]

@@ -5,8 +5,9 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from kibitz.errors import InputError, KibitzError, import_extra
+from kibitz.errors import InputError, KibitzError
 from kibitz.formats import clean_text
+from kibitz.plots import require_plot_extra
 from kibitz.plots.layout import Bar, Drawing, Label, flow
 
 _SUFFIXES = (".png", ".svg", ".pdf")
@@ -27,8 +28,7 @@ def check_plot_path(path: Path) -> None:
         raise InputError(path, f"a plot's name must end in {', '.join(_SUFFIXES)}")
     if path.is_dir():
         raise InputError(path, "is a folder; name a file to write")
-    for module in ("matplotlib", "noto_cjk_sans_otc"):
-        import_extra(module, "plot")
+    require_plot_extra()
 
 
 def plot_attention(

@@ -1,12 +1,14 @@
 """The sentiment asked for against the sentiment given."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from kibitz.plots.charts import new_chart, panel_side
 
 _MOST_CLASSES_WITH_FIGURES = 5
+_SLANTED: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
 
 
 def plot_confusion(
@@ -21,8 +23,7 @@ def plot_confusion(
             shares = 100 * np.ma.divide(counts, counts.sum(axis=1, keepdims=True))
             image = axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=100, ec="white", lw=0.5)
             middles, labels = np.arange(len(own)) + 0.5, [chart.label(each, 1.2) for each in own]
-            slanted = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-            axes.set_xticks(middles, labels, size=9, **(slanted if len(labels[0]) > 2 else {}))
+            axes.set_xticks(middles, labels, size=9, **(_SLANTED if len(labels[0]) > 2 else {}))
             axes.set_yticks(middles, labels, size=9)
             axes.invert_yaxis()
             axes.set_title(chart.label(name, side - 0.9))

@@ -20,8 +20,8 @@ def plot_scatter(
         for axes, name, own, distance in zip(panels, names, points, distances, strict=True):
             places, counts = np.unique(own, axis=0, return_counts=True)
             areas = np.minimum(_DOT * counts, _LARGEST_DOT)
-            axes.scatter(*everything.T, s=_DOT, color=PALE, lw=0, rasterized=True)
-            axes.scatter(*places.T, s=areas, color=BLUE, lw=0, alpha=0.7, rasterized=True)
+            axes.scatter(*everything.T, _DOT, color=PALE, lw=0, rasterized=True)
+            axes.scatter(*places.T, areas, color=BLUE, lw=0, alpha=0.7, rasterized=True)
             axes.set(xticks=[], yticks=[], title=chart.label(name, side - 0.2))
             axes.set_aspect("equal", adjustable="datalim")
             axes.set_xlabel(f"{distance:.1f}, or {distance / uniform:.2f} of uniform", color=GREY)

@@ -3,7 +3,7 @@
 import base64
 from pathlib import Path
 
-from kibitz.errors import InputError, import_extra
+from kibitz.errors import InputError
 from kibitz.evaluation.markup.html import as_html, escape
 from kibitz.evaluation.page.embedding import load_encoder
 from kibitz.evaluation.page.samples import samples_section
@@ -11,6 +11,7 @@ from kibitz.evaluation.page.style import STYLE
 from kibitz.evaluation.report import Report
 from kibitz.evaluation.tables import tabulate
 from kibitz.outputs import whole_file
+from kibitz.plots import require_plot_extra
 
 _SUFFIXES = (".html", ".htm")
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -35,8 +36,7 @@ def check_page_path(path: Path, embedder: str | None = None) -> None:
         raise InputError(path, "the page's name must end in .html")
     if not (above := next(each for each in path.absolute().parents if each.exists())).is_dir():
         raise InputError(path, f"cannot be written, since {above} is a file")
-    for module in ("matplotlib", "noto_cjk_sans_otc"):
-        import_extra(module, "plot")
+    require_plot_extra()
     if embedder is not None:
         load_encoder(embedder)
 

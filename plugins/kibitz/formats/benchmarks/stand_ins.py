@@ -5,7 +5,6 @@ an array's bytes are.
 """
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,7 +73,7 @@ def _tensor(storage: Storage, offset: int, shape: tuple, strides: tuple, *_: obj
     return StoredTensor(storage, offset, shape, strides)
 
 
-_NUMPY_CORE: dict[str, Callable[..., Any]] = {
+_NUMPY_CORE: dict[str, Any] = {
     "multiarray._reconstruct": lambda *_: StoredArray(),
     "multiarray.scalar": lambda kind, data: np.frombuffer(as_bytes(data), kind.dtype).item(),
     "numeric._frombuffer": lambda *fields: StoredArray(*fields),
