@@ -4,8 +4,11 @@ from pathlib import Path
 from typing import Any
 
 
-def load(model: str | Path, device: str | None = None) -> Any:
-    """Open a checkpoint, which needs nothing beside it. The default `device` is a GPU, if any."""
+def load(model: str | Path, device: str | None = None, precision: str = "auto") -> Any:
+    """Open a checkpoint or an exported folder; either needs nothing beside it.
+
+    The default `device` is a GPU, if any. On a CPU, `precision` can be fp32, bf16 or int8.
+    """
     from kibitz.inference.loading import load_model  # fairseq takes seconds to import
 
-    return load_model(Path(model), device)
+    return load_model(Path(model), device, precision)

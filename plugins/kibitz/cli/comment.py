@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from kibitz.cli import writing
 from kibitz.errors import InputError
@@ -12,12 +12,15 @@ from kibitz.formats import check_writable, write_comments
 
 
 def comment(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A checkpoint.")],
+    model: writing.Model,
     out: Annotated[Path, Option(help="The track to write; its suffix picks the format.")],
     comments: Annotated[Path | None, Option(help="The video's comments so far.")] = None,
     video: Annotated[Path | None, Option(help="The video.")] = None,
     every: Annotated[int, Option(help="Seconds between moments.")] = 2,
-    n: Annotated[int, Option("-n", help="Comments at each moment.")] = 1,
+    density: Annotated[
+        float | None, Option(help="Comments a minute, in place of the model's prediction.")
+    ] = None,
+    n: Annotated[int | None, Option("-n", help="Exactly so many comments at each moment.")] = None,
     sentiment: writing.Sentiment = "mixed",
     seed: writing.Seed = None,
     block_words: writing.BlockWords = None,
@@ -25,6 +28,10 @@ def comment(
     beam: writing.Beam = None,
     top_p: writing.TopP = None,
     no_repeat_ngram: writing.NoRepeatNgram = 2,
+    oversample: writing.Oversample = 4,
+    precision: writing.Precision = "auto",
+    time_column: Annotated[str | None, Option(help="Of a table given as --comments.")] = None,
+    text_column: Annotated[str | None, Option(help="Of a table given as --comments.")] = None,
     frame_encoder: Annotated[
         str | None, Option(help="Where the model's frame encoder is, if it has moved.")
     ] = None,
@@ -33,11 +40,16 @@ def comment(
     check_writable(out)
     if comments and out.exists() and out.samefile(comments):
         raise InputError(out, "holds the viewers' comments, which would be lost; name a new file")
-    track = writing.load(model, "comment").comment(
-        comments,
+    commenter = writing.load(model, "comment", precision)
+    from kibitz.inference.commenter import viewers_comments
+
+    columns = {"time_column": time_column, "text_column": text_column}
+    track = commenter.comment(
+        comments and viewers_comments(comments, **columns),
         video,
         every=every,
         frame_encoder=frame_encoder,
+        density=density,
         n=n,
         sentiment=sentiment,
         seed=seed,
@@ -46,6 +58,7 @@ def comment(
         beam=beam,
         top_p=top_p,
         no_repeat_ngram=no_repeat_ngram,
+        oversample=oversample,
     )
     write_comments(out, track)
     typer.echo(f"wrote {len(track):,} generated comments to {out}", err=True)

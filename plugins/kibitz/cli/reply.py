@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 def reply(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A checkpoint.")],
+    model: writing.Model,
     text: Annotated[
         str | None, Argument(metavar="[TEXT]", help="A post. Without it, one a line is read.")
     ] = None,
@@ -49,6 +49,8 @@ def reply(
     beam: writing.Beam = None,
     top_p: writing.TopP = None,
     no_repeat_ngram: writing.NoRepeatNgram = 2,
+    oversample: writing.Oversample = 4,
+    precision: writing.Precision = "auto",
 ) -> None:
     """Write different replies to a post, or to each of many."""
     from kibitz.plots.attention import check_plot_path, plot_attention
@@ -63,7 +65,7 @@ def reply(
         if len(posts) != 1:
             raise KibitzError(f"--attention-plot draws one post, and there are {len(posts)}")
 
-    replier = writing.load(model, "reply")
+    replier = writing.load(model, "reply", precision)
     replies = replier.reply_all(
         posts,
         n,
@@ -79,6 +81,7 @@ def reply(
         beam=beam,
         top_p=top_p,
         no_repeat_ngram=no_repeat_ngram,
+        oversample=oversample,
     )
     if attention_plot:
         if not replies[0] or replies[0][0].attention is None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import kibitz
 from kibitz.decoding.blocklist import read_block_words
@@ -24,11 +24,16 @@ Beam = Annotated[
 ]
 TopP = Annotated[float | None, Option(help="Sample each word from this nucleus.")]
 NoRepeatNgram = Annotated[int, Option(help="No run of so many tokens comes twice; 0 allows any.")]
+Oversample = Annotated[
+    int, Option(help="Draw so many times more, and keep a fitting, varied set; 1 keeps all.")
+]
+Precision = Annotated[str, Option(help="On a CPU: auto, fp32, bf16 or int8.")]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A checkpoint, or an exported folder.")]
 
 
-def load(model: Path, command: str) -> Any:
+def load(model: Path, command: str, precision: str) -> Any:
     """The model, if `command`, which is `comment` or `reply`, is the one for it."""
-    loaded = kibitz.load(model)
+    loaded = kibitz.load(model, precision=precision)
     if not hasattr(loaded, command):
         other = "reply" if command == "comment" else "comment"
         raise InputError(model, f"was trained for {loaded.task.name}; use `kibitz {other}`")

@@ -76,7 +76,12 @@ class Pairs:
 
 
 def prepared_pairs(
-    folder: Path, split: str, post_tokens: int, comment_tokens: int, every_comment: bool = True, images: int = 0
+    folder: Path,
+    split: str,
+    post_tokens: int,
+    comment_tokens: int,
+    every_comment: bool = True,
+    images: int = 0,
 ) -> Pairs:
     """A pair for each comment of a split, or only for each post's first."""
     comments = split_rows(folder, split)

@@ -28,6 +28,9 @@ class ClipOrderCriterion(TermsCriterion):
         assert output.order is not None
         order = output.order
         nll = F.binary_cross_entropy_with_logits(
-            order.logits.float(), order.first_is_earlier.float(), order.asked.float(), reduction="sum"
+            order.logits.float(),
+            order.first_is_earlier.float(),
+            order.asked.float(),
+            reduction="sum",
         )
         return {"order": Term(nll, self.config.order_weight * nll)}

@@ -28,6 +28,7 @@ class LatentSampling:
     temperature: float = 1.0
     seed: int = 1
     held: str | None = None  # a level of the latents that stays the same from draw to draw
+    spares: int = 1  # each latent is drawn so many times, with one sentiment, to choose from
 
     @property
     def mode(self) -> str:
@@ -74,7 +75,7 @@ class LatentGenerator:
                 self._classes = [class_index(sampling.sentiment, len(sentiments))]
             except KibitzError as error:
                 raise KibitzError(f"{error}; or {', '.join(MODES)}") from error
-        self._draws = sampling.latents * max(1, len(self._classes))
+        self._draws = sampling.latents * sampling.spares * max(1, len(self._classes))
         self.hypotheses = self._draws * nbest
 
     @torch.no_grad()
@@ -90,11 +91,13 @@ class LatentGenerator:
         results: list[list[Hypothesis]] = [[] for _ in batch.context]
         everything = torch.arange(len(results) * self._draws, device=batch.context.device)
         for rows in everything.split(max(1, _ROWS_AT_ONCE // self._search.beam_size)):
-            contexts, turns = rows // self._draws, rows % self._draws
+            contexts, spares = rows // self._draws, rows % self._sampling.spares
+            turns = rows % self._draws // self._sampling.spares
             own, shared = encoded.select(contexts), noise.select(contexts)
-            row_noise, sentiment = shared.fork(turns % self._sampling.latents), None
+            turn_noise, sentiment = shared.fork(turns % self._sampling.latents), None
+            row_noise = turn_noise.fork(spares)
             if self._model.takes_sentiment:
-                sentiment = self._sentiment(own, batch, contexts, turns, row_noise)
+                sentiment = self._sentiment(own, batch, contexts, turns, turn_noise)
                 row_noise = row_noise.fork(sentiment)
             draw = Draw(
                 row_noise, self._sampling.temperature, sentiment, self._sampling.held, shared

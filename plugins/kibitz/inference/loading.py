@@ -9,12 +9,13 @@ from kibitz.corpus import moments, threads
 from kibitz.inference.commenter import Commenter
 from kibitz.inference.replier import Replier
 from kibitz.inference.writer import Writer
+from kibitz.layers.precision import AUTO
 from kibitz.tasks.checkpoints import load_checkpoint
 
 _WRITERS: dict[str, type[Writer]] = {moments.TASK: Commenter, threads.TASK: Replier}
 
 
-def load_model(path: Path, device: str | None = None) -> Writer:
+def load_model(path: Path, device: str | None = None, precision: str = AUTO) -> Writer:
     task, model = load_checkpoint(path)
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-    return _WRITERS[task.name](task, model.to(device))
+    return _WRITERS[task.name](task, model.to(device), precision)

@@ -15,20 +15,20 @@ from kibitz.errors import KibitzError
 from kibitz.formats import clean_text
 from kibitz.formats.posts import MAX_POST_LENGTH
 from kibitz.inference.retrieval import CommentSearch
-from kibitz.inference.writer import Options, Suggestion, Writer
+from kibitz.inference.suggestion import Options, Prompt, Suggestion
+from kibitz.inference.writer import Writer
+from kibitz.layers.precision import AUTO
 from kibitz.models.comment_model import has_latents
 from kibitz.vision import FrameEncoder, image_features, load_encoder
 
 logger = logging.getLogger(__name__)
 
-_POSTS_AT_ONCE = 32
-
 Images = Sequence[str | Path] | np.ndarray  # files, or their [images, features]
 
 
 class Replier(Writer):
-    def __init__(self, task: Any, model: Any) -> None:
-        super().__init__(task, model)
+    def __init__(self, task: Any, model: Any, precision: str = AUTO) -> None:
+        super().__init__(task, model, precision)
         self._encoders: dict[str, FrameEncoder] = {}
 
     def reply(
@@ -56,28 +56,39 @@ class Replier(Writer):
         """
         if isinstance(posts, str):
             raise KibitzError("reply_all takes a list of posts; for one post, call reply")
-        for post in posts:
-            if not clean_text(post) or len(post) > MAX_POST_LENGTH:
-                raise KibitzError(f"a post must have from 1 to {MAX_POST_LENGTH:,} characters")
         images = [None] * len(posts) if images is None else images
         if len(images) != len(posts):
             raise KibitzError(f"images has {len(images)} entries for {len(posts)} posts")
-        chosen = Options(n=n, **options)
-        generator = (
-            self._reranker(chosen, Path(mmi_model)) if mmi_model else self._generator(chosen)
-        )
+        prompts = [
+            self.prompt(post, own, frame_encoder=frame_encoder, n=n, **options)
+            for post, own in zip(posts, images, strict=True)
+        ]
         if isinstance(search, str | Path):
             search = CommentSearch(Path(search))
-
-        replies: list[list[Suggestion]] = []
-        for start in range(0, len(posts), _POSTS_AT_ONCE):
-            some = slice(start, start + _POSTS_AT_ONCE)
-            examples = [
-                Example(context=self.task.context(post), frames=self._frames(own, frame_encoder))
-                for post, own in zip(posts[some], images[some], strict=True)
-            ]
-            replies += self._write(generator, examples)
+        if mmi_model:
+            replies = self.draw(self.reranker(Options(n=n, **options), Path(mmi_model)), prompts)
+        else:
+            replies = self.write(prompts)
         return [search.replace(each) for each in replies] if search else replies
+
+    def rank(
+        self, post: str, candidates: Sequence[str], images: Images | None = None, **ranking: Any
+    ) -> list[float]:
+        """A score for each candidate, higher for a better fit; `ranking` is as in `Ranking`."""
+        return self._rank(self.prompt(post, images).example, candidates, **ranking)
+
+    def prompt(
+        self,
+        post: str,
+        images: Images | None = None,
+        *,
+        frame_encoder: str | None = None,
+        **options: Any,
+    ) -> Prompt:
+        if len(post) > MAX_POST_LENGTH or not clean_text(post):
+            raise KibitzError(f"a post must have from 1 to {MAX_POST_LENGTH:,} characters")
+        example = Example(self.task.context(post), self._frames(images, frame_encoder))
+        return Prompt(example, [post], Options(**options))
 
     def words(self, post: str) -> list[str]:
         """The post's tokens as the model reads them: those that a reply's `attention` weighs."""
@@ -109,8 +120,9 @@ class Replier(Writer):
             )
         return features
 
-    def _reranker(self, options: Options, reverse: Path) -> Generator:
+    def reranker(self, options: Options, reverse: Path) -> Generator:
         if has_latents(self.model):
             raise KibitzError("MMI reranks the beam of a model without latents, such as seq2seq")
-        whole_beam = self._generator(replace(options, n=options.plain_beam()))
+        options = replace(options, oversample=1, seed=None)
+        whole_beam = self.generator(replace(options, n=options.plain_beam()))
         return MMIReranker(whole_beam, self.task.reverse_model(reverse), options.n)

@@ -10,7 +10,7 @@ from kibitz.corpus.arrays import Ragged, Texts
 from kibitz.corpus.examples import split_rows
 from kibitz.corpus.profile import Profile
 from kibitz.corpus.tfidf import TfidfIndex, token_counts
-from kibitz.inference.writer import Suggestion
+from kibitz.inference.suggestion import Suggestion
 
 
 class CommentSearch:

@@ -1,69 +1,100 @@
-"""Generation in plain text, for every kind of model."""
+"""Generation and ranking in plain text, for every kind of model."""
 
 import secrets
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
 from typing import Any
 
-from fairseq import utils
+import torch
 from fairseq.dataclass.configs import GenerationConfig
 
 from kibitz.corpus.examples import Example
-from kibitz.decoding.generator import PLAIN_BEAM, Generator, Hypothesis
-from kibitz.decoding.latent_generator import MAX_LATENTS, MIXED, LatentSampling
+from kibitz.decoding.generator import Generator, Hypothesis
+from kibitz.decoding.latent_generator import LatentSampling
 from kibitz.errors import KibitzError
+from kibitz.formats import clean_text
+from kibitz.inference.choice import choose
+from kibitz.inference.ranker import Ranker, Ranking
+from kibitz.inference.suggestion import Options, Prompt, Suggestion
+from kibitz.layers.precision import AUTO, reduced
 from kibitz.models.comment_model import has_latents
-from kibitz.options import check_ranges, option
-from kibitz.tasks.dataset import collate
+from kibitz.tasks.dataset import collate, on_device
 
-
-@dataclass(frozen=True)
-class Options:
-    """The keyword arguments of every method that writes."""
-
-    n: int = option(1, "comments for each input, and for each class under `all`", 1, MAX_LATENTS)
-    sentiment: str | int = option(MIXED, "a class, or predicted, mixed or all")
-    seed: int | None = option(None, "makes the result repeatable")
-    latent_temperature: float = option(1.0, "0 always takes the prior's mean", 0, 100)
-    hold_latent: str | None = option(None, "SARN's level to keep fixed: discourse or word")
-    beam: int | None = option(None, "1 under each latent, and 10 for a model with none", 1, 100)
-    top_p: float | None = option(None, "sample each word from this nucleus", 0.001, 1)
-    no_repeat_ngram: int = option(2, "no run of so many tokens comes twice; 0 allows any", 0)
-    block_words: Collection[str] = option((), "words and phrases to keep out")
-
-    def __post_init__(self) -> None:
-        check_ranges(self)
-        if isinstance(self.block_words, str):
-            raise KibitzError("block_words is a list of words, not one string")
-
-    def plain_beam(self) -> int:
-        """Without latents, the `n` comments are the best of one beam, or `n` samples."""
-        return max(self.n, self.beam or (1 if self.top_p else PLAIN_BEAM))
-
-
-@dataclass(frozen=True)
-class Suggestion:
-    text: str
-    sentiment: str | None  # the class that the model was asked for
-    score: float  # mean log-probability of the tokens, given the latent
-    generated: bool = True
-    attention: tuple[float, ...] | None = None  # on each input token, averaged over the steps
+_INPUTS_AT_ONCE = 64
 
 
 class Writer:
-    def __init__(self, task: Any, model: Any) -> None:
-        self.task, self.model = task, model
+    def __init__(self, task: Any, model: Any, precision: str = AUTO) -> None:
+        """`auto` ranks in bfloat16 where that is faster, but writes in fp32: there, a rounding
+        can change a word, and with it the rest of the comment."""
+        self.task, self.model, self.precision = task, model, precision
+        self._writing_model = model if precision == AUTO else reduced(model, precision)
+        self.generator = lru_cache(16)(self._generator)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.model.parameters()).device
 
     @property
     def sentiments(self) -> tuple[str, ...]:
         """The classes that can be asked for, from the most negative."""
         return self.task.profile.sentiments if getattr(self.model, "takes_sentiment", False) else ()
 
+    def write(self, prompts: Sequence[Prompt]) -> list[list[Suggestion]]:
+        """Prompts whose options differ at most in the seed share a batch."""
+        alike = defaultdict(list)
+        for index, prompt in enumerate(prompts):
+            alike[replace(prompt.options, seed=None)].append(index)
+        drawn: dict[int, list[Suggestion]] = {}
+        for options, indices in alike.items():
+            found = self.draw(self.generator(options), [prompts[index] for index in indices])
+            drawn.update(zip(indices, found, strict=True))
+        return [self._choose(prompt, drawn[index]) for index, prompt in enumerate(prompts)]
+
+    def draw(self, generator: Generator, prompts: Sequence[Prompt]) -> list[list[Suggestion]]:
+        """All that `generator` writes for each prompt."""
+        drawn: list[list[Suggestion]] = []
+        for start in range(0, len(prompts), _INPUTS_AT_ONCE):
+            examples = list(map(_seeded, prompts[start : start + _INPUTS_AT_ONCE]))
+            sample = collate(list(enumerate(examples)), self.task.dimensions)
+            found = generator.generate([self._writing_model], on_device(sample, self.device))
+            drawn += [
+                [self._suggestion(each, len(example.context) - 1) for each in found[row]]
+                for example, row in zip(examples, sample["id"].argsort(), strict=True)
+            ]
+        return drawn
+
+    def ranker(self, ranking: Ranking) -> Ranker:
+        return Ranker(self.task, self._ranking_model, ranking)
+
+    def _rank(self, example: Example, candidates: Sequence[str], **ranking: Any) -> list[float]:
+        if isinstance(candidates, str):
+            raise KibitzError("candidates is a list of texts, not one string")
+        ranker, encode = self.ranker(Ranking(**ranking)), self.task.profile.vocabulary.encode
+        if not candidates:
+            return []
+        tokens = [encode(clean_text(text)) for text in candidates]
+        return ranker.scores([example], [tokens])[ranker.scoring][0].tolist()
+
+    @cached_property
+    def _ranking_model(self) -> Any:
+        return reduced(self.model, AUTO) if self.precision == AUTO else self._writing_model
+
     def _generator(self, options: Options) -> Generator:
-        if has_latents(self.model):
-            latents, beam, nbest = options.n, options.beam or 1, 1
-        else:
-            latents, beam, nbest = 1, options.plain_beam(), options.n
+        sampling = LatentSampling(
+            options.n,
+            options.sentiment,
+            options.latent_temperature,
+            seed=0,  # each example brings its own
+            held=options.hold_latent,
+            spares=options.oversample,
+        )
+        beam, nbest = options.beam or 1, 1
+        if not has_latents(self.model):
+            sampling = replace(sampling, latents=1, spares=1)
+            beam, nbest = options.plain_beam(), options.n * options.oversample
         search = GenerationConfig(
             beam=beam,
             nbest=nbest,
@@ -71,21 +102,15 @@ class Writer:
             sampling_topp=options.top_p or -1.0,
             no_repeat_ngram_size=options.no_repeat_ngram,
         )
-        seed = secrets.randbits(63) if options.seed is None else options.seed
-        sampling = LatentSampling(
-            latents, options.sentiment, options.latent_temperature, seed, options.hold_latent
-        )
-        return self.task.generator([self.model], search, sampling, options.block_words)
+        return self.task.generator([self._writing_model], search, sampling, options.block_words)
 
-    def _write(self, generator: Generator, examples: Sequence[Example]) -> list[list[Suggestion]]:
-        device = next(self.model.parameters()).device
-        sample = collate(list(enumerate(examples)), self.task.dimensions)
-        sample = utils.apply_to_sample(lambda tensor: tensor.to(device), sample)
-        found = generator.generate([self.model], sample)
-        return [
-            [self._suggestion(each, len(example.context) - 1) for each in found[row]]
-            for example, row in zip(examples, sample["id"].argsort(), strict=True)
-        ]
+    def _choose(self, prompt: Prompt, drawn: list[Suggestion]) -> list[Suggestion]:
+        if (oversample := prompt.options.oversample) > 1:
+            wanted = [each.sentiment for each in drawn[::oversample]]
+            drawn = choose(drawn, wanted, prompt.heard, prompt.said or ())
+        if prompt.said is not None:
+            prompt.said.extend(each.text for each in drawn)
+        return drawn
 
     def _suggestion(self, hypothesis: Hypothesis, input_tokens: int) -> Suggestion:
         asked, attention = hypothesis.get("sentiment"), hypothesis["attention"]
@@ -95,3 +120,8 @@ class Writer:
             score=float(hypothesis["score"]),
             attention=tuple(attention[:input_tokens].mean(1).tolist()) if len(attention) else None,
         )
+
+
+def _seeded(prompt: Prompt) -> Example:
+    seed = prompt.options.seed
+    return replace(prompt.example, seed=secrets.randbits(63) if seed is None else seed)

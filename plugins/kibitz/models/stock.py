@@ -38,7 +38,9 @@ class StockModel(CommentModel):
 
     def encode(self, batch: Batch) -> StockState:
         real = batch.context != PAD
-        encoder_out = self.stock.encoder(batch.context, src_lengths=real.sum(1))
+        lengths, order = real.sum(1).sort(descending=True, stable=True)  # as fairseq's LSTM wants
+        encoder_out = self.stock.encoder(batch.context[order], src_lengths=lengths)
+        encoder_out = self.stock.encoder.reorder_encoder_out(encoder_out, order.argsort())
         return StockState(self.stock, encoder_out, real, batch.context[:, :0])
 
     def step(self, state: StockState, tokens: Tensor) -> tuple[Tensor, StockState]:

@@ -26,7 +26,7 @@ from kibitz.decoding.building import build_generator
 from kibitz.decoding.generator import Generator
 from kibitz.decoding.latent_generator import ALL, MAX_LATENTS, PREDICTED, LatentSampling
 from kibitz.errors import InputError, KibitzError
-from kibitz.layers.precision import AUTO, BF16, FP32, INT8, resolve
+from kibitz.layers.precision import AUTO, BF16, FP32, INT8, reduced, resolve
 from kibitz.layers.records import Dimensions
 from kibitz.models.comment_model import CommentModel, has_latents
 from kibitz.models.stock import StockModel
@@ -163,6 +163,8 @@ class CommentingTask(FairseqTask):
             cfg.sampling_latents, cfg.sentiment, cfg.latent_temperature, cfg.seed, cfg.hold_latent
         )
         block_words = read_block_words(Path(cfg.block_words)) if cfg.block_words else ()
+        if cfg.precision != AUTO:
+            models = [reduced(model, cfg.precision) for model in models]
         generator = self.generator(models, args, sampling, block_words, **kwargs)
         args.nbest = generator.hypotheses  # fairseq prints no more than this many
         return generator

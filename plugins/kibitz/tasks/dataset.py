@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 from fairseq.data import FairseqDataset
+from fairseq.utils import apply_to_sample
 from torch import Tensor
 
 from kibitz.corpus.examples import Example, Examples
-from kibitz.layers.records import UNKNOWN_AGE, Dimensions
+from kibitz.layers.records import UNKNOWN_AGE, Batch, Dimensions
 from kibitz.text.vocabulary import EOS, PAD
 
 
@@ -81,9 +82,25 @@ class CommentDataset(FairseqDataset):
 
 
 def collate(samples: Sequence[tuple[int, Example]], dimensions: Dimensions) -> dict[str, Any]:
-    """A fairseq sample. `net_input` holds only what fairseq's own models take."""
-    # fairseq's LSTM wants the longest context first.
+    """A fairseq sample, with the longest context first, as fairseq's LSTM wants."""
     ids, examples = zip(*sorted(samples, key=lambda pair: -len(pair[1].context)), strict=True)
+    return _sample(ids, examples, dimensions)
+
+
+def batch_in_order(
+    examples: Sequence[Example], dimensions: Dimensions, device: torch.device
+) -> Batch:
+    return Batch.from_sample(on_device(_sample(range(len(examples)), examples, dimensions), device))
+
+
+def on_device(sample: dict[str, Any], device: torch.device) -> dict[str, Any]:
+    return apply_to_sample(lambda tensor: tensor.to(device), sample)
+
+
+def _sample(
+    ids: Sequence[int], examples: Sequence[Example], dimensions: Dimensions
+) -> dict[str, Any]:
+    """`net_input` holds only what fairseq's own models take."""
     net_input = {
         "src_tokens": _pad([example.context for example in examples]),
         "src_lengths": torch.tensor([len(example.context) for example in examples]),

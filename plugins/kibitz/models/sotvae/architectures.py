@@ -1,6 +1,6 @@
 from kibitz.models.architecture import RECIPES
-from kibitz.models.sotvae import network  # noqa: F401  (a model registers before its sizes)
 from kibitz.models.sizes import register_sizes
+from kibitz.models.sotvae import network  # noqa: F401  (a model registers before its sizes)
 
 register_sizes(
     "sotvae",

@@ -1,4 +1,4 @@
-"""The recommended model: So-TVAE's latent and sentiment, over a long context that it copies from."""
+"""The recommended model: So-TVAE's latent and sentiment, with a long context to copy from."""
 
 from kibitz.models.architecture import RECIPES
 from kibitz.models.sizes import register_sizes

@@ -1,0 +1,161 @@
+"""Scores of candidate comments, for every kind of model."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import logsumexp
+
+from kibitz.corpus.examples import Example
+from kibitz.corpus.threads import ended
+from kibitz.decoding.generator import context_noise
+from kibitz.decoding.latent_generator import MAX_LATENTS, MIXED, PREDICTED, REFERENCE
+from kibitz.decoding.likelihood import log_likelihoods
+from kibitz.errors import KibitzError
+from kibitz.layers.draw import Draw
+from kibitz.layers.records import Batch
+from kibitz.models.stock import stepping
+from kibitz.options import check_ranges, option
+from kibitz.tasks.dataset import batch_in_order
+
+SUM, MEAN, PMI = SCORINGS = ("sum", "mean", "pmi")
+_SENTIMENTS = (PREDICTED, MIXED, REFERENCE)
+_CANDIDATES_AT_ONCE = 512
+
+Tokens = Sequence[int] | np.ndarray
+Progress = Callable[[Sequence[Any]], Iterable[Any]]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The keyword arguments of `rank`."""
+
+    scoring: str | None = option(None, "sum, mean, or pmi, the default of a model trained for it")
+    length_exponent: float = option(0.5, "pmi is divided by this power of the length", 0, 1)
+    rank_sentiment: str = option(PREDICTED, "predicted, mixed (summed out), or reference")
+    rank_latents: int = option(0, "latents to average over; 0 takes their mean", 0, MAX_LATENTS)
+    seed: int = option(1, "of those latents")
+
+    def __post_init__(self) -> None:
+        check_ranges(self)
+        if self.scoring not in (None, *SCORINGS):
+            raise KibitzError(f"no scoring {self.scoring!r}; choose {', '.join(SCORINGS)}")
+        if self.rank_sentiment not in _SENTIMENTS:
+            raise KibitzError(f"--rank-sentiment is one of {', '.join(_SENTIMENTS)}")
+
+
+@dataclass(frozen=True)
+class _Query:
+    example: Example
+    comments: list[np.ndarray]
+
+
+class Ranker:
+    def __init__(self, task: Any, model: Any, ranking: Ranking) -> None:
+        self._task, self._model, self._ranking = task, stepping(model), ranking
+        self._device = next(model.parameters()).device
+        self.scoring = ranking.scoring or (PMI if task.cfg.context_dropout else MEAN)
+        if not self._model.writes:
+            self.scoring = "match"
+
+    @torch.no_grad()
+    def scores(
+        self,
+        examples: Sequence[Example],
+        candidates: Sequence[Sequence[Tokens]],
+        progress: Progress = iter,
+    ) -> dict[str, list[np.ndarray]]:
+        """Each example's scores, by `self.scoring` and by the scorings that come free with it."""
+        limit = self._task.cfg.max_comment_tokens
+        queries = [
+            _Query(example, [ended(tokens, limit) for tokens in own])
+            for example, own in zip(examples, candidates, strict=True)
+        ]
+        if not self._model.writes:
+            return {self.scoring: list(map(self._matches, progress(queries)))}
+
+        totals, classes = self._likelihoods(queries, self._ranking.rank_sentiment, progress)
+        lengths = [np.array(list(map(len, query.comments))) for query in queries]
+        scores = {SUM: totals, MEAN: list(map(np.divide, totals, lengths))}
+        if self.scoring == PMI:
+            alone = self._without_context(queries, classes, progress)
+            scores[PMI] = [
+                (total - base) / length**self._ranking.length_exponent
+                for total, base, length in zip(totals, alone, lengths, strict=True)
+            ]
+        return scores
+
+    def _matches(self, query: _Query) -> np.ndarray:
+        pairs = [replace(query.example, comment=comment) for comment in query.comments]
+        return self._model.match(self._batch(pairs)).cpu().numpy()
+
+    def _without_context(
+        self, queries: list[_Query], classes: list[int | None], progress: Progress
+    ) -> list[np.ndarray]:
+        """A text is scored once for each class, however many examples have it as a candidate."""
+        texts: dict[int | None, set[tuple[int, ...]]] = defaultdict(set)
+        for query, sentiment in zip(queries, classes, strict=True):
+            texts[sentiment].update(tuple(comment.tolist()) for comment in query.comments)
+        found = {}
+        for sentiment, unique in texts.items():
+            ordered = sorted(unique)  # so that shared prefixes meet
+            nothing = Example(np.empty(0), sentiment=sentiment).without_context()
+            mode = MIXED if sentiment is None else REFERENCE
+            [totals], _ = self._likelihoods(
+                [_Query(nothing, list(map(np.array, ordered)))], mode, progress
+            )
+            found[sentiment] = dict(zip(ordered, totals, strict=True))
+        return [
+            np.array([found[sentiment][tuple(comment.tolist())] for comment in query.comments])
+            for query, sentiment in zip(queries, classes, strict=True)
+        ]
+
+    def _likelihoods(
+        self, queries: list[_Query], mode: str, progress: Progress
+    ) -> tuple[list[np.ndarray], list[int | None]]:
+        """For each query its candidates' log-likelihoods, and the class that they assume."""
+        order = sorted(range(len(queries)), key=lambda at: -len(queries[at].example.context))
+        owners = np.repeat(order, [len(queries[at].comments) for at in order])
+        comments = [comment for at in order for comment in queries[at].comments]
+        totals, classes = np.empty(len(comments)), {}
+        for start in progress(range(0, len(comments), _CANDIDATES_AT_ONCE)):
+            some = slice(start, start + _CANDIDATES_AT_ONCE)
+            present, rows = np.unique(owners[some], return_inverse=True)
+            batch = self._batch([queries[at].example for at in present])
+            totals[some], assumed = self._marginal(batch, comments[some], rows, mode)
+            classes.update(zip(present.tolist(), assumed, strict=True))
+        ends = np.cumsum([len(query.comments) for query in queries])
+        by_query = np.split(totals[owners.argsort(kind="stable")], ends[:-1])
+        return by_query, [classes[at] for at in range(len(queries))]
+
+    def _marginal(
+        self, batch: Batch, comments: list[np.ndarray], rows: np.ndarray, mode: str
+    ) -> tuple[np.ndarray, list[int | None]]:
+        model, latents = self._model, self._ranking.rank_latents if self._model.has_latents else 0
+        encoded, noise = model.encode(batch), context_noise(batch, self._ranking.seed)
+        contexts = len(batch.context)
+        choices: list[tuple[torch.Tensor | None, Any]] = [(None, 0.0)]  # classes, log-weights
+        assumed: list[int | None] = [None] * contexts
+        if model.takes_sentiment:
+            prior = model.predict_sentiment(encoded).float().log_softmax(-1)
+            if mode == MIXED:
+                weights = enumerate(prior.cpu().numpy()[rows].T)
+                choices = [(torch.full_like(noise.keys, index), each) for index, each in weights]
+            else:
+                sentiment = batch.sentiment if mode == REFERENCE else prior.argmax(-1)
+                if sentiment is None:
+                    raise KibitzError("the sentiment `reference` needs the model's own classes")
+                choices, assumed = [(sentiment, 0.0)], sentiment.tolist()
+
+        terms = []
+        for sentiment, weight in choices:
+            for turn in range(max(latents, 1)):
+                state = model.draw(encoded, Draw(noise.fork(turn), min(latents, 1), sentiment))
+                terms.append(log_likelihoods(model, state, comments, rows) + weight)
+        return logsumexp(terms, 0) - np.log(max(latents, 1)), assumed
+
+    def _batch(self, examples: Sequence[Example]) -> Batch:
+        return batch_in_order(examples, self._task.dimensions, self._device)
