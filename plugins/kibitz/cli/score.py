@@ -1,12 +1,12 @@
 """`kibitz score`: the text metrics for comments from anywhere, with no model."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kibitz.cli import reporting
 from kibitz.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,35 +20,27 @@ def score(
     file: Annotated[
         Path, typer.Argument(help='JSON lines of {"hypotheses": [...], "references": [...]}.')
     ],
-    as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
-    format: Annotated[
-        str | None, typer.Option(help="terminal (the default), markdown, latex or json.")
-    ] = None,
-    vectors: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="A word2vec, GloVe or fastText text file. Adds Average, Extrema and Greedy.",
-        ),
-    ] = None,
+    as_json: reporting.AsJson = False,
+    format: reporting.Format = None,
+    vectors: reporting.Vectors = None,
     seed: Annotated[int, typer.Option(min=0, help="For the intervals and the baselines.")] = 0,
 ) -> None:
     """Score generated comments against real ones, with intervals and trivial baselines."""
-    from kibitz.evaluation.tables import choose_format, render
+    from kibitz.evaluation.tables import choose_format
     from kibitz.metrics import read_samples, read_vectors
 
     chosen = choose_format(format, as_json)
     samples = read_samples(file)
     report = _report(file, samples, None if vectors is None else read_vectors(vectors), seed)
-    # Tables and JSON are UTF-8, whatever the terminal's encoding.
-    sys.stdout.buffer.write(render(report, chosen).encode(errors="replace") + b"\n")
+    reporting.show(report, chosen)
 
 
 def _report(
     file: Path, samples: list["Sample"], vectors: "WordVectors | None", seed: int
 ) -> "Report":
-    from kibitz.evaluation.report import Report, Row
-    from kibitz.metrics import TOKENIZATION, compare, estimate, text_measures
+    from kibitz.evaluation.outcome import Outcome, signature
+    from kibitz.evaluation.report import Report
+    from kibitz.metrics import TOKENIZATION, text_measures
     from kibitz.metrics.bootstrap import RESAMPLES
     from kibitz.metrics.trivial import trivial_baselines
 
@@ -57,14 +49,11 @@ def _report(
     trivial = trivial_baselines(samples, seed)
     name = f"./{file.name}" if file.name in trivial else file.name
 
-    ours = text_measures(samples, vectors)
-    model = Row(name, {key: estimate(ours[key], groups, seed) for key in ours}, samples=samples)
-    baselines = []
-    for baseline, answers in trivial.items():
-        theirs = text_measures(answers, vectors)
-        estimates = {key: estimate(theirs[key], groups, seed) for key in ours}
-        differences = {key: compare(theirs[key], ours[key], groups, seed) for key in ours}
-        baselines.append(Row(baseline, estimates, differences, answers))
+    model, *baselines = (
+        Outcome(label, text_measures(answers, vectors), answers)
+        for label, answers in {name: samples, **trivial}.items()
+    )
+    row, *rows = (outcome.row(model, groups, seed) for outcome in (model, *baselines))
 
     settings = {
         "lines": len(samples),
@@ -76,8 +65,7 @@ def _report(
         "resamples": RESAMPLES,
         "seed": seed,
     }
-    signature = "|".join(f"{key}:{value}" for key, value in settings.items())
-    return Report(signature, [model], baselines, name if baselines else None, notes=notes)
+    return Report(signature(settings), [row], rows, name if rows else None, notes=notes)
 
 
 def _span(counts: list[int]) -> str:

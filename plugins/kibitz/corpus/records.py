@@ -87,6 +87,10 @@ class Records:
         """Of each of `context_texts`, uncut and with no EOS."""
         return list(map(self._pool.tokens, self._places(self._contexts, index)))
 
+    def context_ages(self, index: int) -> list[int] | None:
+        """Of each of `context_texts`, where the file has them."""
+        return None if self._distances is None else self._distances[self.records[index]].tolist()
+
     def candidates(self, index: int) -> list[str]:
         """The file's own list, with at least one true comment; empty if it has none."""
         return list(map(self._pool.text, self._places(self._candidates, index)))

@@ -44,7 +44,7 @@ _KNOWN = {
     "active_units": MetricInfo("Active units", _LATENTS, None, 0),
     "perplexity": MetricInfo("Perplexity", _LATENTS, False, 1),
 }
-_FAMILIES = ("control", "kl", "active_units")  # each also has a key for a class or a level
+_FAMILIES = ("mrr", "control", "kl", "active_units")  # each has keys for its kinds too
 
 ORDER = tuple(_KNOWN)
 
@@ -69,4 +69,6 @@ def in_order(keys: Iterable[str]) -> list[str]:
 
 
 def _family(key: str) -> str:
+    if key in _KNOWN:
+        return key
     return next((family for family in _FAMILIES if key.startswith(f"{family}_")), key)

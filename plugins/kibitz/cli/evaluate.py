@@ -1,0 +1,102 @@
+"""`kibitz evaluate`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from kibitz.cli import reporting
+from kibitz.errors import InputError
+
+
+def evaluate(
+    data: Annotated[Path, Argument(metavar="DATA", help="A prepared folder.")],
+    path: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[NAME=]MODEL[,option=value]",
+            help="A row of the table; repeat it for more. Options, such as top_p=0.9, apply to "
+            "that row alone.",
+        ),
+    ] = None,
+    baseline: Annotated[
+        str | None, Option(help="random, rarest, popular or overlap: the row to test against.")
+    ] = None,
+    split: Annotated[str, Option(help="Tune on valid, and read test once.")] = "test",
+    limit: Annotated[int, Option(min=0, help="Moments or posts to sample; 0 takes all.")] = 2000,
+    candidates: Annotated[
+        str, Option(help="same-video, or livebot: the published protocol, which leaks.")
+    ] = "same-video",
+    only: Annotated[
+        str, Option(help="The parts to run, with commas between.")
+    ] = "ranking,writing,latents",
+    scoring: Annotated[
+        str | None, Option(help="sum, mean, or pmi, the default of a model trained for it.")
+    ] = None,
+    length_exponent: Annotated[
+        float | None, Option(help="pmi is divided by this power of the length (0.5).")
+    ] = None,
+    rank_sentiment: Annotated[
+        str | None, Option(help="predicted (the default), mixed, or reference.")
+    ] = None,
+    rank_latents: Annotated[
+        int | None, Option(help="Latents to average over; 0 (the default) takes their mean.")
+    ] = None,
+    n: Annotated[
+        int | None, Option("-n", min=1, help="Comments to write: one a class, or 5 for a post.")
+    ] = None,
+    oversample: Annotated[
+        int | None, Option(help="Choose them from so many times more, as `comment` does with 4.")
+    ] = None,
+    precision: Annotated[str | None, Option(help="On a CPU: auto, fp32, bf16 or int8.")] = None,
+    labeller: Annotated[
+        str | None, Option(metavar="SPEC", help="Judges Control; by default, the data's own.")
+    ] = None,
+    vectors: reporting.Vectors = None,
+    seed: Annotated[int, Option(min=0, help="For the sample, decoys, ties and intervals.")] = 1,
+    as_json: reporting.AsJson = False,
+    format: reporting.Format = None,
+    html: Annotated[Path | None, Option(help="Also write a page with pictures.")] = None,
+    embedder: Annotated[
+        str | None, Option(help="A Hugging Face encoder for the page's t-SNE.")
+    ] = None,
+    samples: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Save what each model wrote, for `score` and `human`."),
+    ] = None,
+) -> None:
+    """Rank and write with models, beside trivial baselines, with intervals and paired tests."""
+    from kibitz.evaluation import page, protocol
+    from kibitz.evaluation.entry import Entry
+    from kibitz.evaluation.tables import choose_format
+    from kibitz.metrics import write_samples
+
+    chosen = choose_format(format, as_json)
+    if html:
+        page.check_page_path(html, embedder)
+    if samples and samples.is_file():
+        raise InputError(samples, "is a file; name a folder")
+    given = {
+        "scoring": scoring,
+        "length_exponent": length_exponent,
+        "rank_sentiment": rank_sentiment,
+        "rank_latents": rank_latents,
+        "oversample": oversample,
+        "precision": precision,
+    }
+    shared = {name: value for name, value in given.items() if value is not None}
+    parts = [part.strip() for part in only.lower().split(",")]
+    report = protocol.evaluate(
+        data,
+        [Entry.parse(text, shared) for text in path or ()],
+        baseline,
+        protocol.Protocol(split, limit, candidates, parts, n, labeller, vectors, seed),
+    )
+    reporting.show(report, chosen)
+    if html:
+        page.write_page(report, html, embedder)
+    for number, row in enumerate(report.models, 1):
+        if samples and row.samples:
+            name = row.name if re.fullmatch(r"\w[\w .+-]*", row.name) else f"model-{number}"
+            write_samples(samples / f"{name}.jsonl", row.samples)

@@ -1,0 +1,86 @@
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from kibitz.corpus.arrays import Ragged, Texts, open_array
+from kibitz.corpus.examples import split_rows
+from kibitz.corpus.profile import Profile
+
+MOST_TRUE = 5
+RECENT = 20  # the comments that count as "the context" in baselines and metrics
+
+
+@dataclass(frozen=True)
+class Case:
+    """One moment or post."""
+
+    group: int
+    context: list[str]  # the comments before it, oldest first, or the post alone
+    references: list[str]  # what people wrote, each text once; the first MOST_TRUE are ranked
+    sentiment: int | None = None  # of the first reference
+    second: int = 0
+    ages: Sequence[float] | None = None
+    frames: np.ndarray | None = None  # up to its second, or the post's images
+    listed: Sequence[str] = ()  # a benchmark's own candidates
+
+
+class Split:
+    """Comments are known by their rows in the folder."""
+
+    unit: str  # what a case is called
+    groups: np.ndarray  # of each of `rows`
+
+    def __init__(self, folder: Path, name: str, profile: Profile) -> None:
+        self.folder, self.profile = folder, profile
+        self.rows = split_rows(folder, name)
+        # As the folder split each text read so far. A benchmark's own split cannot be redone.
+        self.tokens: dict[str, np.ndarray] = {}
+        self._texts: Texts | list[str] = Texts(folder, "comments")
+        self._tokens = Ragged.open(folder, "comments.tokens")
+        self._labels = open_array(folder, "labels")
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def __getitem__(self, index: int) -> Case:
+        raise NotImplementedError
+
+    def decoy_rows(self, case: Case) -> np.ndarray:
+        """Comments of this split that have nothing to do with the case."""
+        raise NotImplementedError
+
+    def topic(self, case: Case) -> list[str]:
+        """What stands for the title of the case's video or post."""
+        return case.context
+
+    def text(self, row: int) -> str:
+        text = self._texts[row]
+        if text not in self.tokens:
+            self.tokens[text] = self._tokens[row]
+        return text
+
+    def different(self, rows: Iterable[int], limit: int, besides: Iterable[str] = ()) -> list[str]:
+        """The first `limit` different texts of `rows`."""
+        found: dict[str, None] = {}
+        excluded = set(besides)
+        for row in rows:
+            if len(found) >= limit:
+                break
+            if (text := self.text(row)) not in excluded:
+                found[text] = None
+        return list(found)
+
+    @cached_property
+    def training_rows(self) -> np.ndarray:
+        return split_rows(self.folder, "train")
+
+    @cached_property
+    def training_counts(self) -> Counter[str]:
+        return Counter(map(self._texts.__getitem__, self.training_rows.tolist()))
+
+    def commonest_class(self) -> int:
+        return int(np.bincount(self._labels[self.training_rows]).argmax())

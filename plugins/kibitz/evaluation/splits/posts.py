@@ -1,0 +1,69 @@
+from pathlib import Path
+
+import numpy as np
+
+from kibitz.corpus.arrays import Ragged, Texts, open_array
+from kibitz.corpus.profile import Profile
+from kibitz.evaluation.splits.base import Case, Split
+from kibitz.formats.posts import MAX_POST_LENGTH
+from kibitz.tasks.data_bin import DataBin
+
+_MOST_REFERENCES = 100
+
+
+class _ThreadSplit(Split):
+    unit = "post"
+
+    def _index(self, groups: np.ndarray) -> None:
+        self.groups, order = groups, groups.argsort(kind="stable")
+        self._posts, starts = np.unique(groups[order], return_index=True)
+        self._comments = np.split(self.rows[order], starts[1:])
+
+    def __len__(self) -> int:
+        return len(self._posts)
+
+    def decoy_rows(self, case: Case) -> np.ndarray:
+        return self.rows[self.groups != case.group]
+
+
+class PostSplit(_ThreadSplit):
+    def __init__(self, folder: Path, name: str, profile: Profile) -> None:
+        super().__init__(folder, name, profile)
+        self._index(open_array(folder, "owners")[self.rows])
+        self._post_texts = Texts(folder, "posts")
+        self._post_tokens = Ragged.open(folder, "posts.tokens")
+        self._images = Ragged.open(folder, "frames") if profile.frame_dim else None
+
+    def __getitem__(self, index: int) -> Case:
+        post, rows = int(self._posts[index]), self._comments[index]
+        self.tokens[self._post_texts[post]] = self._post_tokens[post]
+        return Case(
+            group=post,
+            context=[self._post_texts[post]],
+            references=self.different(rows, _MOST_REFERENCES),
+            sentiment=int(self._labels[rows[0]]),
+            frames=None if self._images is None else self._images[post],
+        )
+
+
+class BinarizedSplit(_ThreadSplit):
+    """Of a fairseq-preprocess folder, where pairs with the same source are one post's."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        data = DataBin(folder, None, None)
+        self.folder, self.profile, self.tokens = folder, data.profile, {}
+        own, training = (data.pairs(each, *[MAX_POST_LENGTH] * 2) for each in (name, "train"))
+        decode = self.profile.vocabulary.decode
+        examples = (pairs[at] for pairs in (own, training) for at in range(len(pairs)))
+        self._texts = [decode(np.asarray(example.comment).tolist()) for example in examples]
+        self.rows, self.training_rows = np.split(np.arange(len(self._texts)), [len(own)])
+        posts = [decode(own[at].context.tolist()) for at in range(len(own))]
+        self._post_texts, groups = np.unique(np.array(posts, object), return_inverse=True)
+        self._index(groups)
+
+    def text(self, row: int) -> str:
+        return self._texts[row]
+
+    def __getitem__(self, index: int) -> Case:
+        references = self.different(self._comments[index], _MOST_REFERENCES)
+        return Case(index, [self._post_texts[index]], references)

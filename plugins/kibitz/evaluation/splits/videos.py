@@ -1,0 +1,91 @@
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from kibitz.corpus.arrays import Ragged, open_array
+from kibitz.corpus.moments import Window
+from kibitz.corpus.profile import Profile
+from kibitz.corpus.records import Records
+from kibitz.evaluation.splits.base import MOST_TRUE, Case, Split
+
+_LEAST_CONTEXT = 5  # comments
+_FAR = 30  # seconds
+
+
+class _VideoSplit(Split):
+    unit = "moment"
+    seconds: np.ndarray  # of each of `rows`
+
+    def __init__(self, folder: Path, name: str, profile: Profile, reach: int) -> None:
+        super().__init__(folder, name, profile)
+        self._reach, self._frames = reach, Ragged.open(folder, "frames")
+        self._of_video = cache(lambda video: np.flatnonzero(self.groups == video))
+
+    def decoy_rows(self, case: Case) -> np.ndarray:
+        own = self._of_video(case.group)
+        return self.rows[own[abs(self.seconds[own] - case.second) > _FAR]]
+
+    def topic(self, case: Case) -> list[str]:
+        return list(map(self.text, self.rows[self._of_video(case.group)]))
+
+
+class TimelineSplit(_VideoSplit):
+    """A moment is a whole second that has a comment, and enough comments before it."""
+
+    def __init__(self, folder: Path, name: str, profile: Profile, reach: int) -> None:
+        super().__init__(folder, name, profile, reach)
+        self._times = Ragged.open(folder, "times")
+        self.groups = np.searchsorted(self._times.offsets, self.rows, side="right") - 1
+        self.seconds = self._times.values[self.rows].astype(np.int64)
+        opens = (np.diff(self.seconds, prepend=-1) != 0) | (np.diff(self.groups, prepend=-1) != 0)
+        starts = np.flatnonzero(opens)
+        before = self.rows[starts] - self._times.offsets[self.groups[starts]]
+        self._spans = np.stack([starts, [*starts[1:], len(opens)]], 1)[before >= _LEAST_CONTEXT]
+
+    def __len__(self) -> int:
+        return len(self._spans)
+
+    def __getitem__(self, index: int) -> Case:
+        start, end = self._spans[index]
+        first, video, second = self.rows[start], int(self.groups[start]), int(self.seconds[start])
+        earlier = range(max(first - self._reach, self._times.offsets[video]), first)
+        return Case(
+            group=video,
+            context=list(map(self.text, earlier)),
+            references=self.different(self.rows[start:end], MOST_TRUE),
+            sentiment=int(self._labels[first]),
+            second=second,
+            ages=(second - self._times.values[earlier].astype(np.int64)).tolist(),
+            frames=self._frames[video][: second + 1],
+        )
+
+
+class RecordSplit(_VideoSplit):
+    """A benchmark's records, with their own contexts."""
+
+    def __init__(self, folder: Path, name: str, profile: Profile, reach: int) -> None:
+        super().__init__(folder, name, profile, reach)
+        self._records = Records(folder, name, Window(0, 0, 1, 1, 0), every_comment=False)
+        owners = open_array(folder, "owners")[self.rows]
+        self.groups, self.seconds = open_array(folder, "records")[owners].T
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __getitem__(self, index: int) -> Case:
+        records, rows = self._records, self._records.comment_rows(index)
+        video, second = int(records.groups[index]), int(records.seconds[index])
+        context, listed = records.context_texts(index), records.candidates(index)
+        self.tokens.update(zip(context, records.context_tokens(index), strict=True))
+        self.tokens.update(zip(listed, records.candidate_tokens(index), strict=True))
+        return Case(
+            group=video,
+            context=context,
+            references=self.different(rows, len(rows)),
+            sentiment=int(self._labels[rows[0]]),
+            second=second,
+            ages=records.context_ages(index),
+            frames=self._frames[video][: second + 1],
+            listed=listed,
+        )
