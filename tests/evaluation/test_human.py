@@ -5,6 +5,7 @@ import io
 import json
 import re
 
+import openpyxl
 import pytest
 from typer.testing import CliRunner
 
@@ -162,7 +163,16 @@ def in_chinese(rows):
     return [{**row, "grade": words[row["grade"]]} for row in rows]
 
 
+def as_workbook(rows):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for cells in (rows[0].keys(), *(row.values() for row in rows)):
+        book.active.append(list(cells))
+    book.save(file)
+    return file.getvalue()
+
+
 SAVED = {
+    "workbook": as_workbook,
     "excel utf-8": lambda rows: as_csv(rows).encode("utf-8-sig"),
     "chinese excel": lambda rows: as_csv(in_chinese(rows)).encode("gbk"),
     "german excel": lambda rows: as_csv(rows, delimiter=";").encode("cp1252", "replace"),
@@ -209,7 +219,7 @@ SPOILT = {
     "line 3: has more cells": lambda r: f"{as_csv(r[:1])}{r[1]['id']},a,b,bad,good",
     "line 3: has a quote out of place": lambda r: f'{as_csv(r[:1])}{r[1]["id"]},"a,b,good',
     "has no rating under grade": lambda r: [{**row, "grade": ""} for row in r],
-    "is a workbook; save it as CSV": lambda r: b"PK\x03\x04",
+    "is damaged or not a workbook": lambda r: b"PK\x03\x04",
     "has no header": lambda r: "",
 }
 

@@ -35,7 +35,7 @@ a comment, and (empty) stands for a comment with no text.
 
 Work alone. If you cannot judge a row, leave it blank. You may sort the rows and add columns,
 but keep the header and the column "id" as they are. Save your copy under your own name
-as CSV, and send it back.
+as CSV or as a workbook (.xlsx), and send it back.
 """
 
 

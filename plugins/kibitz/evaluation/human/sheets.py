@@ -1,22 +1,19 @@
 """A rater's filled sheet, as spreadsheets save it."""
 
-import csv
-import io
 import reprlib
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from kibitz.errors import InputError
 from kibitz.evaluation.human.key import Key
-from kibitz.formats import clean_text, textfile
+from kibitz.formats import clean_text
 from kibitz.formats.fields import standard_name
+from kibitz.formats.sheets import Row, read_table
 
 # An answer's index on the scale, by the row's id and the question. Blanks are absent.
 Ratings = dict[tuple[str, str], int]
 
-_DELIMITERS = ",;\t|"
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _HEADERS = {
     "id": {"编号", "編號"},
     "fluency": {"流畅", "流畅度", "流畅性", "流暢度"},
@@ -56,18 +53,18 @@ def read_sheet(path: Path, key: Key) -> Ratings:
 
 def _records(path: Path, wanted: tuple[str, ...]) -> Iterator[tuple[int, list[str]]]:
     """Each row below the header, as its line and its cells in the wanted columns."""
-    data = textfile.read_bytes(path)
-    if data.startswith(_WORKBOOKS):
-        raise InputError(path, "is a workbook; save it as CSV")
-    # Python 3.10's csv refuses NUL.
-    text = textfile.decode(data, path).replace("\0", "")
-    lines = io.StringIO(text, newline=None).readlines()
-    start, delimiter = _find_header(lines, path, wanted)
+
+    def is_header(cells: Sequence[str]) -> bool:
+        return set(wanted) <= set(_names(cells))
+
+    table = read_table(path, is_header)
+    if table.header is None:
+        raise _no_header(table.rows, path, wanted)
     columns: list[int] = []
     width = 0
-    for line, cells in _rows(lines, start, delimiter, path):
-        names = _names(cells)
-        if set(wanted) <= set(names):  # joined files bring a header each
+    for line, cells in (table.header, *table.rows):
+        if is_header(cells):  # joined files bring a header each
+            names = _names(cells)
             if twice := [name for name in wanted if names.count(name) > 1]:
                 problem = f'has two columns "{twice[0]}"; give each rater a file'
                 raise InputError(path, problem, line)
@@ -79,37 +76,16 @@ def _records(path: Path, wanted: tuple[str, ...]) -> Iterator[tuple[int, list[st
             yield line, [clean_text(cells[at]) if at < len(cells) else "" for at in columns]
 
 
-def _find_header(lines: list[str], path: Path, wanted: tuple[str, ...]) -> tuple[int, str]:
-    """The header's index, below any title, and the delimiter that it shows."""
-    nearest: tuple[int, list[str]] | None = None
-    for index, line in enumerate(lines):
-        for delimiter in _DELIMITERS:
-            names = _names(line.split(delimiter))
-            missing = [name for name in wanted if name not in names]
-            if not missing:
-                return index, delimiter
-            if len(missing) < len(nearest[1] if nearest else wanted):
-                nearest = index + 1, missing
-    if nearest is None:
-        raise InputError(path, f"has no header with the columns {', '.join(wanted)}")
-    problem = f"the header lacks {', '.join(nearest[1])}; is this the sheet of this export?"
-    raise InputError(path, problem, nearest[0])
+def _no_header(rows: list[Row], path: Path, wanted: tuple[str, ...]) -> InputError:
+    for line, cells in rows:
+        names = _names(cells)
+        if 0 < len(missing := [name for name in wanted if name not in names]) < len(wanted):
+            problem = f"the header lacks {', '.join(missing)}; is this the sheet of this export?"
+            return InputError(path, problem, line)
+    return InputError(path, f"has no header with the columns {', '.join(wanted)}")
 
 
-def _rows(
-    lines: list[str], start: int, delimiter: str, path: Path
-) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = start + 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = start + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(path, f"has a quote out of place ({error})", line) from error
-
-
-def _names(cells: list[str]) -> list[str | None]:
+def _names(cells: Sequence[str]) -> list[str | None]:
     return [standard_name(_plain(cell).strip('"#: '), _HEADERS) for cell in cells]
 
 
