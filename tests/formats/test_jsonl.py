@@ -78,7 +78,7 @@ def test_values_as_spreadsheets_export_them(path):
         ({"time": None, "text": "a"}, "is null"),
         pytest.param('{"a":' * 100_000, "nested too deeply", id="deep"),
         ('{"time": 1, "Time": 2, "text": "a"}', "twice"),
-        ({"code": -404, "message": "啥都木有"}, 'no "time"; its keys are.*code'),
+        ({"code": -404, "message": "啥都木有"}, 'no "time" among .code'),
         ({"time": 1}, 'no "text"'),
         ({"start": 1, "offset": 2, "text": "a"}, 'rename one to "time"'),
         ({"time": 1, "text": ["a"]}, "must be a string"),

@@ -6,20 +6,29 @@ from typing import Annotated
 import typer
 
 from kibitz.errors import InputError
-from kibitz.formats import check_writable, read_comments, write_comments
+from kibitz.formats import READABLE, WRITABLE, check_writable, read_comments, write_comments
+
+TimeColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A table's column of times, or its number.")
+]
+TextColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A table's column of comments, or its number.")
+]
 
 
 def convert(
     source: Annotated[
-        Path, typer.Argument(metavar="IN", help="Bilibili .xml or .jsonl, gzipped or not.")
+        Path, typer.Argument(metavar="IN", help=f"{', '.join(READABLE)}; gzipped or not.")
     ],
     target: Annotated[
-        Path, typer.Argument(metavar="OUT", help="The file to write; its suffix picks the format.")
+        Path, typer.Argument(metavar="OUT", help=f"The file to write: {', '.join(WRITABLE)}.")
     ],
+    time_column: TimeColumn = None,
+    text_column: TextColumn = None,
 ) -> None:
     """Convert a file of timed comments to another format."""
     check_writable(target)
-    found = read_comments(source)
+    found = read_comments(source, time_column, text_column)
     if target.exists() and target.samefile(source):
         raise InputError(target, "is also the input, whose colours and senders would be lost")
     write_comments(target, found.comments)

@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from kibitz.cli.convert import TextColumn, TimeColumn
+
 app = typer.Typer(
     help="Turn your files into a folder that fairseq-train reads.", no_args_is_help=True
 )
@@ -40,6 +42,8 @@ def danmaku(
         Path | None,
         Option(help="Where frame features are kept.", show_default="~/.cache/kibitz/frames"),
     ] = None,
+    time_column: TimeColumn = None,
+    text_column: TextColumn = None,
     tokenizer: Tokenizer = "jieba",
     vocab_size: VocabSize = 30_000,
     labeller: Labeller = None,
@@ -57,17 +61,27 @@ def danmaku(
         videos=videos,
         frame_encoder=frame_encoder,
         frame_cache=frame_cache,
+        time_column=time_column,
+        text_column=text_column,
     )
     typer.echo(f"Prepared {out}\n{summary}", err=True)
 
 
 @app.command()
 def posts(
-    source: Annotated[Path, Argument(metavar="SRC", help="A folder of .jsonl or .tsv files.")],
+    source: Annotated[
+        Path, Argument(metavar="SRC", help="A folder of .jsonl, .csv, .tsv or .xlsx files.")
+    ],
     out: Out,
     neighbours: Annotated[
         int, Option(help="Each training post borrows a comment from so many similar posts.")
     ] = 0,
+    post_column: Annotated[
+        str | None, Option(metavar="NAME", help="A table's column of posts.")
+    ] = None,
+    text_column: Annotated[
+        str | None, Option(metavar="NAME", help="A table's column of comments.")
+    ] = None,
     frame_encoder: FrameEncoder = _RESNET,
     tokenizer: Tokenizer = "jieba",
     vocab_size: VocabSize = 40_000,
@@ -80,7 +94,15 @@ def posts(
     from kibitz.corpus.preparation import Settings
 
     settings = Settings(tokenizer, vocab_size, labeller, classes, seed)
-    summary = prepare_posts(source, out, settings, neighbours=neighbours, frame_encoder=frame_encoder)
+    summary = prepare_posts(
+        source,
+        out,
+        settings,
+        neighbours=neighbours,
+        frame_encoder=frame_encoder,
+        post_column=post_column,
+        text_column=text_column,
+    )
     typer.echo(f"Prepared {out}\n{summary}", err=True)
 
 

@@ -35,6 +35,8 @@ def prepare_danmaku(
     videos: Path | None = None,
     frame_encoder: str = DEFAULT_ENCODER,
     frame_cache: Path | None = None,
+    time_column: str | None = None,
+    text_column: str | None = None,
 ) -> Summary:
     """Write the prepared folder `out`, whole or not at all."""
     settings = settings or Settings()
@@ -47,7 +49,7 @@ def prepare_danmaku(
         )
         names, given, sizes = [], [], []
         times = RaggedWriter(folder, "times", np.float64)
-        for name, origin, comments in _read_videos(sources, preparation):
+        for name, origin, comments in _read_videos(sources, preparation, time_column, text_column):
             preparation.add_comments(comments, origin.path)
             times.append([comment.time for comment in comments], [len(comments)])
             names.append(name)
@@ -87,12 +89,15 @@ def prepare_danmaku(
 
 
 def _read_videos(
-    sources: list[Source], preparation: Preparation
+    sources: list[Source],
+    preparation: Preparation,
+    time_column: str | None,
+    text_column: str | None,
 ) -> Iterator[tuple[str, Source, list[formats.Comment]]]:
     """Each video's name, file and comments. A file is one video, unless its rows name theirs."""
     seen: dict[str, Path] = {}
     for source in progress(sources, "Reading and labelling"):
-        file = formats.read_comments(source.path)
+        file = formats.read_comments(source.path, time_column, text_column)
         preparation.skipped.update(file.skipped)
         preparation.skipped["files with no comments"] += not file.comments
         own_name = formats.strip_format_suffix(source.name).as_posix()

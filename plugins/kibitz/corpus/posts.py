@@ -26,6 +26,8 @@ def prepare_posts(
     *,
     neighbours: int = 0,
     frame_encoder: str = DEFAULT_ENCODER,
+    post_column: str | None = None,
+    text_column: str | None = None,
 ) -> Summary:
     """Write the prepared folder `out`, whole or not at all. Rows with equal posts are one post."""
     settings = settings or Settings()
@@ -33,7 +35,7 @@ def prepare_posts(
     with preparing(out, settings, [source]) as preparation:
         store, images = PostStore(preparation, neighbours), _Images(frame_encoder)
         for origin in sources:
-            file = read_posts(origin.path)
+            file = read_posts(origin.path, post_column, text_column)
             preparation.skipped.update(file.skipped)
             for start in progress(range(0, len(file.replies), _CHUNK), f"Labelling {origin.name}"):
                 replies = file.replies[start : start + _CHUNK]

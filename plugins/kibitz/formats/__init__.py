@@ -3,6 +3,7 @@
 from kibitz.formats.cleaning import clean_text
 from kibitz.formats.comment import Comment, CommentFile
 from kibitz.formats.registry import (
+    READABLE,
     WRITABLE,
     check_writable,
     is_comment_file,
@@ -13,6 +14,7 @@ from kibitz.formats.registry import (
 )
 
 __all__ = [
+    "READABLE",
     "WRITABLE",
     "Comment",
     "CommentFile",

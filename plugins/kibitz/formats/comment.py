@@ -3,7 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from kibitz.formats.times import is_possible_time
+
 MAX_COMMENT_LENGTH = 1000  # Bilibili allows 100 characters, Twitch 500
+
+CUT_OFF, DRAWING, IMPOSSIBLE_TIME = "cut off", "drawing code", "impossible time"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,5 +35,7 @@ class CommentFile:
             self.skipped["empty"] += 1
         elif len(comment.text) > MAX_COMMENT_LENGTH:
             self.skipped["too long"] += 1
+        elif not is_possible_time(comment.time):
+            self.skipped[IMPOSSIBLE_TIME] += 1
         else:
             self.comments.append(comment)

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 
 from kibitz.formats.cleaning import clean_text
 from kibitz.formats.comment import Comment
-from kibitz.formats.times import parse_time
 
 # Bilibili's `progress` is left out on purpose: some exports give it in seconds, some in ms.
 SYNONYMS = {
@@ -23,16 +22,9 @@ _INDEX = re.compile(r"-?[0-9]{1,18}")
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
 
 
-def comment_from_row(row: Mapping[str, object], line: int) -> Comment:
-    """The comment in a row whose keys are in lower case."""
-    fields = with_standard_names(row, SYNONYMS)
-    for name in ("time", "text"):
-        if name not in fields:
-            raise ValueError(f'has no "{name}"; its keys are {reprlib.repr(list(row))}')
-    return annotated_comment(parse_time(fields["time"]), text_field(fields, "text"), fields, line)
-
-
-def annotated_comment(time: float, text: str, fields: Mapping[str, object], line: int) -> Comment:
+def annotated_comment(
+    time: float, text: str, fields: Mapping[str, object], line: int | None
+) -> Comment:
     """A comment with the sentiment, generated flag and video that `fields` gives it."""
     video = text_field(fields, "video") or None
     return Comment(time, text, sentiment_field(fields), _generated(fields), video, line)

@@ -8,22 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from kibitz.errors import InputError
-from kibitz.formats.comment import Comment, CommentFile
-from kibitz.formats.fields import annotations, comment_from_row
+from kibitz.formats.comment import Comment
+from kibitz.formats.fields import annotations
 from kibitz.formats.textfile import read_text
 
 _LAYOUT = "JSON Lines has one whole {...} object on each line"
-_DECODER = json.JSONDecoder(strict=False)  # scripts that format rows by hand leave tabs unescaped
-
-
-def read(path: Path) -> CommentFile:
-    found = CommentFile()
-    for line, row in read_rows(path):
-        try:
-            found.add(comment_from_row(row, line))
-        except ValueError as error:
-            raise InputError(path, str(error), line) from error
-    return found
+DECODER = json.JSONDecoder(strict=False)  # scripts that format rows by hand leave tabs unescaped
 
 
 def render(comments: Iterable[Comment]) -> bytes:
@@ -48,7 +38,7 @@ def _parse_row(source: str) -> dict[str, Any]:
     if source.startswith("["):
         raise ValueError(f"starts a JSON array; {_LAYOUT}")
     try:
-        row = _DECODER.decode(source)
+        row = DECODER.decode(source)
     except json.JSONDecodeError as error:
         raise ValueError(f"is not JSON at column {error.colno} ({error.msg}); {_LAYOUT}") from error
     except RecursionError as error:

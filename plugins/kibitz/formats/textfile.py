@@ -53,7 +53,11 @@ def decode(data: bytes, name: Path | str) -> str:
     return str(max(readings, key=lambda reading: "utf_8" in reading.could_be_from_charset))
 
 
-def _within_limit(data: bytes, name: Path | str) -> bytes:
-    if len(data) > MAX_BYTES:
+def check_size(size: int, name: Path | str) -> None:
+    if size > MAX_BYTES:
         raise InputError(name, f"holds more than {MAX_BYTES // 2**20} MiB; split it")
+
+
+def _within_limit(data: bytes, name: Path | str) -> bytes:
+    check_size(len(data), name)
     return data

@@ -1,30 +1,26 @@
-"""Files of posts and their comments. A new format is a module and a line in `_READERS`."""
+"""Files of posts and their comments."""
 
-from collections.abc import Callable
 from pathlib import Path
 
-from kibitz.errors import InputError
-from kibitz.formats.posts import jsonl, tsv
+from kibitz.formats import sheets
+from kibitz.formats.posts import jsonl, table
 from kibitz.formats.posts.reply import MAX_POST_LENGTH, PostFile, Reply
-from kibitz.formats.registry import format_suffix
+from kibitz.formats.registry import has_suffix, known_suffix
 
 __all__ = ["MAX_POST_LENGTH", "PostFile", "Reply", "is_post_file", "read_posts"]
 
-_READERS: dict[str, Callable[[Path], PostFile]] = {
-    ".jsonl": jsonl.read,
-    ".ndjson": jsonl.read,
-    ".tsv": tsv.read,
-}
+_SUFFIXES = (".jsonl", ".ndjson", *sheets.SUFFIXES)
 
 
 def is_post_file(path: Path) -> bool:
     """Whether the name ends in a known format's suffix. The file is not opened."""
-    return format_suffix(path) in _READERS
+    return has_suffix(path, _SUFFIXES)
 
 
-def read_posts(path: Path) -> PostFile:
-    """A file's comments, each with its post, in the file's order."""
-    if not is_post_file(path):
-        suffixes = ", ".join(_READERS)
-        raise InputError(path, f"a post file's name must end in {suffixes}, with or without .gz")
-    return _READERS[format_suffix(path)](path)
+def read_posts(
+    path: Path, post_column: str | None = None, text_column: str | None = None
+) -> PostFile:
+    """A file's comments, each with its post, in the file's order. The columns are for tables."""
+    if known_suffix(path, _SUFFIXES, "a post file") in sheets.SUFFIXES:
+        return table.read(path, post_column, text_column)
+    return jsonl.read(path)

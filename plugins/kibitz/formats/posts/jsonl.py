@@ -8,6 +8,7 @@ from pathlib import Path
 from kibitz.errors import InputError
 from kibitz.formats.fields import sentiment_field, text_field, with_standard_names
 from kibitz.formats.jsonl import read_rows, with_plain_keys
+from kibitz.formats.posts.images import image_paths
 from kibitz.formats.posts.names import POST_SYNONYMS
 from kibitz.formats.posts.reply import PostFile, Reply
 
@@ -17,7 +18,7 @@ def read(path: Path) -> PostFile:
     for line, row in read_rows(path):
         try:
             fields = with_standard_names(row, POST_SYNONYMS)
-            replies, images = _replies(fields, row, line), _images(fields, path.parent)
+            replies, images = _replies(fields, row, line), image_paths(fields, path.parent)
         except ValueError as error:
             raise InputError(path, str(error), line) from error
         if not replies:
@@ -25,20 +26,6 @@ def read(path: Path) -> PostFile:
         for reply in replies:
             found.add(replace(reply, images=images) if images else reply)
     return found
-
-
-def _images(fields: Mapping[str, object], folder: Path) -> tuple[Path, ...]:
-    value = fields.get("images")
-    paths = []
-    for name in value if isinstance(value, list) else [value]:
-        if isinstance(name, str) and "://" in name:
-            raise ValueError(
-                f"the image {reprlib.repr(name)} is an address, and nothing is fetched; "
-                "give a file's path, or remove the key"
-            )
-        if text_field({"images": name}, "images"):
-            paths.append(folder / str(name).strip().replace("\\", "/"))  # as Windows writes them
-    return tuple(paths)
 
 
 def _replies(fields: Mapping[str, object], row: Mapping[str, object], line: int) -> list[Reply]:

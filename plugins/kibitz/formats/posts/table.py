@@ -1,52 +1,95 @@
-"""Posts in a table of two columns, whichever format held it."""
+"""Posts in CSV, TSV and xlsx: a post and one comment in each row."""
 
-import re
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from kibitz.errors import InputError
 from kibitz.formats.cleaning import clean_text
-from kibitz.formats.fields import standard_name
+from kibitz.formats.columns import Columns
+from kibitz.formats.fields import sentiment_field, text_field
+from kibitz.formats.posts.images import image_paths
 from kibitz.formats.posts.names import POST_SYNONYMS
 from kibitz.formats.posts.reply import PostFile, Reply
+from kibitz.formats.sheets import Row, Table, read_table
 
-_MAX_TITLE_ROWS = 10
-_POST_COLUMN: dict[tuple[str | None, ...], int] = {
-    **{("post", other): 0 for other in ("comment", "comments", "text")},
-    **{(other, "post"): 1 for other in ("comment", "comments", "text")},
-    **{("text", other): 0 for other in ("comment", "comments")},
-    **{(other, "text"): 1 for other in ("comment", "comments")},
-}
+# The fields that can be the post and its comment, the likeliest first. Beside a text, "comments"
+# is often their number.
+_PAIRS = (
+    ("post", "comment"),
+    ("post", "text"),
+    ("post", "comments"),
+    ("text", "comment"),
+    ("text", "comments"),
+)
+_ADVICE = 'head the columns "post" and "comment", or give --post-column and --text-column'
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
+class _PostColumns(Columns):
+    def pair(self, headings: Sequence[str]) -> tuple[str, str] | None:
+        located = self.locate(tuple(headings)).keys()
+        return next((p for p in _PAIRS if self.chosen.keys() <= set(p) <= located), None)
+
+    def is_header(self, headings: Sequence[str]) -> bool:
+        return self.pair(headings) is not None
 
 
-def read_table(table: Iterable[Row], path: Path) -> PostFile:
-    """The pairs in a table. Without a header, the post comes first."""
-    rows = _below_title(_without_margins(table), path)
-    found, post_column = PostFile(), 0
-    has_header = bool(rows) and _is_header(rows[0])
-    for row in rows:
-        if len(row.cells) != 2:
-            raise InputError(path, _column_problem(row.cells), row.line)
-        if has_header and _is_header(row):  # joined files bring a header each
-            post_column = _POST_COLUMN[_names(row)]
-        else:
-            found.add(Reply(row.cells[post_column], row.cells[1 - post_column], None, row.line))
-    if rows and not has_header:
-        _check_is_no_header(rows[0], path)
+def read(path: Path, post_column: str | None, text_column: str | None) -> PostFile:
+    columns = _PostColumns(POST_SYNONYMS, {"post": post_column, "comment": text_column})
+    table = read_table(path, columns.is_header)
+    found, header = PostFile(skipped=table.skipped), table.header
+    if header is None:
+        for reply in _bare_pairs(table, columns, path):
+            found.add(reply)
+        return found
+    for title in table.titles:
+        if title.filled() > 1:
+            found.skipped["above the header"] += 1
+    for row in table.rows:
+        if row.filled() == header.filled() and columns.is_header(row.cells):
+            header = row  # joined files bring a header each
+            continue
+        try:
+            found.add(_reply(row, header, columns, path))
+        except ValueError as error:
+            raise InputError(path, str(error), row.line) from error
     return found
 
 
-def _without_margins(table: Iterable[Row]) -> list[Row]:
-    """Clean rows, less the empty rows and columns that spreadsheets save around a table."""
-    cleaned = (Row(line, [clean_text(cell) for cell in cells]) for line, cells in table)
-    rows = [row for row in cleaned if any(row.cells)]
+def _reply(row: Row, header: Row, columns: _PostColumns, path: Path) -> Reply:
+    row.check_fits(header)
+    if len(row.cells) == 1:
+        raise ValueError(_column_problem(row.cells))
+    fields = columns.pick(header.cells, row.cells)
+    post, text = (text_field(fields, name) for name in columns.pair(header.cells) or ())
+    if text.startswith(("['", '["')) and text.endswith(("']", '"]')):
+        raise ValueError(f"{reprlib.repr(text)} is a list; give each comment a row of its own")
+    return Reply(post, text, sentiment_field(fields), row.line, image_paths(fields, path.parent))
+
+
+def _bare_pairs(table: Table, columns: _PostColumns, path: Path) -> list[Reply]:
+    """Without a header there are two columns, and the post comes first."""
+    if not table.rows:
+        return []
+    line, first = table.rows[0]
+    located = columns.locate(tuple(first))
+    if columns.chosen:
+        absent = next(f for f in (*columns.chosen, "post", "comment") if f not in located)
+        raise InputError(path, columns.missing(absent, first), line)
+    rows = _without_margins(table.rows)
+    numbered = rows[0].cells == ["0", "1"]  # as pandas heads columns without names
+    if numbered or located.keys() & {"post", "comment", "comments", "text"}:
+        problem = f"{reprlib.repr(first)} could be a header or a pair"
+        raise InputError(path, f"{problem}; {_ADVICE}", line)
+    for line, cells in rows:
+        if len(cells) != 2:
+            raise InputError(path, f"{_column_problem(cells)}; {_ADVICE}", line)
+    return [Reply(post, text, None, line) for line, (post, text) in rows]
+
+
+def _without_margins(table: list[Row]) -> list[Row]:
+    """Clean rows, less the empty columns that spreadsheets save around a table."""
+    rows = [Row(line, [clean_text(cell) for cell in cells]) for line, cells in table]
     used = {column for row in rows for column, cell in enumerate(row.cells) if cell}
     if len(used) < 2:
         used |= {0, 1}
@@ -57,49 +100,11 @@ def _without_margins(table: Iterable[Row]) -> list[Row]:
     return rows
 
 
-def _below_title(rows: list[Row], path: Path) -> list[Row]:
-    for start, header in enumerate(rows[: _MAX_TITLE_ROWS + 1]):
-        if {"post", "comment"} <= set(_names(header)) or _is_header(header):
-            for line, cells in rows[:start]:
-                if sum(map(bool, cells)) > 1:
-                    problem = f"could be a title or a pair, above the header on line {header.line}"
-                    raise InputError(path, f"{problem}; remove it or move it below", line)
-            return rows[start:]
-    return rows
-
-
-def _check_is_no_header(row: Row, path: Path) -> None:
-    """Refuse a header of unknown names, which could stand for either order."""
-    numbered = row.cells == ["0", "1"]  # as pandas heads columns without names
-    if numbered or {"post", "comment", "comments", "text"} & set(_names(row)):
-        raise InputError(
-            path,
-            f"{reprlib.repr(row.cells)} could be a header or a pair; "
-            'start the file with a header of "post" and "comment"',
-            row.line,
-        )
-
-
-def _is_header(row: Row) -> bool:
-    return _names(row) in _POST_COLUMN
-
-
-def _names(row: Row) -> tuple[str | None, ...]:
-    return tuple(standard_name(cell.lower().strip('"#:：'), POST_SYNONYMS) for cell in row.cells)
-
-
 def _column_problem(cells: list[str]) -> str:
     if len(cells) > 2:
         count = f"{len(cells)} columns"
-        cause = "a text holds a tab, or there is a further column, such as an index or a label"
-    elif _is_header(Row(0, re.split("[,;，|]| +", cells[0], maxsplit=1))):
-        count, cause = "1 column", "the columns are not separated by tabs; save the file as TSV"
-    elif cells[0].startswith(("{", "[{")):
-        count, cause = "1 column", "this is JSON Lines, whose name must end in .jsonl"
+        cause = "a text holds a tab or a comma, or there is a further column, such as an index"
     else:
         count = "1 column"
-        cause = (
-            "a text holds a line break, a title has no header below it, "
-            "or commas, semicolons or spaces stand where a tab should"
-        )
+        cause = "a text holds a line break, it is a title, or another delimiter parts the columns"
     return f"has {count}, not a post and a comment: {reprlib.repr(cells)}; perhaps {cause}"

@@ -1,0 +1,81 @@
+"""CSV and TSV. Between tabs, a quote is text from a script and syntax from a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from kibitz.errors import InputError
+from kibitz.formats.mistaken import wrong_kind
+from kibitz.formats.sheets.table import MAX_TITLE_ROWS, HeaderTest, Row, Table
+
+_DELIMITERS = "\t,;|，"
+_QUOTED_FIELD = re.compile(r'(?<![^\t\n])"([^"]*(?:""[^"]*)*)"(?![^\t\n])')
+_FILLED_FIELD = re.compile(r"[^\t\n]+")
+_NEEDS_QUOTES = re.compile(r'["\t\n,]')  # Excel quotes a comma even between tabs
+# Joining files leaves byte-order marks before quotes, and Python 3.10's csv refuses NUL.
+_STRAY = re.compile("[\ufeff\x1a\x00]")
+_EXCEL_HINT = re.compile(r'\A"?sep=(.)"?$', re.MULTILINE)
+_NO_TABLE = re.compile(r'\s*(?:\[?\s*\{\s*"\w+"\s*:|<\?xml|<!doctype|<html)', re.IGNORECASE)
+_LONGEST_HEADER = 10_000
+
+
+def parse(text: str, path: Path, is_header: HeaderTest) -> Table:
+    text = io.StringIO(_STRAY.sub("", text), newline=None).read()
+    if _NO_TABLE.match(text):
+        raise wrong_kind(path, text, "a table")
+    hint = _EXCEL_HINT.match(text)
+    lines = text[hint.end() if hint else 0 :].split("\n")
+    delimiter = hint[1] if hint and hint[1] in _DELIMITERS else _delimiter(lines, path, is_header)
+    if delimiter == "\t" and not _quotes_are_syntax(text):
+        return Table.of((Row(n, line.split("\t")) for n, line in enumerate(lines, 1)), is_header)
+    return Table.of(_quoted_rows(lines, delimiter, path), is_header)
+
+
+def _delimiter(lines: list[str], path: Path, is_header: HeaderTest) -> str:
+    """The one that gives a header; or else the suffix's, unless it is rarer than another."""
+    filled = (line[:_LONGEST_HEADER] for line in lines if line.strip(f" {_DELIMITERS}"))
+    top = list(islice(filled, MAX_TITLE_ROWS + 1))
+    for line in top:
+        for delimiter in _DELIMITERS:
+            if is_header(next(csv.reader([line], delimiter=delimiter))):
+                return delimiter
+    if ".tsv" in map(str.lower, path.suffixes):
+        return "\t"
+    return max("\t,;", key=lambda each: (sum(each in line for line in top), each == "\t"))
+
+
+def _quotes_are_syntax(text: str) -> bool:
+    """Spreadsheets leave no quote outside a quoted field, and quote for a reason or throughout."""
+    quoted = _QUOTED_FIELD.findall(text)
+    if not quoted or '"' in _QUOTED_FIELD.sub("", text):
+        return False
+    throughout = 2 * len(quoted) > len(_FILLED_FIELD.findall(text))
+    return throughout or any(map(_NEEDS_QUOTES.search, quoted))
+
+
+def _quoted_rows(lines: list[str], delimiter: str, path: Path) -> Iterator[Row]:
+    reader = csv.reader(
+        (line.rstrip(" ") + "\n" for line in lines),
+        delimiter=delimiter,
+        skipinitialspace=True,
+        strict=True,
+    )
+    start = 1
+    try:
+        for cells in reader:
+            tabs = [line.count("\t") for line in lines[start - 1 : reader.line_num]]
+            if delimiter == "\t" and len(tabs) > 1 and min(tabs) == max(tabs) > 0:
+                raise InputError(
+                    path,
+                    f"opens a quote that line {reader.line_num} closes, so these lines could be "
+                    "one row or several; remove the quotes, or the tab between them",
+                    start,
+                )
+            yield Row(start, cells)
+            start = reader.line_num + 1
+    except csv.Error as error:
+        problem = f"has a quote out of place, or a cell too long ({error})"
+        raise InputError(path, f'{problem}; inside quotes, write " as ""', start) from error
