@@ -6,10 +6,12 @@ import sys
 import typer
 
 from kibitz.cli import human, prepare
+from kibitz.cli.bench import bench
 from kibitz.cli.comment import comment
 from kibitz.cli.convert import convert
 from kibitz.cli.demo import demo
 from kibitz.cli.evaluate import evaluate
+from kibitz.cli.export import export
 from kibitz.cli.label import label
 from kibitz.cli.reply import reply
 from kibitz.cli.score import score
@@ -24,7 +26,7 @@ app = typer.Typer(
 )
 app.add_typer(prepare.app, name="prepare")
 app.add_typer(human.app, name="human")
-for command in (demo, convert, label, comment, reply, evaluate, score, user_dir):
+for command in (demo, convert, label, comment, reply, export, evaluate, score, bench, user_dir):
     app.command()(command)
 
 

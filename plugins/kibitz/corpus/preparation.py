@@ -126,7 +126,13 @@ class Preparation:
         labeller = self._labeller.name if self._model_labelled else None
         profile.write(
             self.folder,
-            asdict(settings) | choices | {"labeller": labeller, "kibitz": version("kibitz")},
+            asdict(settings)
+            | choices
+            | {
+                "labeller": labeller,
+                "labeller_source": _findable(settings.labeller),
+                "kibitz": version("kibitz"),
+            },
         )
 
         summary = Summary()
@@ -141,6 +147,11 @@ class Preparation:
         summary.add_classes(profile.sentiments, labels[training["comments"]])
         summary.add_labels(len(labels) - self._model_labelled, self._model_labelled, self._labeller)
         return summary
+
+
+def _findable(spec: str | None) -> str | None:
+    """So that `evaluate` finds the labeller from any working folder."""
+    return str(Path(spec).resolve()) if spec and Path(spec).exists() else spec
 
 
 @contextmanager

@@ -44,9 +44,11 @@ class ElboCriterion(TermsCriterion):
             terms[name] = Term(kl, kl_weight * kl.clamp(min=config.kl_floor * comments))
             terms["active_units" + name.removeprefix("kl")] = Term(latent.active_units() * comments)
 
-        if output.sentiment_logits is not None and batch.sentiment is not None:
-            nll = F.cross_entropy(output.sentiment_logits.float(), batch.sentiment, reduction="sum")
-            terms["sentiment"] = Term(nll, config.sentiment_weight * nll)
+        for name in ("sentiment", "comment_sentiment"):
+            logits = getattr(output, f"{name}_logits")
+            if logits is not None and batch.sentiment is not None:
+                nll = F.cross_entropy(logits.float(), batch.sentiment, reduction="sum")
+                terms[name] = Term(nll, config.sentiment_weight * nll)
         if output.pace is not None and batch.following is not None:
             nll = _geometric_nll(output.pace.float(), batch.following)
             terms["pace"] = Term(nll, config.pace_weight * nll)

@@ -18,6 +18,7 @@ from kibitz.sentiment import class_index
 
 MAX_LATENTS = 1000
 PREDICTED, MIXED, ALL, REFERENCE = MODES = ("predicted", "mixed", "all", "reference")
+STEERING = 2.0
 _ROWS_AT_ONCE = 512  # bounds memory, however many latents and beams are asked for
 
 
@@ -29,6 +30,7 @@ class LatentSampling:
     seed: int = 1
     held: str | None = None  # a level of the latents that stays the same from draw to draw
     spares: int = 1  # each latent is drawn so many times, with one sentiment, to choose from
+    steering: float = STEERING
 
     @property
     def mode(self) -> str:
@@ -65,7 +67,7 @@ class LatentGenerator:
         sampling: LatentSampling,
         nbest: int = 1,
     ) -> None:
-        self._search, self._model, self._sampling, self._nbest = search, model, sampling, nbest
+        self.search, self._model, self._sampling, self._nbest = search, model, sampling, nbest
         self.eos = search.eos
         self._classes: list[int] = []
         if sampling.mode == ALL:
@@ -90,7 +92,7 @@ class LatentGenerator:
 
         results: list[list[Hypothesis]] = [[] for _ in batch.context]
         everything = torch.arange(len(results) * self._draws, device=batch.context.device)
-        for rows in everything.split(max(1, _ROWS_AT_ONCE // self._search.beam_size)):
+        for rows in everything.split(max(1, _ROWS_AT_ONCE // self.search.beam_size)):
             contexts, spares = rows // self._draws, rows % self._sampling.spares
             turns = rows % self._draws // self._sampling.spares
             own, shared = encoded.select(contexts), noise.select(contexts)
@@ -99,14 +101,15 @@ class LatentGenerator:
             if self._model.takes_sentiment:
                 sentiment = self._sentiment(own, batch, contexts, turns, turn_noise)
                 row_noise = row_noise.fork(sentiment)
+            sampling = self._sampling
             draw = Draw(
-                row_noise, self._sampling.temperature, sentiment, self._sampling.held, shared
+                row_noise, sampling.temperature, sentiment, sampling.held, shared, sampling.steering
             )
             net_input = {
                 "src_tokens": batch.context[contexts],
                 "state": self._model.draw(own, draw),
             }
-            found = self._search.generate(
+            found = self.search.generate(
                 models,
                 {"id": row_noise.keys, "net_input": net_input},
                 prefix_tokens=None if prefixes is None else prefixes[contexts],

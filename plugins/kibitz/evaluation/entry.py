@@ -18,6 +18,7 @@ WRITING: dict[str, Callable[[str], Any]] = {
     "sentiment": str,
     "oversample": int,
     "latent_temperature": float,
+    "steering": float,
     "hold_latent": str,
     "beam": int,
     "top_p": float,

@@ -135,7 +135,7 @@ def _warnings(exam: Exam, examinees: list[Examinee], protocol: Protocol) -> Iter
             "so `rarest` does well without reading anything. Prefer --candidates same-video."
         )
     if exam.split.unit == "moment" and not exam.split.profile.timed:
-        yield "A benchmark's contexts hold comments from after the moment, which cannot happen live."
+        yield "A benchmark's contexts hold comments from after the moment, as a live one cannot."
     if (groups := len(set(exam.groups))) < FEW_GROUPS:
         yield f"With only {groups} videos or posts to resample, the intervals are too narrow."
     if len({tuple(each.writer.task.profile.vocabulary.symbols) for each in examinees}) > 1:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kibitz.corpus.examples import Example
 from kibitz.decoding.generator import PLAIN_BEAM
-from kibitz.decoding.latent_generator import MAX_LATENTS, MIXED
+from kibitz.decoding.latent_generator import MAX_LATENTS, MIXED, STEERING
 from kibitz.errors import KibitzError
 from kibitz.options import check_ranges, option
 
@@ -20,6 +20,7 @@ class Options:
     seed: int | None = option(None, "makes the result repeatable")
     oversample: int = option(4, "draw so many times n, and keep the best set; 1 keeps all", 1, 20)
     latent_temperature: float = option(1.0, "0 always takes the prior's mean", 0, 100)
+    steering: float = option(STEERING, "how hard sotvae_plus steers to the sentiment", 0, 20)
     hold_latent: str | None = option(None, "SARN's level to keep fixed: discourse or word")
     beam: int | None = option(None, "1 under each latent, and 10 for a model with none", 1, 100)
     top_p: float | None = option(None, "sample each word from this nucleus", 0.001, 1)

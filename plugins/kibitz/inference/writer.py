@@ -90,6 +90,7 @@ class Writer:
             seed=0,  # each example brings its own
             held=options.hold_latent,
             spares=options.oversample,
+            steering=options.steering,
         )
         beam, nbest = options.beam or 1, 1
         if not has_latents(self.model):

@@ -17,6 +17,7 @@ class Draw(Rows):
     sentiment: Tensor | None = None  # [rows]
     held: str | None = None  # a level whose noise all the draws for one context share
     held_noise: Noise | None = None
+    steering: float | None = None  # how hard to steer words to the sentiment; None in scoring
 
     def normal(self, size: int, level: str = "", step: int = 0) -> Tensor:
         """[rows, size] noise for `Gaussian.sample`, independent for each level and step."""

@@ -154,6 +154,7 @@ class ModelOutput:
     latents: Mapping[str, Latent]  # by the name under which the level's KL is logged
     passes: int = 1  # how many times `words` goes through the batch; their losses are averaged
     sentiment_logits: Tensor | None = None  # [batch, sentiments]
+    comment_sentiment_logits: Tensor | None = None  # the same, from the comment's own words
     pace: Tensor | None = None  # [batch], the log of the expected `following`
     bag_of_words: WordScores | None = None  # a row for each comment; its targets are padded rows
     auxiliary: WordScores | None = None  # each token again, from its own latent alone

@@ -24,7 +24,7 @@ from kibitz.corpus.splits import SPLITS, TRAIN
 from kibitz.decoding.blocklist import read_block_words
 from kibitz.decoding.building import build_generator
 from kibitz.decoding.generator import Generator
-from kibitz.decoding.latent_generator import ALL, MAX_LATENTS, PREDICTED, LatentSampling
+from kibitz.decoding.latent_generator import ALL, MAX_LATENTS, PREDICTED, STEERING, LatentSampling
 from kibitz.errors import InputError, KibitzError
 from kibitz.layers.precision import AUTO, BF16, FP32, INT8, reduced, resolve
 from kibitz.layers.records import Dimensions
@@ -50,6 +50,7 @@ class CommentingConfig(FairseqDataclass):
     sampling_latents: int = option(1, "latents to draw for each input", 1, MAX_LATENTS)
     sentiment: str = option(PREDICTED, "a class, or predicted, mixed, all or reference")
     latent_temperature: float = option(1.0, "scales the prior's standard deviation", 0, 100)
+    steering: float = option(STEERING, "how hard sotvae_plus steers to the sentiment", 0, 20)
     hold_latent: Optional[str] = option(None, "SARN's level to keep fixed: discourse or word")
     block_words: Optional[str] = option(None, "a file of words to keep out")
     precision: str = option(
@@ -160,7 +161,12 @@ class CommentingTask(FairseqTask):
         if args.score_reference and not isinstance(models[0], CommentModel):
             return super().build_generator(models, args, **kwargs)
         sampling = LatentSampling(
-            cfg.sampling_latents, cfg.sentiment, cfg.latent_temperature, cfg.seed, cfg.hold_latent
+            cfg.sampling_latents,
+            cfg.sentiment,
+            cfg.latent_temperature,
+            cfg.seed,
+            cfg.hold_latent,
+            steering=cfg.steering,
         )
         block_words = read_block_words(Path(cfg.block_words)) if cfg.block_words else ()
         if cfg.precision != AUTO:

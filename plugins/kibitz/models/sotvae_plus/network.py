@@ -19,6 +19,8 @@ from kibitz.layers.rows import Rows
 from kibitz.models.comment_model import CommentModel
 from kibitz.models.sotvae_plus.config import SoTVAEPlusConfig
 from kibitz.models.sotvae_plus.context import ContextEncoder
+from kibitz.models.sotvae_plus.steering import EITHER, NEW, NOVELTIES, WordSentiments, novelty
+from kibitz.text.vocabulary import EOS
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class State(Rows):
     decoder: DecoderState
     source: Shared[Source] | None
     history: Tensor  # [rows, REACH], the tokens read last
+    votes: Tensor  # [rows, sentiments], of all the tokens read
+    draw: Draw | None = None
     pointed: Tensor | None = None  # [rows, context tokens]
 
 
@@ -56,8 +60,11 @@ class SoTVAEPlus(CommentModel):
         )
         self.predictor = SentimentPredictor(width, config.predictor_dim, classes)
         self.pace = mlp(2 * width, config.predictor_dim, 1) if dimensions.timed else None
+        self.word_sentiments = WordSentiments(dimensions.vocabulary, classes)
+        self.novelty_embedding = nn.Embedding(len(NOVELTIES), width)
+        self.novelty_dropout, self.separator = config.novelty_dropout, dimensions.separator
         self.sequences = int(not config.no_context_attention)
-        self.decoder = Decoder(size, config.decoder_layers, vectors=4, sequences=self.sequences)
+        self.decoder = Decoder(size, config.decoder_layers, vectors=5, sequences=self.sequences)
         self.output = nn.Linear(width, dimensions.vocabulary)
         self.pointer = None if config.no_copy else Pointer(width, dimensions.separator)
 
@@ -66,7 +73,8 @@ class SoTVAEPlus(CommentModel):
         encoded, packing = self.encode(batch), batch.packing()
         guidance = self.diversity(self.embedding.sequence(batch.comment), batch.sentiment)
         previous, targets = packing.pack(batch.previous), packing.pack(batch.comment)
-        features, _ = self._decode(previous, packing, self._guided(encoded, guidance).decoder)
+        state = self._guided(encoded, guidance, self._novelty(batch.comment, batch.context))
+        features, _ = self._decode(previous, packing, state.decoder)
         words = WordScores.of(self.output, features, targets)
         if self.pointer is not None and encoded.source:
             source, history = encoded.source.value, packing.pack(histories(batch.previous))
@@ -76,6 +84,7 @@ class SoTVAEPlus(CommentModel):
             words,
             guidance.latents,
             sentiment_logits=self.predict_sentiment(encoded),
+            comment_sentiment_logits=self.word_sentiments(batch.comment),
             pace=self.predict_pace(encoded),
         )
 
@@ -88,6 +97,7 @@ class SoTVAEPlus(CommentModel):
             self.decoder.start([text] * self.sequences),
             source,
             history=batch.context.new_full((rows, REACH), -1),
+            votes=self.word_sentiments.votes.new_zeros(rows, 1),
         )
 
     def predict_sentiment(self, encoded: State) -> Tensor:
@@ -99,9 +109,22 @@ class SoTVAEPlus(CommentModel):
         return self.pace(torch.cat([encoded.moment.frames, encoded.moment.text], -1))[:, 0]
 
     def draw(self, encoded: State, draw: Draw) -> State:
-        return self._guided(encoded, self.diversity.draw(draw))
+        """What it writes is to be new, and what it scores may be either."""
+        asked = torch.full_like(draw.noise.keys, EITHER if draw.steering is None else NEW)
+        return replace(self._guided(encoded, self.diversity.draw(draw), asked), draw=draw)
 
     def step(self, state: State, tokens: Tensor) -> tuple[Tensor, State]:
+        logits, state = self._write_or_copy(state, tokens)
+        if not (state.draw and state.draw.steering):
+            return logits, state
+        votes = state.votes + self.word_sentiments.votes[tokens].float()
+        fitting = self.word_sentiments.next_words(votes, state.decoder.length, state.draw.sentiment)
+        return logits.add(fitting, alpha=state.draw.steering), replace(state, votes=votes)
+
+    def attention(self, state: State) -> Tensor | None:
+        return state.pointed
+
+    def _write_or_copy(self, state: State, tokens: Tensor) -> tuple[Tensor, State]:
         packing = Packing.of_step(tokens)
         features, decoder = self._decode(tokens, packing, state.decoder)
         history = torch.cat([tokens.unsqueeze(1), state.history[:, :-1]], 1)
@@ -113,11 +136,14 @@ class SoTVAEPlus(CommentModel):
         state = replace(state, pointed=weights[:, 1:].softmax(-1))
         return with_copies(logits, weights, source, by_context), state
 
-    def attention(self, state: State) -> Tensor | None:
-        return state.pointed
+    def _novelty(self, comment: Tensor, context: Tensor) -> Tensor:
+        told = novelty(comment, context.masked_fill(context == self.separator, EOS))
+        dropout = self.novelty_dropout if self.training else 1
+        return told.masked_fill(torch.rand(len(told), device=told.device) < dropout, EITHER)
 
-    def _guided(self, encoded: State, guidance: Guidance) -> State:
-        vectors = [encoded.moment.frames, encoded.moment.text, *guidance.vectors]
+    def _guided(self, encoded: State, guidance: Guidance, novelties: Tensor) -> State:
+        moment = encoded.moment
+        vectors = [moment.frames, moment.text, self.novelty_embedding(novelties), *guidance.vectors]
         return replace(encoded, decoder=self.decoder.condition(encoded.decoder, vectors))
 
     def _decode(

@@ -1,0 +1,82 @@
+"""SARN a step at a time: padded, with attention and all output layers inside the loop."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kibitz.bench.plain import Plain, gaussian_kl, openings, padded, token_losses
+from kibitz.layers.gaussians import Gaussian
+from kibitz.layers.records import Batch
+from kibitz.layers.recurrent import Reading
+from kibitz.text.vocabulary import PAD
+
+
+class PlainSARN(Plain):
+    def __init__(self, fast: Any) -> None:
+        super().__init__()
+        self.fast = fast
+
+    def loss(self, batch: Batch, weights: Any) -> Tensor:
+        batch, fast = padded(batch), self.fast
+        assert batch.comment is not None and batch.previous is not None
+        post, comment = self._read(batch.context), self._read(batch.comment)
+        latent, kl = _infer(fast.discourse, post.summary, comment.summary)
+        bag = fast.discourse.guess(latent).log_softmax(-1).gather(1, batch.comment)
+        total = weights.kl_weight * kl - weights.bow_weight * (bag * comment.real).sum(1)
+
+        keys, memory = fast.stochastic_attention.key(post.states), self._start(latent)
+        for previous, word in zip(batch.previous.T, batch.comment.T, strict=True):
+            memory = fast.cell(torch.cat([fast.embedding(previous), latent], -1), memory)
+            latent, kl = _infer(fast.word, memory[0], fast.embedding(word))
+            total = total + token_losses(self._logits(post, keys, memory[0], latent), word)
+            total = total + weights.aux_weight * token_losses(fast.word.guess(latent), word)
+            total = total + weights.kl_weight * kl * (word != PAD)
+        return total.sum()
+
+    def log_likelihoods(self, batch: Batch) -> Tensor:
+        batch = padded(batch)
+        assert batch.comment is not None and batch.previous is not None
+        step = self._stepper(batch, lambda prior: prior.mean)
+        pairs = zip(batch.previous.T, batch.comment.T, strict=True)
+        return -torch.stack([token_losses(step(previous), word) for previous, word in pairs]).sum(0)
+
+    def generate(self, batch: Batch, steps: int) -> Tensor:
+        step, tokens = self._stepper(padded(batch), Gaussian.sample), openings(batch, steps + 1)
+        for position in range(steps):
+            tokens[:, position + 1] = step(tokens[:, position]).argmax(-1)
+        return tokens[:, 1:]
+
+    def _stepper(
+        self, batch: Batch, draw: Callable[[Gaussian], Tensor]
+    ) -> Callable[[Tensor], Tensor]:
+        fast, post = self.fast, self._read(batch.context)
+        latent = draw(Gaussian(*fast.discourse.prior(post.summary).chunk(2, -1)))
+        keys, memory = fast.stochastic_attention.key(post.states), self._start(latent)
+
+        def step(previous: Tensor) -> Tensor:
+            nonlocal latent, memory
+            memory = fast.cell(torch.cat([fast.embedding(previous), latent], -1), memory)
+            latent = draw(Gaussian(*fast.word.prior(memory[0]).chunk(2, -1)))
+            return self._logits(post, keys, memory[0], latent)
+
+        return step
+
+    def _read(self, tokens: Tensor) -> Reading:
+        return self.fast.reader(self.fast.embedding(tokens), tokens != PAD)
+
+    def _start(self, latent: Tensor) -> tuple[Tensor, ...]:
+        return self.fast.start(latent).tanh().chunk(2, -1)
+
+    def _logits(self, post: Reading, keys: Tensor, state: Tensor, latent: Tensor) -> Tensor:
+        scores = keys @ self.fast.stochastic_attention.scores.query(latent).unsqueeze(-1)
+        weights = scores.masked_fill(~post.real.unsqueeze(-1), -torch.inf).softmax(1)
+        attended = (weights.transpose(1, 2) @ post.states)[:, 0]
+        return self.fast.output(self.fast.readout(torch.cat([attended, state, latent], -1)))
+
+
+def _infer(level: Any, condition: Tensor, evidence: Tensor) -> tuple[Tensor, Tensor]:
+    posterior = level.posterior(torch.cat([condition, evidence], -1)).chunk(2, -1)
+    kl = gaussian_kl(posterior, level.prior(condition).chunk(2, -1))
+    return Gaussian(*posterior).sample(), kl

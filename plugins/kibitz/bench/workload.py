@@ -1,0 +1,87 @@
+"""Untrained models, and made-up inputs of real lengths."""
+
+import sys
+from collections.abc import Callable, Sequence
+from unittest import mock
+
+import numpy as np
+import torch
+from fairseq import options
+from fairseq.dataclass.utils import convert_namespace_to_omegaconf
+from torch import Tensor, nn
+
+import kibitz.plugins  # noqa: F401
+from kibitz.corpus.examples import Example
+from kibitz.corpus.moments import TASK
+from kibitz.corpus.profile import Profile
+from kibitz.sentiment import class_names
+from kibitz.tasks.video_commenting import VideoCommentingTask
+from kibitz.text import TOKENIZERS, Vocabulary
+from kibitz.text.vocabulary import EOS, SPECIALS
+
+_FRAME_DIM = 2048  # ResNet-50's
+_FIRST_WORD = len(SPECIALS) + 1
+_CONTEXT, _COMMENT, _LONGEST = 28, 6, 19  # tokens; the first two are means
+
+
+class Workload:
+    """Words follow Zipf's law, and lengths a gamma distribution."""
+
+    def __init__(self, flags: Sequence[str], vocabulary: int) -> None:
+        """`flags` are fairseq-train's."""
+        with mock.patch.object(sys, "argv", ["bench", "none", "--task", TASK, *flags]):
+            parsed = options.parse_args_and_arch(options.get_training_parser())
+        self.cfg = convert_namespace_to_omegaconf(parsed)
+        counts = dict.fromkeys((f"w{index}" for index in range(vocabulary)), 1)
+        words = Vocabulary.most_common(TOKENIZERS["space"](), counts, vocabulary)
+        self.task = VideoCommentingTask(
+            self.cfg.task, Profile(TASK, words, class_names(3), frame_dim=_FRAME_DIM)
+        )
+        torch.manual_seed(1)
+        self.model = self.task.build_model(self.cfg.model)
+        self._rng = np.random.default_rng(1)
+        self._zipf = np.cumsum(1 / np.arange(1, vocabulary - _FIRST_WORD + 1))
+
+    def comments(self, count: int) -> list[np.ndarray]:
+        """With no EOS."""
+        return list(map(self._words, self.comment_lengths(count)))
+
+    def comment_lengths(self, count: int) -> np.ndarray:
+        return self._rng.gamma(2.5, _COMMENT / 2.5, count).round().clip(1, _LONGEST).astype(int)
+
+    def moments(self, count: int) -> list[Example]:
+        lengths = self._rng.gamma(8, _CONTEXT / 8, count).astype(int).clip(max=99)
+        return list(map(self._example, lengths, range(count)))
+
+    def training_batch(self, size: int) -> list[Example]:
+        """Its contexts are of one length, as they are when a corpus is sorted into batches."""
+        length = _CONTEXT + self._rng.integers(-4, 5)
+        return [self._example(length, group) for group in range(size)]
+
+    def _example(self, length: int, group: int) -> Example:
+        return Example(
+            context=np.append(self._words(length - 1), EOS),
+            frames=self._rng.normal(size=(5, _FRAME_DIM)).astype(np.float32),
+            group=group,
+            comment=np.append(self.comments(1)[0], EOS),
+            sentiment=group % 3,
+        )
+
+    def _words(self, count: int) -> np.ndarray:
+        return _FIRST_WORD + np.searchsorted(self._zipf, self._rng.random(count) * self._zipf[-1])
+
+
+class ForcedLengths(nn.Module):
+    """An untrained model never ends a comment. This ends them at the given `lengths`."""
+
+    def __init__(self, guard: Callable[..., Tensor], lengths: np.ndarray) -> None:
+        super().__init__()
+        self._guard, self._lengths, self._inputs = guard, lengths, 0
+
+    def forward(self, tokens: Tensor, scores: Tensor, bsz: int, beam: int, step: int) -> Tensor:
+        self._inputs = self._inputs if step else bsz
+        going = round(self._inputs * float(np.mean(self._lengths > step))) * beam
+        scores = self._guard(tokens, scores, bsz, beam, step)
+        scores[:going, EOS] = -torch.inf
+        scores[going:, EOS] = 1000
+        return scores

@@ -1,0 +1,59 @@
+"""`kibitz bench`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+_COLUMNS = {
+    "model": ("Model", ""),
+    "activity": ("Job", ""),
+    "system": ("System", ""),
+    "precision": ("Precision", ""),
+    "rate": ("A second", ",.1f"),
+    "unit": ("Of", ""),
+    "times_plain": ("× plain", ".1f"),
+    "times_stock": ("× stock", ".1f"),
+    "matrix_share": ("Matrix rate", ".0%"),
+    "memory": ("Peak GB", ".1f"),
+}
+
+
+def bench(
+    as_json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False,
+    models: Annotated[str, Option(help="With commas between.")] = "sotvae,sarn",
+    only: Annotated[str, Option(help="With commas between.")] = "training,ranking,generation",
+    seconds: Annotated[float, Option(min=0, help="To time each job for.")] = 8,
+    tiny: Annotated[bool, Option("--tiny", help="Only check that it runs, on toy sizes.")] = False,
+    serve: Annotated[
+        Path | None, Option(metavar="MODEL", help="Time `kibitz serve` with this model instead.")
+    ] = None,
+) -> None:
+    """Time training, ranking and generation at the papers' sizes, beside plain references."""
+    if serve:
+        from kibitz.bench.serving import measure_serving
+
+        print(json.dumps(measure_serving(serve), indent=2))
+        return
+    from kibitz.bench.suite import run_suite
+
+    found = run_suite(models.split(","), only.split(","), seconds, tiny)
+    print(json.dumps(found, indent=2) if as_json else _table(**found))
+
+
+def _table(machine: dict[str, Any], rows: list[dict[str, Any]]) -> str:
+    """Markdown, padded so that it also reads as plain text."""
+    columns = [
+        [title, *(format(row[key], style) if key in row else "" for row in rows)]
+        for key, (title, style) in _COLUMNS.items()
+    ]
+    widths = [max(map(len, cells)) for cells in columns]
+    lines = [list(map(str.ljust, cells, widths)) for cells in zip(*columns, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    rates = ", ".join(f"{rate:,.0f} in {name}" for name, rate in machine["gigaflops"].items())
+    return (
+        "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+        + f"\n{machine['device']}, {machine['threads']} threads, torch {machine['torch']}. "
+        + f"Matrix products, in GFLOP/s: {rates}."
+    )
