@@ -1,4 +1,4 @@
-"""From a checkpoint to the object that writes with it."""
+"""From a checkpoint or an exported folder to the object that writes with it."""
 
 from pathlib import Path
 

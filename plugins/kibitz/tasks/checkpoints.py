@@ -1,8 +1,9 @@
-"""Opening a checkpoint, with nothing from the folder that it was trained on."""
+"""Opening a checkpoint or an export, with nothing from the folder that it was trained on."""
 
 import ast
 import pickle
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,10 @@ from omegaconf import OmegaConf
 
 from kibitz.corpus.profile import Profile
 from kibitz.errors import InputError, KibitzError
+from kibitz.tasks.exported import SavedModel, read_exported
 
 _PATHS = ("data", "_dir", "_logdir", "_file", "_path", "_model")
+_PLACES = (*_PATHS, "block_words", "wandb_project")
 
 
 def read_checkpoint(path: Path) -> Any:
@@ -29,23 +32,69 @@ def read_checkpoint(path: Path) -> Any:
 
 
 def load_checkpoint(path: Path) -> tuple[Any, Any]:
-    """The task and the model, on the CPU and ready for inference."""
-    checkpoint = read_checkpoint(path)
+    """The task and the model of a checkpoint or an exported folder, on the CPU, for inference."""
+    saved = read_saved(path)
     try:
-        saved, config = checkpoint["task_state"], checkpoint["cfg"]["model"]
-        profile = Profile.from_state(saved["profile"], path)
-        task = TASK_REGISTRY[profile.task](saved["inputs"] | {"seed": 1}, profile)
-        if isinstance(config, dict):  # fairseq's older models have a Namespace
-            config = OmegaConf.create(config)
+        task = TASK_REGISTRY[saved.profile.task](saved.inputs | {"seed": 1}, saved.profile)
+        config = OmegaConf.create(saved.config) if isinstance(saved.config, dict) else saved.config
         model = task.build_model(config, from_checkpoint=True)
-        model.load_state_dict(checkpoint["model"], model_cfg=config)
-    except (KeyError, TypeError, IndexError) as error:
-        raise InputError(path, "is not a checkpoint of one of Kibitz's tasks") from error
+        model.load_state_dict(saved.weights, model_cfg=config)
+    except (KeyError, TypeError, IndexError, ValueError, AttributeError) as error:
+        raise InputError(path, "has settings that Kibitz cannot build a model from") from error
     except (AssertionError, RuntimeError) as error:
         raise InputError(
             path, "holds a model that is not registered here, or weights that do not fit it"
         ) from error
     return task, model.eval()
+
+
+def read_saved(path: Path) -> SavedModel:
+    """Its config names no file: one that started the training is not needed, and may be gone."""
+    saved = read_exported(path) if path.is_dir() else _saved_in_checkpoint(path)
+    _refuse_code_in("model", saved.settings)
+    places = [name for name, value in saved.settings.items() if _names_a_place(name, value)]
+    if isinstance(saved.config, Namespace):
+        return replace(saved, config=Namespace(**saved.settings | dict.fromkeys(places)))
+    return replace(saved, config={k: v for k, v in saved.settings.items() if k not in places})
+
+
+def _saved_in_checkpoint(path: Path) -> SavedModel:
+    checkpoint = read_checkpoint(path)
+    try:
+        state, config = checkpoint["task_state"], checkpoint["cfg"]["model"]
+        profile = Profile.from_state(state["profile"], path)
+        return SavedModel(
+            profile, state["inputs"], config, checkpoint["model"], _training(checkpoint)
+        )
+    except (KeyError, TypeError, IndexError) as error:
+        raise InputError(path, "is not a checkpoint of one of Kibitz's tasks") from error
+
+
+def _training(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """How the model was trained, as far as the checkpoint still tells."""
+    groups = {
+        name: vars(group) if isinstance(group, Namespace) else group
+        for name, group in checkpoint["cfg"].items()
+    }
+    wanted = {
+        "common": ("seed",),
+        "dataset": ("batch_size", "max_tokens"),
+        "optimization": ("lr", "update_freq"),
+    }
+    criterion = groups.get("criterion") or {}
+    facts = {
+        "criterion": criterion.get("_name"),
+        "optimizer": (groups.get("optimizer") or {}).get("_name"),
+        "updates": (checkpoint.get("optimizer_history") or [{}])[-1].get("num_updates"),
+        "validation_loss": (checkpoint.get("extra_state") or {}).get("val_loss"),
+        **{flag: groups.get(name, {}).get(flag) for name in wanted for flag in wanted[name]},
+        **{flag: value for flag, value in criterion.items() if type(value) in (int, float)},
+    }
+    return {name: value for name, value in facts.items() if value is not None}
+
+
+def _names_a_place(name: str, value: Any) -> bool:
+    return isinstance(value, str) and (name.endswith(_PLACES) or "/" in value or "\\" in value)
 
 
 def refuse_code(config: Any) -> None:

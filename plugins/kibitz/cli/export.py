@@ -1,0 +1,26 @@
+"""`kibitz export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from kibitz.cli import writing
+
+
+def export(
+    model: writing.Model,
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder, or an earlier export.")],
+    about: Annotated[
+        str | None, Option(help="The data's source and licence, for the model card.")
+    ] = None,
+    frame_encoder: Annotated[
+        str | None, Option(help="The frame encoder's hub name, if training named a folder.")
+    ] = None,
+) -> None:
+    """Write a model as a folder with no pickle: weights, config, tokenizer and a model card."""
+    from kibitz.inference.exporting import export_model
+
+    export_model(model, out, about, frame_encoder)
+    typer.echo(f"exported {model} to {out}", err=True)

@@ -1,0 +1,164 @@
+import errno
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+from typer.testing import CliRunner
+
+import kibitz
+from kibitz.cli.main import app
+from kibitz.errors import InputError, KibitzError
+from kibitz.inference.exporting import export_model
+from kibitz.tasks.checkpoints import read_saved
+from kibitz.tasks.exported import write_exported
+from tests.commands import TINY_STOCK, train
+
+POST = "I made noodles today"
+BRIEFLY = ["--max-update", 1, "--disable-validation", "--tensorboard-logdir", ""]
+KILLED = """
+import os, pathlib, signal, sys
+from kibitz.inference import exporting
+exporting.model_card = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+exporting.export_model(*map(pathlib.Path, sys.argv[1:]))
+"""
+
+
+@pytest.fixture
+def folder(demo, tmp_path):
+    export_model(demo.checkpoint, tmp_path / "model")
+    return tmp_path / "model"
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def edit_config(folder, edit):
+    config = json.loads((folder / "config.json").read_text())
+    edit(config)
+    (folder / "config.json").write_text(json.dumps(config))
+
+
+def test_an_export_writes_its_checkpoints_comments_with_no_pickle(
+    demo, commenter, folder, monkeypatch
+):
+    monkeypatch.delattr(torch, "load")
+    exported = kibitz.load(folder, device="cpu")
+    video, viewers = (
+        min((demo.folder / kind / "test").iterdir()) for kind in ("videos", "comments")
+    )
+    assert exported.comment(viewers, video, seed=1) == commenter.comment(viewers, video, seed=1)
+    assert set(contents(folder)) == {
+        *("README.md", "config.json", "dict.txt", "model.safetensors", "tokenizer.model")
+    }
+
+
+def test_the_command_exports_a_reply_model_with_its_card(demo, replier, tmp_path):
+    arguments = [demo.post_checkpoint, "--out", tmp_path, "--about", "Made-up posts, CC0."]
+    assert CliRunner().invoke(app, ["export", *map(str, arguments)]).exit_code == 0
+    assert kibitz.load(tmp_path, "cpu").reply(POST, seed=1) == replier.reply(POST, seed=1)
+    card = (tmp_path / "README.md").read_text()
+    for fact in ("sarn", "is generated", "Made-up posts, CC0.", "| latent_dim |", "| updates |"):
+        assert fact in card
+
+
+@pytest.mark.parametrize(
+    "arch",
+    [
+        f"{TINY_STOCK['transformer']} --share-all-embeddings",
+        TINY_STOCK["lightconv"],
+        f"latent_seq2seq --base-arch {TINY_STOCK['lstm']} --share-decoder-input-output-embed",
+    ],
+    ids=lambda arch: arch.split()[0],
+)
+def test_stock_models_export_with_tied_weights_and_without_paths(demo, tmp_path, arch):
+    vectors = tmp_path / "vectors.txt"
+    vectors.write_text("1 32\nnoodles" + " 0.5" * 32 + "\n")
+    flags = ["--arch", *arch.split(), "--encoder-embed-path", vectors, *BRIEFLY]
+    checkpoint, _ = train(demo.post_data, tmp_path / "run", *flags)
+    vectors.unlink()
+    export_model(checkpoint, out := tmp_path / "model")
+
+    before, after = (kibitz.load(path, "cpu") for path in (checkpoint, out))
+    assert after.reply(POST, 2, seed=1) == before.reply(POST, 2, seed=1)
+    assert bool(json.loads(contents(out)["config.json"])["tied_weights"]) == ("-all-" in arch)
+    for name in ("config.json", "README.md"):
+        text = (out / name).read_text()
+        assert not any(str(place) in text for place in (tmp_path.parent, Path.cwd()))
+
+
+def test_mmi_takes_an_exported_reverse_model(demo, tmp_path):
+    flags = ["--arch", "seq2seq_tiny", *BRIEFLY]
+    forward, _ = train(demo.post_data, tmp_path / "forward", *flags)
+    reverse, _ = train(demo.post_data, tmp_path / "reverse", *flags, "--reverse")
+    export_model(reverse, tmp_path / "model")
+    reply = kibitz.load(forward, "cpu").reply
+    assert reply(POST, 2, mmi_model=tmp_path / "model") == reply(POST, 2, mmi_model=reverse)
+
+
+def test_a_local_frame_encoder_stays_out_of_the_card_and_can_be_renamed(folder, tmp_path):
+    saved = read_saved(folder)
+    local = replace(saved.profile, frame_encoder="/home/someone/resnet")
+    (source := tmp_path / "source").mkdir()
+    write_exported(source, replace(saved, profile=local))
+    export_model(source, folder)
+    assert "someone" not in (folder / "README.md").read_text()
+    export_model(source, folder, frame_encoder="pixels")
+    assert b"someone" not in b"".join(contents(folder).values())
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda config: config.update(format_version=2), "format version 2.*upgrade Kibitz"),
+        (lambda config: config["model"].update(x="__import__('os').getpid()"), "holds code"),
+        (lambda config: config["model"].update(embed_dim=8), "weights that do not fit"),
+        (lambda config: config["model"].update(embed_dim="wide"), "cannot build a model"),
+        (lambda config: config.pop("inputs"), "is damaged"),
+        (lambda config: config.pop("format"), "no config.json from `kibitz export`"),
+    ],
+)
+def test_a_config_that_cannot_be_trusted_is_refused(folder, edit, message):
+    edit_config(folder, edit)
+    with pytest.raises(KibitzError, match=message):
+        kibitz.load(folder)
+
+
+def test_cut_and_missing_files_are_named(folder):
+    (folder / "model.safetensors").write_bytes(contents(folder)["model.safetensors"][:-9])
+    with pytest.raises(InputError, match="is damaged"):
+        kibitz.load(folder)
+    (folder / "dict.txt").unlink()
+    with pytest.raises(InputError, match=r"lacks dict\.txt"):
+        kibitz.load(folder)
+
+
+def test_other_files_are_never_replaced(demo, folder):
+    shutil.copy(demo.checkpoint, folder)
+    with pytest.raises(InputError, match="would be lost"):
+        export_model(demo.checkpoint, folder)
+
+
+def test_a_full_disk_leaves_the_earlier_export_whole(demo, folder, monkeypatch):
+    def no_space(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    earlier = contents(folder)
+    monkeypatch.setattr(Path, "write_text", no_space)
+    with pytest.raises(OSError, match="No space"):
+        export_model(demo.post_checkpoint, folder)
+    assert contents(folder) == earlier
+    assert list(folder.parent.iterdir()) == [folder]
+
+
+def test_a_kill_leaves_the_earlier_export_whole(demo, folder):
+    earlier = contents(folder)
+    done = subprocess.run([sys.executable, "-c", KILLED, demo.post_checkpoint, folder])
+    assert done.returncode == -signal.SIGKILL
+    assert contents(folder) == earlier
