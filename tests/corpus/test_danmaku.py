@@ -9,8 +9,10 @@ from kibitz.corpus.preparation import Settings
 from kibitz.corpus.profile import Profile
 from kibitz.demo.videos import write_video
 from kibitz.errors import InputError
+from kibitz.formats import Comment, write_comments
 from kibitz.vision.encoders import PixelEncoder
 from tests.commands import refusal, run, write_rows
+from tests.formats.exports import PAIRS, SITES
 
 SPACE = Settings(tokenizer="space")
 
@@ -56,6 +58,20 @@ def test_the_command_stores_every_text_and_reports(tmp_path, tokenizer):
         assert fact in report
     assert "weakest" in report and "kibitz label --fit" in report
     assert json.loads((data / "meta.json").read_text())["format_version"] == 1
+
+
+def test_formats_mix_in_one_folder_and_tables_take_their_columns_by_flag(tmp_path):
+    source, data = tmp_path / "src", tmp_path / "data"
+    for name in ("c.ass", "d.srt.gz", "e.vtt", "f.csv"):
+        write_comments(source / name, [Comment(*pair) for pair in PAIRS])
+    for number, (name, export) in enumerate(SITES.items()):
+        (source / f"{number}{name}").write_bytes(export(PAIRS))
+    (source / "g.tsv").write_text("at\tsaid\n" + "".join(f"{t}\t{text}\n" for t, text in PAIRS))
+
+    summary = prepare_danmaku(source, data, SPACE, time_column="at", text_column="said")
+
+    assert list(Texts(data, "comments")) == [text for _, text in PAIRS] * 10
+    assert "f.csv" in str(summary) and "usual names" in str(summary)
 
 
 def test_labels_in_the_input_win_and_an_empty_class_is_warned_of(tmp_path):

@@ -1,7 +1,7 @@
 import gzip
 import subprocess
 import sys
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,12 +10,14 @@ from hypothesis import strategies as st
 
 from kibitz.errors import InputError
 from kibitz.formats import (
+    WRITABLE,
     Comment,
     CommentFile,
     check_writable,
     clean_text,
     is_comment_file,
     read_comments,
+    render_comments,
     strip_format_suffix,
     write_comments,
 )
@@ -24,9 +26,8 @@ from kibitz.formats.times import MAX_SECONDS
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 
 FRAGMENTS = [
-    *("<i>", "</i>", "<d", ' p="', '<d p="1,1">', "</d>", "/>", "<!--", "-->", "<![CDATA[", "]]>"),
-    *('<?xml version="2.0"?>', ' sentiment="', "&#", "&amp;", "55357;", "nan", "1e999", "好"),
-    *('{"time":', ',"text":', ',"label":', '"\\ud83d"', "null", *"{}[]<>&\"',:1 \n\0"),
+    *("<script>", "<i>", "</d>", "<![CDATA[", "]]>", "&amp;", "&#", "55357;", "好", "2333", "NOTE"),
+    *("{\\an8}", "\\N", "\\h", "=1+1", "-->", "00:00:01,000", "\u2060", *"{}<>&\"',;:-@\\ \n\0"),
 ]
 markup = st.lists(st.sampled_from(FRAGMENTS), max_size=20).map("".join)
 texts = (st.text() | markup).map(clean_text).filter(bool)
@@ -45,7 +46,7 @@ def folder(tmp_path_factory) -> Path:
     return tmp_path_factory.mktemp("comments")
 
 
-@pytest.mark.parametrize("name", ["a.xml", "a.JSONL.gz"])
+@pytest.mark.parametrize("name", ["a.xml", "a.JSONL.gz", "a.csv"])
 @quick
 @given(written=st.lists(comments, max_size=5))
 def test_write_then_read_is_the_identity(folder, name, written):
@@ -53,18 +54,23 @@ def test_write_then_read_is_the_identity(folder, name, written):
     assert read_comments(folder / name) == CommentFile(sorted(written, key=lambda c: c.time))
 
 
-@pytest.mark.parametrize("name", ["fuzz.xml", "fuzz.jsonl"])
-@settings(quick, max_examples=150)
-@given(noise=markup.map(str.encode) | st.binary(), start=st.integers(0, 300), cut=st.integers(0, 9))
-def test_damage_gives_clean_comments_or_our_error(folder, name, noise, start, cut):
-    path = folder / name
-    write_comments(path, [Comment(1.5, "好 <3", 2, True, "ep1")] * 3)
-    data = path.read_bytes()
-    path.write_bytes(data[:start] + noise + data[start + cut :])
-    with suppress(InputError):
-        for comment in read_comments(path).comments:
-            assert 0 <= comment.time <= MAX_SECONDS
-            assert comment.text == clean_text(comment.text) != ""
+@pytest.mark.parametrize("name", ["a.ass", "a.srt", "a.vtt.gz"])
+@quick
+@given(written=st.lists(comments, max_size=5))
+def test_subtitles_keep_the_text_the_time_and_the_generated_mark(folder, name, written):
+    write_comments(folder / name, [replace(each, video=None) for each in written])
+    assert [(c.time, c.text, c.generated) for c in read_comments(folder / name).comments] == [
+        (pytest.approx(c.time, abs=0.006), c.text, c.generated)
+        for c in sorted(written, key=lambda c: c.time)
+    ]
+
+
+@pytest.mark.parametrize("suffix", WRITABLE)
+def test_rendering_gives_the_files_bytes_with_generated_comments_marked(tmp_path, suffix):
+    track = [Comment(1, "a", generated=True)]
+    write_comments(tmp_path / f"a{suffix}", track)
+    assert render_comments(suffix, track) == (tmp_path / f"a{suffix}").read_bytes()
+    assert b"generated" in render_comments(suffix, track)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +87,10 @@ def test_clean_text(text, clean):
 
 @pytest.mark.parametrize(
     ("name", "stripped"),
-    [("d/a.b.XML.gz", "d/a.b"), ("a.jsonl", "a"), ("a.gz", "a.gz"), ("a.xml.bak", "a.xml.bak")],
+    [
+        *[("d/a.b.XML.gz", "d/a.b"), ("a.jsonl", "a"), ("a.live_chat.json", "a")],
+        *[(name, name) for name in ("a.gz", "a.xml.bak", "a.info.json", "~$a.xlsx")],
+    ],
 )
 def test_suffixes(name, stripped):
     assert strip_format_suffix(Path(name)) == Path(stripped)

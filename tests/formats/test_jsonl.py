@@ -29,8 +29,10 @@ def test_spellings_of_a_time(path, time):
 
 
 def test_clock_times_are_exact(path):
-    found = read(path, *({"time": time, "text": "a"} for time in ("1:08.107", "90:00", "2:00:01")))
-    assert [comment.time for comment in found.comments] == [68.107, 5400, 7201]
+    found = read(
+        path, *({"time": time, "text": "a"} for time in ("1:08.107", "1,234.5", "90:00", "2:00:01"))
+    )
+    assert [comment.time for comment in found.comments] == [68.107, 1234.5, 5400, 7201]
 
 
 @pytest.mark.parametrize(

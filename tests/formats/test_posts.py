@@ -8,6 +8,7 @@ import pytest
 
 from kibitz.errors import InputError
 from kibitz.formats.posts import MAX_POST_LENGTH, Reply, is_post_file, read_posts
+from tests.formats.exports import workbook
 
 PAIRS = [Reply("天气很好", "去公园吧"), Reply("Any plans?", "None yet")]
 BODY = "天气很好\t去公园吧\nAny plans?\tNone yet\n"
@@ -38,6 +39,30 @@ def test_the_suffix_picks_the_format(tmp_path):
     assert is_post_file(Path("a.NDJSON")) and not is_post_file(Path("a.gz"))
     with pytest.raises(InputError, match=r"must end in \.jsonl"):
         read_posts(Path("a.xml"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "天气很好,去公园吧\nAny plans?,None yet".encode()),
+        ("a.csv", "id;回复;帖子\n1;去公园吧;天气很好\n2;None yet;Any plans?".encode()),
+        ("a.xlsx", workbook([["Title"], ["post", "comment"], *((p.post, p.text) for p in PAIRS)])),
+    ],
+    ids=["bare", "semicolons", "workbook"],
+)
+def test_csv_and_workbooks(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    assert read_posts(tmp_path / name).replies == PAIRS
+
+
+def test_a_tables_labels_images_and_chosen_columns(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("Saved,today\ntitle,said,label,image\np,c,2,p.png")
+    found = read_posts(path, post_column="title", text_column="said")
+    assert found.replies == [Reply("p", "c", 2, images=(tmp_path / "p.png",))]
+    assert found.skipped == {"above the header": 1}
+    with pytest.raises(InputError, match='no "head"'):
+        read_posts(path, post_column="head")
 
 
 def test_lists_and_pairs_keep_their_order_labels_and_lines(jsonl):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +50,8 @@ def prepare_danmaku(
         )
         names, given, sizes = [], [], []
         times = RaggedWriter(folder, "times", np.float64)
-        for name, origin, comments in _read_videos(sources, preparation, time_column, text_column):
+        reader = _Reader(time_column, text_column)
+        for name, origin, comments in _read_videos(sources, preparation, reader):
             preparation.add_comments(comments, origin.path)
             times.append([comment.time for comment in comments], [len(comments)])
             names.append(name)
@@ -77,6 +79,11 @@ def prepare_danmaku(
             TASK, {"comments": splits}, encoder.name if encoder else None, frame_dim
         )
 
+    if others := reader.by_usual_names:
+        summary.warnings.append(
+            "files that lack a column you named, and were read by the usual names: "
+            f"{len(others):,}, such as {others[0]}"
+        )
     if video_splits is None:
         summary.facts["videos"] = f"{len(names)}, too few to split by video"
         summary.warnings.append("the held-out comments are the ends of the training videos")
@@ -88,16 +95,32 @@ def prepare_danmaku(
     return summary
 
 
+@dataclass
+class _Reader:
+    """Tables of several layouts can share a folder, so the given columns need not fit them all."""
+
+    time_column: str | None
+    text_column: str | None
+    by_usual_names: list[Path] = field(default_factory=list)
+
+    def read(self, path: Path) -> formats.CommentFile:
+        try:
+            return formats.read_comments(path, self.time_column, self.text_column)
+        except formats.MissingColumn as error:
+            self.by_usual_names.append(path)
+            try:
+                return formats.read_comments(path)
+            except formats.MissingColumn:
+                raise error from None
+
+
 def _read_videos(
-    sources: list[Source],
-    preparation: Preparation,
-    time_column: str | None,
-    text_column: str | None,
+    sources: list[Source], preparation: Preparation, reader: _Reader
 ) -> Iterator[tuple[str, Source, list[formats.Comment]]]:
     """Each video's name, file and comments. A file is one video, unless its rows name theirs."""
     seen: dict[str, Path] = {}
     for source in progress(sources, "Reading and labelling"):
-        file = formats.read_comments(source.path, time_column, text_column)
+        file = reader.read(source.path)
         preparation.skipped.update(file.skipped)
         preparation.skipped["files with no comments"] += not file.comments
         own_name = formats.strip_format_suffix(source.name).as_posix()

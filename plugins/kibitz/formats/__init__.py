@@ -12,12 +12,14 @@ from kibitz.formats.registry import (
     strip_format_suffix,
     write_comments,
 )
+from kibitz.formats.rows import MissingColumn
 
 __all__ = [
     "READABLE",
     "WRITABLE",
     "Comment",
     "CommentFile",
+    "MissingColumn",
     "check_writable",
     "clean_text",
     "is_comment_file",

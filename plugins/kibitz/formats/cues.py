@@ -27,6 +27,8 @@ class Cue(NamedTuple):
 def read_cues(text: str, path: Path) -> list[Cue]:
     cues: list[Cue] = []
     for line, source in enumerate(io.StringIO(text, newline=None), 1):
+        if source.startswith("\ufeff") and cues:  # a joined file starts here
+            cues[-1].blocks.append([])
         source = source.rstrip("\n").strip("\ufeff\x1a\x00")
         if timing := _TIMING.match(source.strip()):
             try:

@@ -11,7 +11,7 @@ from kibitz.formats import jsonl, niconico, twitch, youtube
 from kibitz.formats.comment import CUT_OFF, CommentFile
 from kibitz.formats.mistaken import wrong_kind
 from kibitz.formats.node import Node
-from kibitz.formats.rows import TimedColumns
+from kibitz.formats.rows import MissingColumn, TimedColumns
 from kibitz.formats.textfile import read_text
 
 _SITES = (youtube, niconico, twitch)
@@ -26,7 +26,7 @@ def read(path: Path, columns: TimedColumns) -> CommentFile:
         raise wrong_kind(path, text, _KIND)
     for line, document in _documents(text, path, found):
         try:
-            _collect(document, columns, line, found)
+            _collect(document, columns, path, line, found)
         except ValueError as error:
             raise InputError(path, str(error), line) from error
     return found
@@ -38,6 +38,8 @@ def read_lines(path: Path, columns: TimedColumns) -> CommentFile:
     for line, row in jsonl.read_rows(path):
         if "replaychatitemaction" in row:
             return read(path, columns)
+        if not columns.is_header(list(row)):
+            raise MissingColumn(path, columns.lack(list(row)), line)
         try:
             found.add(columns.comment(list(row), list(row.values()), line))
         except ValueError as error:
@@ -73,7 +75,9 @@ def _skip_gap(text: str, start: int) -> int:
     return gap.end() if gap else start
 
 
-def _collect(document: Node, columns: TimedColumns, line: int | None, found: CommentFile) -> None:
+def _collect(
+    document: Node, columns: TimedColumns, path: Path, line: int | None, found: CommentFile
+) -> None:
     for entry in document if isinstance(document.value, list) else [document]:
         if site := next((site for site in _SITES if site.recognises(entry)), None):
             site.collect(entry, found)
@@ -82,8 +86,9 @@ def _collect(document: Node, columns: TimedColumns, line: int | None, found: Com
                 found.add(columns.comment(list(row), list(row.values()), line))
             except ValueError as error:
                 raise ValueError(f"{entry.place} {error}".lstrip()) from error
-        elif any(map(entry.has, _ERROR_KEYS)):
+        elif entry is document and any(map(entry.has, _ERROR_KEYS)):
             raise ValueError(f"holds no comments, perhaps a server's error: {reprlib.repr(row)}")
         else:
             lack = columns.lack(list(row)) if isinstance(row, dict) else "is not an object"
-            raise ValueError(f"{entry.place} is not {_KIND}, and as a row {lack}".lstrip())
+            problem = f"{entry.place} is not {_KIND}, and as a row {lack}"
+            raise MissingColumn(path, problem.lstrip(), line)

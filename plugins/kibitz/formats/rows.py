@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from kibitz.errors import InputError
 from kibitz.formats.columns import Columns, plain_name
 from kibitz.formats.comment import Comment
 from kibitz.formats.fields import SYNONYMS, annotated_comment, text_field
@@ -14,6 +15,10 @@ _NAMES = SYNONYMS | {
     "time": {name + unit for name in ("time", *SYNONYMS["time"]) for unit in _UNITS},
     "generated": set(),
 }
+
+
+class MissingColumn(InputError):
+    """A file has no column of times, or none of texts."""
 
 
 class TimedColumns(Columns):
@@ -32,8 +37,7 @@ class TimedColumns(Columns):
     def comment(
         self, headings: Sequence[str], cells: Sequence[object], line: int | None
     ) -> Comment:
-        if not self.is_header(headings):
-            raise ValueError(self.lack(headings))
+        """The comment in the cells below headings that are a header."""
         fields = self.pick(headings, cells)
         unit = plain_name(headings[self.locate(tuple(headings))["time"][0]])
         time = parse_time(fields["time"], 1000 if unit.endswith(_MILLISECONDS) else 1)

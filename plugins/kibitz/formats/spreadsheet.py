@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kibitz.errors import InputError
 from kibitz.formats.comment import Comment, CommentFile
-from kibitz.formats.rows import TimedColumns
+from kibitz.formats.rows import MissingColumn, TimedColumns
 from kibitz.formats.sheets import HoursAndMinutes, Row, Table, read_table
 from kibitz.formats.times import has_decimal_commas
 
@@ -97,4 +97,4 @@ def _no_header(table: Table, columns: TimedColumns, path: Path) -> InputError:
         table.rows[:20], key=lambda row: (len(columns.locate(tuple(row.cells))), row.filled() > 1)
     )
     advice = "without a header, give --time-column and --text-column as numbers from 1"
-    return InputError(path, f"{columns.lack(nearest.cells)}; {advice}", nearest.line)
+    return MissingColumn(path, f"{columns.lack(nearest.cells)}; {advice}", nearest.line)

@@ -10,6 +10,7 @@ MAX_SECONDS = 7 * 24 * 3600  # above any live recording, far below any Unix time
 _CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,5}):([0-5]?\d(?:[.,]\d+)?)")
 _SECONDS = re.compile(r"([-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?) ?(?:s|秒)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(r"[1-9]\d{0,2}[, ]\d{3}\.\d+")
 _DECIMAL_COMMA = re.compile(r"\d+,\d+")
 _LONGEST_SPELLING = 64
 
@@ -59,6 +60,8 @@ def _spelled_seconds(spelling: str) -> float | None:
         whole, _, fraction = seconds.replace(",", ".").partition(".")
         # Parsed as one decimal, since 60 + 8.107 need not be the float that 68.107 is.
         return float(f"{int(hours) * 3600 + int(minutes) * 60 + int(whole)}.{fraction}")
+    if _GROUPED.fullmatch(spelling):
+        return float(re.sub("[, ]", "", spelling))
     if plain := _SECONDS.fullmatch(spelling):
         number = plain[1]
         if _THOUSANDS.fullmatch(number):

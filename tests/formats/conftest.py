@@ -1,0 +1,14 @@
+import pytest
+
+from kibitz.formats import CommentFile, read_comments
+
+
+@pytest.fixture
+def read_as(tmp_path):
+    """Reads a text or bytes as the file of the given name."""
+
+    def read(name: str, content: str | bytes, **columns: str) -> CommentFile:
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_comments(tmp_path / name, **columns)
+
+    return read
