@@ -5,7 +5,9 @@ from setuptools import find_packages, setup
 HUB = ["transformers>=4.45", "pillow"]
 # The font's version is exact, because plots pick a face of its collection by number.
 PLOT = ["matplotlib>=3.8", "fonttools", "noto-cjk-sans-otc==0.0.1"]
+SERVE = ["fastapi>=0.115", "uvicorn>=0.30", "websockets", "pillow"]
 ORACLES = ["nltk>=3.9", "rouge-score"]  # the tests compare the metrics with these
+CHECKS = ["hypothesis", "import-linter", "mypy", "pytest", "ruff", "selenium>=4.20"]
 
 setup(
     name="kibitz",
@@ -18,7 +20,7 @@ setup(
     # fairseq imports a user dir under its folder's name, so the installed copy needs a unique one.
     packages=[*find_packages("plugins"), "kibitz_user_dir"],
     package_dir={"kibitz": "plugins/kibitz", "kibitz_user_dir": "user_dir"},
-    package_data={"kibitz": ["py.typed"]},
+    package_data={"kibitz": ["py.typed", "serve/static/*"]},
     install_requires=[
         # On 3.10 fairseq comes from conda-forge, with pins that pip cannot resolve, so it is not
         # listed. fairseq-fixed is a third party's fork (docs/install.md).
@@ -48,7 +50,8 @@ setup(
     extras_require={
         "hub": HUB,
         "plot": PLOT,
-        "dev": [*HUB, *PLOT, *ORACLES, "hypothesis", "import-linter", "mypy", "pytest", "ruff"],
+        "serve": SERVE,
+        "dev": [*HUB, *PLOT, *SERVE, *ORACLES, *CHECKS],
     },
     entry_points={"console_scripts": ["kibitz = kibitz.cli.main:main"]},
 )

@@ -15,6 +15,7 @@ from kibitz.cli.export import export
 from kibitz.cli.label import label
 from kibitz.cli.reply import reply
 from kibitz.cli.score import score
+from kibitz.cli.serve import serve
 from kibitz.cli.user_dir import user_dir
 from kibitz.errors import KibitzError
 
@@ -26,7 +27,19 @@ app = typer.Typer(
 )
 app.add_typer(prepare.app, name="prepare")
 app.add_typer(human.app, name="human")
-for command in (demo, convert, label, comment, reply, export, evaluate, score, bench, user_dir):
+for command in (
+    demo,
+    convert,
+    label,
+    comment,
+    reply,
+    export,
+    serve,
+    evaluate,
+    score,
+    bench,
+    user_dir,
+):
     app.command()(command)
 
 

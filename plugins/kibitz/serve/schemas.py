@@ -1,0 +1,136 @@
+"""The shapes of requests, answers and a live stream's messages."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from kibitz.formats.comment import MAX_COMMENT_LENGTH
+from kibitz.formats.posts import MAX_POST_LENGTH
+from kibitz.formats.times import MAX_SECONDS
+from kibitz.serve import limits
+
+Text = Annotated[str, Field(max_length=MAX_COMMENT_LENGTH)]
+Post = Annotated[str, Field(min_length=1, max_length=MAX_POST_LENGTH)]
+Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
+Frame = Annotated[
+    str | list[Annotated[float, Field(ge=-65504, le=65504)]],  # features are in half precision
+    Field(description="A JPEG, PNG or WebP picture in base64, or its features."),
+]
+Frames = Annotated[list[Frame] | None, Field(max_length=limits.MAX_FRAMES)]
+
+
+class Input(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+
+class Style(Input):
+    sentiment: Annotated[str, Field(max_length=40)] | int | None = Field(
+        None, description="A class, by name or index; predicted; all; or mixed, the default."
+    )
+    variety: float = Field(1.0, ge=0, le=10, description="Scales the latents' spread.")
+    seed: int | None = Field(None, gt=-(2**63), lt=2**63, description="Makes it repeatable.")
+
+    def options(self) -> dict[str, Any]:
+        """As fields of `Options`."""
+        sentiment = {} if self.sentiment is None else {"sentiment": self.sentiment}
+        return {"latent_temperature": self.variety, "seed": self.seed, **sentiment}
+
+
+class Moment(Input):
+    context: list[Text] = Field([], max_length=limits.MAX_CONTEXT, description="Oldest first.")
+    ages: list[Seconds] | None = Field(None, description="Seconds since each of the context.")
+    frames: Frames = None
+
+
+class CommentsRequest(Style, Moment):
+    n: int = Field(5, ge=1, le=limits.MAX_N)
+
+
+class RepliesRequest(Style):
+    post: Post
+    images: Frames = None
+    n: int = Field(5, ge=1, le=limits.MAX_N)
+
+
+class RankRequest(Moment):
+    """A video model takes `context`, `ages` and `frames`; a reply model, `post` and `images`."""
+
+    post: Post | None = None
+    images: Frames = None
+    candidates: list[Text] = Field(max_length=limits.MAX_CANDIDATES)
+
+
+class Generated(BaseModel):
+    text: str
+    sentiment: str | None = Field(description="The class that the model was asked for.")
+    score: float = Field(description="The tokens' mean log-probability.")
+    generated: Literal[True]
+
+
+class Reply(Generated):
+    attention: list[float] | None = Field(description="A weight for each of `words`.")
+
+
+class Comments(BaseModel):
+    comments: list[Generated]
+
+
+class Replies(BaseModel):
+    words: list[str] = Field(description="The post, as the model read it.")
+    replies: list[Reply]
+
+
+class Scores(BaseModel):
+    scores: list[float] = Field(description="One for each candidate; higher fits better.")
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+    task: str
+    writes: bool = Field(description="False for a model that only ranks.")
+    sentiments: list[str] = Field(description="The classes that can be asked for.")
+    variety: bool = Field(description="Whether the model has latents.")
+    frames: int = Field(description="How many frames or images the model sees.")
+    picture_side: int | None = Field(description="Pictures are squeezed to this; null: none read.")
+    token: bool = Field(description="Whether the other routes need a token.")
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+class Settings(Style):
+    type: Literal["settings"]
+    every: int = Field(2, ge=1, le=limits.MAX_EVERY)
+    density: float | None = Field(None, gt=0, le=limits.MAX_DENSITY)
+
+
+class Heard(Input):
+    type: Literal["comment"]
+    time: Seconds
+    text: Text
+
+
+class Seen(Input):
+    type: Literal["frame"]
+    frame: Frame
+
+
+class Tick(Input):
+    type: Literal["tick"]
+    time: Seconds
+
+
+Message = Annotated[Settings | Heard | Seen | Tick, Field(discriminator="type")]
+
+
+def describe(errors: Sequence[Mapping[str, Any]]) -> str:
+    """pydantic's errors in one line, without the input, which may be huge, or not be JSON."""
+    problems = []
+    for error in errors[:3]:
+        if isinstance(error.get("input"), bytes):
+            return "send JSON, with the header Content-Type: application/json"
+        place = ".".join(str(step)[:40] for step in error["loc"])
+        problems.append(f"{place or 'message'}: {error['msg'][:200]}")
+    return "; ".join(problems)
