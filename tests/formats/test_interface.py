@@ -77,6 +77,7 @@ def test_rendering_gives_the_files_bytes_with_generated_comments_marked(tmp_path
     ("text", "clean"),
     [
         (" a\r\n\tb\u3000\u2028c\x85d ", "a b c d"),
+        ("\x1b[1;32ma\x1b[0m", "a"),
         ("a\x00\x1f\x7f\ud83d\ufeffb \x08 c", "ab c"),
         ("ＡＢ！①👨\u200d👩\u200d👧❤\ufe0f", "ＡＢ！①👨\u200d👩\u200d👧❤\ufe0f"),
     ],

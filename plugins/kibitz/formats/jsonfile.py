@@ -56,7 +56,7 @@ def _documents(text: str, path: Path, found: CommentFile) -> Iterator[tuple[int 
         try:
             value, end = jsonl.DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            if youtube.recognises(document) and "\n" not in text[start:].rstrip():
+            if youtube.recognises(document) and "\n" not in text[start:]:
                 found.skipped[CUT_OFF] += 1  # a download that was stopped
                 return
             problem = f"is cut off or not JSON at column {error.colno} ({error.msg})"
