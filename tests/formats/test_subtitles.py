@@ -66,10 +66,10 @@ def test_ass_fields_follow_the_format_line_and_drawings_are_counted(read_as):
 
 @pytest.mark.parametrize("between", ["\n\n", "\n"])
 def test_srt_numbers_and_faces_are_comments(read_as, between):
-    texts = ["2333", ">_< <script> R&B", "", "a\n\nb", "666"]
+    texts = ["2333", ">_< <script> R&B", "", "1:23 -> 4:56\n\nb", "666"]
     cues = (f"{n}\n00:00:0{n},000 --> 00:00:09,000\n{text}" for n, text in enumerate(texts, 1))
     found = read_as("a.srt", between.join(cues))
-    assert pairs(found) == [(1, "2333"), (2, ">_< <script> R&B"), (4, "a b"), (5, "666")]
+    assert pairs(found) == [(1, "2333"), (2, ">_< <script> R&B"), (4, "1:23 -> 4:56 b"), (5, "666")]
     assert found.skipped == {"empty": 1}
 
 

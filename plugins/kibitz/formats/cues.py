@@ -13,7 +13,7 @@ from kibitz.formats.comment import Comment
 from kibitz.formats.times import clock, parse_time
 
 _SECONDS_SHOWN = 4
-_TIMING = re.compile(r"(-?\d[\d:.,]{2,30}) *-{1,2}> *-?\d+:\d")
+_TIMING = re.compile(r"(-?\d[\d:.,]{2,30})\s*(?:-->\s*-?\d+:\d|->\s*\d+:\d\d:\d\d[.,]\d)")
 _BROKEN_TIMING = re.compile(r"\S*\d:\d\d:\S* *-->|\S* *--> *\d+:\d\d[:.]")
 _ENTITY = re.compile(r"&#?\w{1,30};")
 
