@@ -125,10 +125,11 @@ def benchmark(
     from kibitz.formats.benchmarks.livebot import LIVEBOT
     from kibitz.formats.benchmarks.videoic import VIDEOIC
 
-    prepare: Callable[..., object] = {
+    preparers: dict[str, Callable[..., object]] = {
         "livebot": partial(prepare_benchmark, LIVEBOT),
         "videoic": partial(prepare_benchmark, VIDEOIC),
         "cmac": prepare_cmac,
-    }[str(context.info_name)]
+    }
+    prepare = preparers[str(context.info_name)]
     settings = Settings(vocab_size=vocab_size, labeller=labeller, classes=classes)
     typer.echo(f"Prepared {out}\n{prepare(source, out, settings)}", err=True)
