@@ -7,6 +7,7 @@ import typer
 from typer import Option
 
 from kibitz.cli import writing
+from kibitz.cli.convert import TextColumn, TimeColumn
 from kibitz.errors import InputError
 from kibitz.formats import check_writable, write_comments
 
@@ -25,16 +26,15 @@ def comment(
     seed: writing.Seed = None,
     block_words: writing.BlockWords = None,
     latent_temperature: writing.LatentTemperature = 1.0,
+    steering: writing.Steering = 2.0,
     beam: writing.Beam = None,
     top_p: writing.TopP = None,
     no_repeat_ngram: writing.NoRepeatNgram = 2,
     oversample: writing.Oversample = 4,
     precision: writing.Precision = "auto",
-    time_column: Annotated[str | None, Option(help="Of a table given as --comments.")] = None,
-    text_column: Annotated[str | None, Option(help="Of a table given as --comments.")] = None,
-    frame_encoder: Annotated[
-        str | None, Option(help="Where the model's frame encoder is, if it has moved.")
-    ] = None,
+    time_column: TimeColumn = None,
+    text_column: TextColumn = None,
+    frame_encoder: writing.FrameEncoder = None,
 ) -> None:
     """Write a track of generated comments for a video, its comments so far, or both."""
     check_writable(out)
@@ -55,6 +55,7 @@ def comment(
         seed=seed,
         block_words=writing.blocked(block_words),
         latent_temperature=latent_temperature,
+        steering=steering,
         beam=beam,
         top_p=top_p,
         no_repeat_ngram=no_repeat_ngram,

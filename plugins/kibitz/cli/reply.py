@@ -27,9 +27,7 @@ def reply(
     image: Annotated[
         list[Path] | None, Option(metavar="FILE", help="An image of the post; repeat it for more.")
     ] = None,
-    frame_encoder: Annotated[
-        str | None, Option(help="Where the model's frame encoder is, if it has moved.")
-    ] = None,
+    frame_encoder: writing.FrameEncoder = None,
     n: Annotated[int, Option("-n", help="Replies to each post.")] = 5,
     as_json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False,
     sentiment: writing.Sentiment = "mixed",
@@ -46,6 +44,7 @@ def reply(
     mmi_model: Annotated[Path | None, Option(help="Rerank with this --reverse model.")] = None,
     block_words: writing.BlockWords = None,
     latent_temperature: writing.LatentTemperature = 1.0,
+    steering: writing.Steering = 2.0,
     beam: writing.Beam = None,
     top_p: writing.TopP = None,
     no_repeat_ngram: writing.NoRepeatNgram = 2,
@@ -78,6 +77,7 @@ def reply(
         hold_latent=hold_latent,
         block_words=writing.blocked(block_words),
         latent_temperature=latent_temperature,
+        steering=steering,
         beam=beam,
         top_p=top_p,
         no_repeat_ngram=no_repeat_ngram,

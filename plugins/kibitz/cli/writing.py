@@ -19,6 +19,10 @@ Sentiment = Annotated[
 Seed = Annotated[int | None, Option(help="Makes the result repeatable.")]
 BlockWords = Annotated[Path | None, Option(help="Words to keep out, one on a line.")]
 LatentTemperature = Annotated[float, Option(help="Below 1 is safer, above 1 more varied.")]
+Steering = Annotated[float, Option(help="How hard sotvae_plus steers words to the sentiment.")]
+FrameEncoder = Annotated[
+    str | None, Option(help="Where the model's frame encoder is, if it has moved.")
+]
 Beam = Annotated[
     int | None, Option(help="Beam width: 1 under each latent, 10 for a model with none.")
 ]

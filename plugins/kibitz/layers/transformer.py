@@ -49,11 +49,24 @@ class Attention(nn.Module):
             for part in (queries, *keys_values.chunk(2, -1))
         )
         mask = None if visible is None else visible.unsqueeze(1)
-        if torch.is_autocast_enabled("cpu"):  # the bfloat16 kernel's backward pass is far slower
-            queries, keys, values = queries.float(), keys.float(), values.float()
-        with torch.autocast("cpu", enabled=False):
+        if queries.is_cpu and queries.requires_grad:
+            mixed = _by_products(queries, keys, values, mask, causal)
+        else:
             mixed = F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)
         return mixed.transpose(1, 2).flatten(2)
+
+
+@torch.autocast("cpu", enabled=False)
+def _by_products(
+    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, causal: bool
+) -> Tensor:
+    """On a CPU and sequences this short, fp32 products train faster than the fused kernel."""
+    scores = queries.float() * queries.shape[-1] ** -0.5 @ keys.float().transpose(2, 3)
+    if causal:
+        mask = torch.ones(scores.shape[2:], dtype=torch.bool).tril()
+    if mask is not None:
+        scores = scores + torch.where(mask, 0.0, -torch.inf)
+    return (scores.softmax(-1) @ values.float()).to(values.dtype)
 
 
 class CrossAttention(nn.Module):

@@ -18,6 +18,7 @@ from fairseq.tasks import FairseqTask
 from omegaconf import II
 from torch import Tensor
 
+from kibitz.allocator import reuse_freed_memory
 from kibitz.corpus.examples import Example, Examples
 from kibitz.corpus.profile import Profile
 from kibitz.corpus.splits import SPLITS, TRAIN
@@ -74,6 +75,7 @@ class CommentingTask(FairseqTask):
     def __init__(self, cfg: Any, profile: Profile) -> None:
         super().__init__(checked(self.config_class, cfg))
         self.profile = profile
+        reuse_freed_memory()
 
     @classmethod
     def setup_task(cls, cfg: Any, **kwargs: Any) -> "CommentingTask":
