@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from kibitz.decoding.latent_generator import STEERING
 from kibitz.formats.comment import MAX_COMMENT_LENGTH
 from kibitz.formats.posts import MAX_POST_LENGTH
 from kibitz.formats.times import MAX_SECONDS
@@ -29,12 +30,20 @@ class Style(Input):
         None, description="A class, by name or index; predicted; all; or mixed, the default."
     )
     variety: float = Field(1.0, ge=0, le=10, description="Scales the latents' spread.")
+    steering: float = Field(
+        STEERING, ge=0, le=20, description="How hard sotvae_plus steers words to the sentiment."
+    )
     seed: int | None = Field(None, gt=-(2**63), lt=2**63, description="Makes it repeatable.")
 
     def options(self) -> dict[str, Any]:
         """As fields of `Options`."""
         sentiment = {} if self.sentiment is None else {"sentiment": self.sentiment}
-        return {"latent_temperature": self.variety, "seed": self.seed, **sentiment}
+        return {
+            "latent_temperature": self.variety,
+            "steering": self.steering,
+            "seed": self.seed,
+            **sentiment,
+        }
 
 
 class Moment(Input):

@@ -56,7 +56,7 @@ async function writeTrack() {
         last = second;
         refresh();
       } catch (error) {
-        if (!error.busy) throw error;
+        if (!error.busy && track === moments) throw error;
         last = undefined;
         await new Promise((resume) => setTimeout(resume, 1000));
       }

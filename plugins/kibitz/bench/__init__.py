@@ -1,0 +1,1 @@
+"""Speed and memory, beside plain references that compute the same thing."""

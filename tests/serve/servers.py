@@ -1,0 +1,75 @@
+"""The real server on a thread of this process, and a client for it."""
+
+import base64
+import io
+import json
+import socket
+import threading
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from http.client import HTTPConnection
+
+from PIL import Image, ImageDraw
+from websockets.sync.client import connect
+
+from kibitz.demo.videos import COLOURS
+from kibitz.serve import listening
+from kibitz.serve.app import build_app
+
+CONTEXT = ["otter your red ball rolls by"] * 5
+
+
+@dataclass
+class Client:
+    port: int
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}/"
+
+    def send(self, path, content=None, **headers):
+        """The status and the bytes; a GET, or with `content` a POST."""
+        headers = {"Content-Type": "application/json"} | {
+            name.replace("_", "-"): value for name, value in headers.items()
+        }
+        with closing(HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
+            connection.request("GET" if content is None else "POST", path, content, headers)
+            response = connection.getresponse()
+            return response.status, response.read()
+
+    def call(self, path, body=None, status=200, **headers):
+        content = None if body is None else json.dumps(body).encode()
+        found, answer = self.send(path, content, **headers)
+        assert found == status, answer
+        return json.loads(answer)
+
+    def refusal(self, path, body, status=422):
+        return self.call(path, body, status)["detail"]
+
+    def live(self, query="", **options):
+        own = socket.create_connection(("127.0.0.1", self.port))  # so that no proxy is asked
+        return connect(f"ws://127.0.0.1:{self.port}/v1/live{query}", sock=own, **options)
+
+
+@contextmanager
+def serving(writer, *arguments, **options):
+    server = listening.server(build_app(writer, *arguments, **options))
+    with listening.listen("127.0.0.1", 0) as listener:
+        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        thread.start()
+        try:
+            yield Client(listener.getsockname()[1])
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def encoded(image, kind="PNG"):
+    image.save(content := io.BytesIO(), kind)
+    return base64.b64encode(content.getvalue()).decode()
+
+
+def ball(colour, kind="PNG"):
+    image = Image.new("RGB", (64, 64), (30, 30, 30))
+    ImageDraw.Draw(image).ellipse((14, 14, 50, 50), COLOURS[colour])
+    return encoded(image, kind)
