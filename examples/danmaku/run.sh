@@ -1,4 +1,5 @@
 #!/usr/bin/env bash
-# Prepares SRC into OUT/data, then trains sotvae_small into OUT/checkpoints for half an hour.
+# Prepares SRC into OUT/data, then trains sotvae_plus_small into OUT/checkpoints.
+# ARCH=sotvae_small trains the published model instead.
 # Run it again after an interruption, and training goes on from its last checkpoint.
-exec "$(dirname "$0")/../prepare_and_train.sh" danmaku sotvae_small "$@"
+exec "$(dirname "$0")/../prepare_and_train.sh" danmaku "${ARCH:-sotvae_plus_small}" "$@"

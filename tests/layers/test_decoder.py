@@ -1,7 +1,7 @@
 import torch
 from torch import nn
 
-from kibitz.layers.decoder import VectorDecoder
+from kibitz.layers.decoder import Decoder
 from kibitz.layers.packing import Packing
 from kibitz.layers.transformer import BlockSize
 
@@ -9,14 +9,15 @@ from kibitz.layers.transformer import BlockSize
 def test_it_equals_torchs_decoder_layer_with_full_cross_attention():
     torch.manual_seed(0)
     plain = nn.TransformerDecoderLayer(8, 2, 16, dropout=0, batch_first=True, norm_first=True)
-    ours = VectorDecoder(BlockSize(8, 16, 2, 0), layers=1, memories=1)
+    ours = Decoder(BlockSize(8, 16, 2, 0), layers=1, vectors=1)
     layer, own, cross = ours.layers[0], plain.self_attn, plain.multihead_attn
+    attention = layer.self_attention.attention
     pairs = [
-        (layer.attention.query, own.in_proj_weight[:8], own.in_proj_bias[:8]),
-        (layer.attention.key_value, own.in_proj_weight[8:], own.in_proj_bias[8:]),
-        (layer.attention.output[0], own.out_proj.weight, own.out_proj.bias),
+        (attention.query, own.in_proj_weight[:8], own.in_proj_bias[:8]),
+        (attention.key_value, own.in_proj_weight[8:], own.in_proj_bias[8:]),
+        (attention.output[0], own.out_proj.weight, own.out_proj.bias),
         (
-            ours.cross_attention,
+            ours.vector_attention,
             cross.out_proj.weight @ cross.in_proj_weight[16:],
             cross.out_proj.bias,
         ),
@@ -28,7 +29,7 @@ def test_it_equals_torchs_decoder_layer_with_full_cross_attention():
 
     words, memory = torch.randn(3, 5, 8), torch.randn(3, 8)
     real = torch.arange(5) < torch.tensor([[5], [1], [3]])
-    packing = Packing(real)
-    found, _ = ours(packing.pack(words), packing, ours.start(memory))
+    packing = Packing.of_lengths(real.sum(1).numpy(), real.device)
+    found, _ = ours(packing.pack(words), packing, ours.condition(ours.start(), [memory]))
     expected = plain(words, memory[:, None], nn.Transformer.generate_square_subsequent_mask(5))
     torch.testing.assert_close(found, ours.norm(expected)[real])

@@ -1,7 +1,7 @@
 import torch
 from torch.distributions import Normal, kl_divergence
 
-from kibitz.layers.gaussians import Gaussian, SentimentMixture
+from kibitz.layers.gaussians import Gaussian, GaussianMixture, unit_vectors
 
 
 def test_kl_equals_torch_distributions():
@@ -21,7 +21,7 @@ def test_the_prior_is_fixed_unit_vectors_with_the_given_spread():
     priors = []
     for seed in (0, 1):
         torch.manual_seed(seed)
-        mixture = SentimentMixture(3, 16, 0.2, 8)
+        mixture = GaussianMixture(unit_vectors(3, 16), 0.2, 8)
         priors.append(mixture.state_dict()["means"])
     assert torch.equal(*priors)
     torch.testing.assert_close(priors[0].norm(dim=1), torch.ones(3))

@@ -1,26 +1,75 @@
 """Small random batches, and models with their noise switched off."""
 
+import sys
 from unittest import mock
 
 import numpy as np
 import torch
+from fairseq import options
+from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
+import kibitz.plugins  # noqa: F401
 from kibitz.corpus.examples import Example
+from kibitz.corpus.profile import Profile
 from kibitz.layers.gaussians import Gaussian
 from kibitz.layers.records import Batch, Dimensions
 from kibitz.tasks.dataset import collate
+from kibitz.tasks.video_commenting import VideoCommentingTask
+from kibitz.text import TOKENIZERS, Vocabulary
 from kibitz.text.vocabulary import EOS
+from tests.commands import TINY_STOCK
 
 DIMENSIONS = Dimensions(vocabulary=30, sentiments=3, frames=3, frame_dim=6)
+
+WRITERS = [
+    "sotvae_tiny --mask-ratio 0 --decoder-layers 2 --coattention-layers 2",
+    "sotvae_plus_tiny --mask-ratio 0 --decoder-layers 2",
+    "sarn_tiny",
+    "sarn_tiny --attention additive",
+    "vrnn_tiny",
+    "cvrnn_tiny",
+    "spacefusion_tiny --code-noise 0",
+    f"latent_seq2seq --latent-prior mixture --base-arch {TINY_STOCK['transformer']}",
+    f"latent_seq2seq --base-arch {TINY_STOCK['lstm']}",
+    "livebot_s2s_tiny",
+    "fusional_rnn_tiny",
+    "unified_transformer_tiny",
+    "mml_cg_tiny",
+    "cmac_s2s_tiny",
+    "cmac_transformer_tiny",
+]
+MODELS = [*WRITERS, "matching_transformer_tiny", "matching_transformer_tiny --audio-dim 2"]
+
+
+def short(flags):
+    return flags[:48]
+
+
+def build(flags):
+    """The task, model and criterion that `fairseq-train --arch FLAGS` would make."""
+    with mock.patch.object(sys, "argv", ["train", "data", "--arch", *flags.split()]):
+        cfg = convert_namespace_to_omegaconf(
+            options.parse_args_and_arch(options.get_training_parser())
+        )
+    words = dict.fromkeys(map(str, range(25)), 1)
+    vocabulary = Vocabulary.most_common(TOKENIZERS["space"](), words, 30)
+    profile = Profile("video_commenting", vocabulary, tuple("abc"), "x", 6, timed=True)
+    task = VideoCommentingTask({"frames": 3}, profile)
+    torch.manual_seed(0)
+    model = task.build_model(cfg.model)
+    model.set_num_updates(10)
+    return task, model, task.build_criterion(cfg.criterion)
 
 
 def random_examples():
     """The longest context first, as a batch has them."""
     rng = np.random.default_rng(0)
     sizes = [(9, 2, 3), (6, 7, 0), (4, 1, 1), (0, 4, 3)]
-    return [
+    examples = [
         Example(
             context=np.append(rng.integers(4, 30, context), EOS),
+            ages=np.arange(context + 1)[::-1] // 3 + 1,
+            following=row,
             frames=rng.normal(size=(frames, 6)),
             group=row,
             comment=np.append(rng.integers(4, 30, comment), EOS),
@@ -28,6 +77,8 @@ def random_examples():
         )
         for row, (context, comment, frames) in enumerate(sizes)
     ]
+    examples[0].context[2:4] = examples[0].comment[:2]  # something to copy
+    return examples
 
 
 def sample_of(examples, dimensions=DIMENSIONS):

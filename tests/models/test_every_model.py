@@ -1,105 +1,89 @@
-"""The properties that every model with latents holds."""
+"""The properties that every model holds."""
 
-import sys
 from dataclasses import replace
-from unittest import mock
 
 import pytest
 import torch
 import torch.nn.functional as F
-from fairseq import options
-from fairseq.dataclass.utils import convert_namespace_to_omegaconf
+from torch.utils._python_dispatch import TorchDispatchMode
 
-import kibitz.plugins  # noqa: F401
-from kibitz.corpus.profile import Profile
+from kibitz.criterions.word_loss import token_nll
 from kibitz.layers.draw import Draw
 from kibitz.layers.noise import Noise
-from kibitz.tasks.video_commenting import VideoCommentingTask
-from kibitz.text import TOKENIZERS, Vocabulary
+from kibitz.layers.precision import reduced
 from kibitz.text.vocabulary import PAD
-from tests.commands import TINY_STOCK
 from tests.models.properties import (
+    MODELS,
+    WRITERS,
     batch_of,
+    build,
     logits_step_by_step,
     means_for_samples,
     random_examples,
     sample_of,
+    short,
 )
 
-MODELS = [
-    "sotvae_tiny --mask-ratio 0 --frame-dropout 0 --decoder-layers 2 --coattention-layers 2",
-    "sarn_tiny",
-    "sarn_tiny --attention additive",
-    "vrnn_tiny",
-    "cvrnn_tiny",
-    "spacefusion_tiny --code-noise 0",
-    f"latent_seq2seq --latent-prior mixture --base-arch {TINY_STOCK['transformer']}",
-    f"latent_seq2seq --base-arch {TINY_STOCK['lstm']}",
-]
+every_model = pytest.mark.parametrize("flags", MODELS, ids=short)
+every_writer = pytest.mark.parametrize("flags", WRITERS, ids=short)
 
 
-@pytest.fixture(params=MODELS, ids=lambda flags: flags[:48])
-def built(request):
-    with mock.patch.object(sys, "argv", ["train", "data", "--arch", *request.param.split()]):
-        cfg = convert_namespace_to_omegaconf(
-            options.parse_args_and_arch(options.get_training_parser())
-        )
-    vocabulary = Vocabulary.most_common(
-        TOKENIZERS["space"](), dict.fromkeys(map(str, range(25)), 1), 30
-    )
-    task = VideoCommentingTask(
-        {"frames": 3}, Profile("video_commenting", vocabulary, tuple("abc"), "x", 6)
-    )
+def scores(model, batch):
+    """Each token's loss in the first pass, or in all in training; or each comment's match."""
     torch.manual_seed(0)
-    return task.build_model(cfg.model), task.build_criterion(cfg.criterion)
-
-
-def logits(model, batch):
-    """Of the first pass, or of all in training."""
-    torch.manual_seed(0)
+    if not model.writes:
+        return model.match(batch)
     with means_for_samples():
         output = model(batch)
-    return output.words.logits().chunk(1 if model.training else output.passes)[0]
+    return token_nll(output.words).chunk(1 if model.training else output.passes)[0]
 
 
-@pytest.mark.parametrize("training", [False, True])
-def test_padding_changes_nothing(built, training):
-    model, batch = built[0].train(training), batch_of(random_examples())
-    names = (
-        ("previous", "comment") if "LSTMModel" in str(model) else ("context", "previous", "comment")
+def first_state(model, batch, temperature=1.0):
+    return model.draw(
+        model.encode(batch), Draw(Noise(torch.arange(4)), temperature, batch.sentiment)
     )
+
+
+@every_model
+@pytest.mark.parametrize("training", [False, True])
+def test_padding_changes_nothing(flags, training):
+    model, batch = build(flags)[1].train(training), batch_of(random_examples())
+    names = ["previous", "comment", *([] if "base-arch lstm" in flags else ["context", "ages"])]
     longer = {name: F.pad(getattr(batch, name), (0, 3), value=PAD) for name in names}
     frames = torch.where(batch.has_frame.unsqueeze(-1), batch.frames, 9.0)
     torch.testing.assert_close(
-        logits(model, replace(batch, frames=frames, **longer)), logits(model, batch)
+        scores(model, replace(batch, frames=frames, **longer)), scores(model, batch)
     )
 
 
-def test_a_neighbour_changes_nothing_at_inference(built):
-    model, examples = built[0].eval(), random_examples()
-    alone = torch.cat([logits(model, batch_of([example])) for example in examples])
-    torch.testing.assert_close(alone, logits(model, batch_of(examples)))
+@every_model
+def test_a_neighbour_changes_nothing_at_inference(flags):
+    model, examples = build(flags)[1].eval(), random_examples()
+    alone = torch.cat([scores(model, batch_of([example])) for example in examples])
+    torch.testing.assert_close(alone, scores(model, batch_of(examples)))
 
 
-def test_step_by_step_decoding_equals_the_full_pass(built):
-    model, batch = built[0].eval(), batch_of(random_examples())
+@every_writer
+def test_step_by_step_decoding_equals_the_full_pass(flags):
+    model, batch = build(flags)[1].eval(), batch_of(random_examples())
     for name, module in model.named_modules():  # make each posterior equal its prior
         if name.endswith("mixture.heads"):
             torch.nn.init.zeros_(module.weight)
         elif hasattr(module, "guess"):
             width = module.prior[0].in_features
             module.posterior.forward = lambda both, m=module, w=width: m.prior(both[:, :w])
-    draw = Draw(Noise(torch.arange(4)), temperature=0, sentiment=batch.sentiment)
-    steps = logits_step_by_step(model, model.draw(model.encode(batch), draw), batch.previous)
-    torch.testing.assert_close(steps[batch.comment != PAD], logits(model, batch))
+    with torch.no_grad():
+        steps = logits_step_by_step(model, first_state(model, batch, 0), batch.previous)
+    losses = F.cross_entropy(steps.transpose(1, 2), batch.comment, reduction="none")
+    torch.testing.assert_close(losses[batch.comment != PAD], scores(model, batch))
 
 
-def test_latents_and_states_follow_a_reordering_of_the_rows(built):
-    model, batch = built[0].eval(), batch_of(random_examples())
-    draw = Draw(Noise(torch.arange(4)), sentiment=batch.sentiment)
-    expected = logits_step_by_step(model, model.draw(model.encode(batch), draw), batch.previous)
+@every_writer
+def test_latents_and_states_follow_a_reordering_of_the_rows(flags):
+    model, batch = build(flags)[1].eval(), batch_of(random_examples())
+    expected = logits_step_by_step(model, first_state(model, batch), batch.previous)
 
-    state, rows = model.draw(model.encode(batch), draw), torch.arange(4)
+    state, rows = first_state(model, batch), torch.arange(4)
     for position, order in enumerate([[3, 1, 1, 0, 2], [4, 0, 2], [1, 1, 0, 2], [2, 3]]):
         state, rows = state.select(torch.tensor(order)), rows[order]
         found, state = model.step(state, batch.previous[rows, position])
@@ -107,11 +91,77 @@ def test_latents_and_states_follow_a_reordering_of_the_rows(built):
         torch.testing.assert_close(found[real], expected[rows, position][real])
 
 
-def test_every_parameter_gets_a_gradient(built):
-    model, criterion = built
-    model.set_num_updates(10)
+@every_model
+def test_every_parameter_gets_a_gradient(flags):
+    _, model, criterion = build(flags)
     criterion(model, sample_of(random_examples()))[0].backward()
     assert [n for n, p in model.named_parameters() if p.grad is None] == []
     # A bias on fairseq's attention keys shifts all scores alike.
     dead = [n for n, p in model.named_parameters() if not p.grad.any() and "k_proj.bias" not in n]
     assert dead == []
+
+
+@every_model
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_gives_the_loss_of_fp32(flags, dtype):
+    """float16 as --fp16 has it, with the whole model halved; bfloat16 by autocast."""
+    _, model, criterion = build(flags)
+    losses = []
+    for half in (False, True):
+        model = model.half() if half and dtype == torch.float16 else model
+        torch.manual_seed(0)
+        with means_for_samples(), torch.autocast("cpu", enabled=half and dtype == torch.bfloat16):
+            losses.append(criterion(model, sample_of(random_examples()))[0])
+    losses[1].backward()
+    assert losses[1].dtype == torch.float32
+    torch.testing.assert_close(*losses, rtol=0.02, atol=0.02)
+    assert all(each.grad.isfinite().all() for each in model.parameters())
+
+
+@every_model
+def test_extreme_values_stay_finite_in_float16(flags):
+    """Loud frames, near-certain words, and variances far outside what a half float holds."""
+    _, model, criterion = build(flags)
+    for name, parameter in model.named_parameters():
+        if name.startswith("output.") or ".heads." in name or ".posterior.2" in name:
+            parameter.data *= 300
+    examples = [replace(each, frames=each.frames * 100) for each in random_examples()]
+    assert criterion(model.half(), sample_of(examples))[0].isfinite()
+
+
+class Waits(TorchDispatchMode):
+    """Notes the operations whose result a GPU would have to report before the host could go on."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen = set()
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        name = function.overloadpacket.__name__
+        masks = name == "index" and any(i is not None and i.dtype == torch.bool for i in args[1])
+        if masks or name in ("_local_scalar_dense", "nonzero", "masked_select", "_unique2"):
+            self.seen.add(name)
+        return function(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize("flags", [each for each in MODELS if "base-arch" not in each], ids=short)
+def test_a_training_step_never_waits_for_a_value(flags):
+    _, model, criterion = build(flags)
+    with Waits() as waits:
+        loss = criterion(model, sample_of(random_examples()))[0]
+        loss.backward()
+        during = set(waits.seen)
+        loss.item()
+    assert not during and waits.seen
+
+
+@every_writer
+@pytest.mark.parametrize(("precision", "error"), [("bf16", 0.05), ("int8", 0.1)])
+@torch.no_grad()
+def test_reduced_precision_gives_nearly_the_same_words(flags, precision, error):
+    model, batch = build(flags)[1].eval(), batch_of(random_examples())
+    exact, rounded = (
+        logits_step_by_step(each, first_state(each, batch), batch.previous).log_softmax(-1)
+        for each in (model, reduced(model, precision))
+    )
+    assert 0 < (exact - rounded).abs().max() < error

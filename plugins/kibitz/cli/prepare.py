@@ -1,14 +1,18 @@
 """`kibitz prepare`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from kibitz.cli.convert import TextColumn, TimeColumn
+
+if TYPE_CHECKING:
+    from kibitz.corpus.preparation import Settings
 
 app = typer.Typer(
     help="Turn your files into a folder that fairseq-train reads.", no_args_is_help=True
@@ -25,9 +29,17 @@ Labeller = Annotated[
 ]
 Classes = Annotated[int, Option(help="Sentiment classes: 3, 5 or 10.")]
 Seed = Annotated[int, Option(help="Picks what is held out.")]
-FrameEncoder = Annotated[str, Option(help="A ResNet by hub name or folder, or `pixels`.")]
-
-_RESNET = "microsoft/resnet-50"
+FrameEncoder = Annotated[
+    str | None,
+    Option(help="A ResNet by hub name or folder, or `pixels`.", show_default="ResNet-50"),
+]
+Like = Annotated[
+    Path | None,
+    Option(
+        metavar="MODEL",
+        help="Take this model's tokenizer, vocabulary, classes and frame encoder, to fine-tune it.",
+    ),
+]
 
 
 @app.command()
@@ -37,7 +49,7 @@ def danmaku(
     videos: Annotated[
         Path | None, Option(metavar="DIR", help="Videos, each named as its comment file is.")
     ] = None,
-    frame_encoder: FrameEncoder = _RESNET,
+    frame_encoder: FrameEncoder = None,
     frame_cache: Annotated[
         Path | None,
         Option(help="Where frame features are kept.", show_default="~/.cache/kibitz/frames"),
@@ -49,17 +61,20 @@ def danmaku(
     labeller: Labeller = None,
     classes: Classes = 3,
     seed: Seed = 1,
+    like: Like = None,
 ) -> None:
     """Prepare live video comments, with or without their videos."""
     from kibitz.corpus.danmaku import prepare_danmaku
     from kibitz.corpus.preparation import Settings
 
+    settings = Settings(tokenizer, vocab_size, labeller, classes, seed)
+    settings, encoder = _following(like, settings, frame_encoder)
     summary = prepare_danmaku(
         source,
         out,
-        Settings(tokenizer, vocab_size, labeller, classes, seed),
+        settings,
         videos=videos,
-        frame_encoder=frame_encoder,
+        frame_encoder=encoder,
         frame_cache=frame_cache,
         time_column=time_column,
         text_column=text_column,
@@ -82,28 +97,47 @@ def posts(
     text_column: Annotated[
         str | None, Option(metavar="NAME", help="A table's column of comments.")
     ] = None,
-    frame_encoder: FrameEncoder = _RESNET,
+    frame_encoder: FrameEncoder = None,
     tokenizer: Tokenizer = "jieba",
     vocab_size: VocabSize = 40_000,
     labeller: Labeller = None,
     classes: Classes = 3,
     seed: Seed = 1,
+    like: Like = None,
 ) -> None:
     """Prepare posts with their comments, and with their images if they have any."""
     from kibitz.corpus.posts import prepare_posts
     from kibitz.corpus.preparation import Settings
 
     settings = Settings(tokenizer, vocab_size, labeller, classes, seed)
+    settings, encoder = _following(like, settings, frame_encoder)
     summary = prepare_posts(
         source,
         out,
         settings,
         neighbours=neighbours,
-        frame_encoder=frame_encoder,
+        frame_encoder=encoder,
         post_column=post_column,
         text_column=text_column,
     )
     typer.echo(f"Prepared {out}\n{summary}", err=True)
+
+
+def _following(
+    model: Path | None, settings: "Settings", frame_encoder: str | None
+) -> tuple["Settings", str]:
+    """The settings and the frame encoder, as far as `model` fixes them."""
+    from kibitz.vision import DEFAULT_ENCODER
+
+    if model:
+        import kibitz.plugins  # noqa: F401
+        from kibitz.tasks.checkpoints import read_saved
+
+        profile = read_saved(model).profile
+        classes = len(profile.sentiments) or settings.classes
+        settings = replace(settings, vocabulary=profile.vocabulary, classes=classes)
+        frame_encoder = frame_encoder or profile.frame_encoder
+    return settings, frame_encoder or DEFAULT_ENCODER
 
 
 @app.command("cmac", help="Prepare the CMAC benchmark of news articles with images.")

@@ -4,7 +4,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Protocol
@@ -20,6 +20,7 @@ from kibitz.corpus.tokens import write_tokens
 from kibitz.errors import InputError, KibitzError
 from kibitz.outputs import whole_folder
 from kibitz.sentiment import class_index, class_names, load_labeller
+from kibitz.text import Vocabulary
 
 MIN_VOCAB_SIZE = 16
 
@@ -31,6 +32,7 @@ class Settings:
     labeller: str | None = None
     classes: int = 3
     seed: int = 1
+    vocabulary: Vocabulary | None = None  # a trained model's, in place of a new one
 
     def __post_init__(self) -> None:
         class_names(self.classes)
@@ -121,14 +123,16 @@ class Preparation:
             settings.vocab_size,
             settings.seed,
             dictionary,
+            settings.vocabulary,
         )
         profile = Profile(task, vocabulary, class_names(settings.classes), frame_encoder, frame_dim)
         labeller = self._labeller.name if self._model_labelled else None
         profile.write(
             self.folder,
-            asdict(settings)
+            {name: value for name, value in vars(settings).items() if name != "vocabulary"}
             | choices
             | {
+                "tokenizer": vocabulary.tokenizer.name,
                 "labeller": labeller,
                 "labeller_source": _findable(settings.labeller),
                 "kibitz": version("kibitz"),

@@ -26,13 +26,16 @@ def write_tokens(
     vocab_size: int,
     seed: int,
     dictionary: Sequence[str] | None = None,
+    given: Vocabulary | None = None,
 ) -> Vocabulary:
     """Write `NAME.tokens` for each set of texts in `training`, whose masks mark its training rows.
 
     Each text is tokenized once, into ids by first sight, which are renumbered when all are counted.
-    A `dictionary` is kept whole and in its order. Presplit texts are read from `folder/presplit`.
+    A `dictionary` is kept whole and in its order, and a `given` vocabulary with its tokenizer too.
+    Presplit texts are read from `folder/presplit`.
     """
-    tokenizer = CORPUS_TOKENIZERS[tokenizer_name].fit(_sample(folder, training, seed), vocab_size)
+    fit = CORPUS_TOKENIZERS[tokenizer_name].fit
+    tokenizer = given.tokenizer if given else fit(_sample(folder, training, seed), vocab_size)
     presplit = tokenizer_name == PRESPLIT
     source, split = (folder / PRESPLIT, str.split) if presplit else (folder, tokenizer.encode)
     first_sight: dict[str, int] = defaultdict(count().__next__)
@@ -53,7 +56,9 @@ def write_tokens(
                 )
 
         token_counts = {token: counts[index] for token, index in first_sight.items()}
-        if dictionary is None:
+        if given:
+            vocabulary = given
+        elif dictionary is None:
             vocabulary = Vocabulary.most_common(tokenizer, token_counts, vocab_size)
         else:
             words = [word for word in dictionary if word not in SPECIALS]

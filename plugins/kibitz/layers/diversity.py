@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from kibitz.layers.draw import Draw
@@ -113,7 +112,7 @@ class MixtureDiversity(Diversity):
         return Guidance((self.sentiment_embedding(draw.sentiment), self._encode(latent)))
 
     def _weights(self, sentiment: Tensor) -> Tensor:
-        return F.one_hot(sentiment, len(self.mixture.means)).float()
+        return torch.eye(len(self.mixture.means), device=sentiment.device)[sentiment]
 
     def _encode(self, latent: Tensor) -> Tensor:
         # In units of σ the latent starts as loud as the decoder's other inputs.

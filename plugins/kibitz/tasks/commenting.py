@@ -32,7 +32,7 @@ from kibitz.layers.records import Dimensions
 from kibitz.models.comment_model import CommentModel, has_latents
 from kibitz.models.stock import StockModel
 from kibitz.options import checked, option
-from kibitz.tasks.checkpoints import refuse_code
+from kibitz.tasks.checkpoints import read_saved, refuse_code
 from kibitz.tasks.dataset import CommentDataset, ExampleList
 from kibitz.tasks.pairing import check_criterion, check_model
 from kibitz.tasks.previews import log_previews
@@ -59,6 +59,7 @@ class CommentingConfig(FairseqDataclass):
     )
     tensorboard_logdir: Optional[str] = II("common.tensorboard_logdir")
     seed: int = II("common.seed")
+    finetune_from_model: Optional[str] = II("checkpoint.finetune_from_model")
 
 
 class CommentingTask(FairseqTask):
@@ -82,7 +83,10 @@ class CommentingTask(FairseqTask):
         profile = Profile.read(Path(cfg.data))
         if profile.task != cls.name:
             raise InputError(cfg.data, f"was prepared for {profile.task}, not for {cls.name}")
-        return cls(cfg, profile)
+        task = cls(cfg, profile)
+        if cfg.finetune_from_model:  # fairseq would load its weights without a look at its words
+            task._adopt(read_saved(Path(cfg.finetune_from_model)).profile)
+        return task
 
     @property
     def dimensions(self) -> Dimensions:
@@ -124,11 +128,18 @@ class CommentingTask(FairseqTask):
         """fairseq-generate builds the task from its command line, then hands it this."""
         if "profile" not in state_dict:
             raise KibitzError(f"the checkpoint was not trained on the task {self.name}")
-        trained = Profile.from_state(state_dict["profile"], "the checkpoint")
-        if difference := self.profile.difference_from(trained):
-            raise InputError(self.cfg.data, f"differs from the model's data in its {difference}")
-        self.profile = trained
+        self._adopt(Profile.from_state(state_dict["profile"], "the checkpoint"))
         self.cfg = replace(self.cfg, **state_dict["inputs"])
+
+    def _adopt(self, trained: Profile) -> None:
+        if difference := self.profile.difference_from(trained):
+            raise InputError(
+                self.cfg.data,
+                f"differs from the model's data in its {difference}; prepare it with --like MODEL",
+            )
+        if self.profile.frame_dim and not trained.frame_dim:
+            logger.warning("The model was trained without frames, so it does not look at these.")
+        self.profile = replace(trained, task=self.name)
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
         if from_checkpoint:

@@ -3,22 +3,27 @@ from dataclasses import replace
 import pytest
 import torch
 
-from kibitz.layers.coattention import BatchAttention, Streams
+from kibitz.layers.batch_attention import BatchAttention
+from kibitz.layers.coattention import Streams
+from kibitz.layers.memory import Memory
 from kibitz.layers.transformer import BlockSize
 
 
 @pytest.mark.parametrize("stream", ["text", "frames"])
 def test_batch_attention_reads_other_videos_but_not_its_own_nor_padding(stream):
     torch.manual_seed(0)
-    attention = BatchAttention(BlockSize(8, 16, 2, 0), layers=1, frames=2)
+    attention = BatchAttention(
+        BlockSize(8, 16, 2, 0), layers=1, frames=2, parallel=True, crossed=True
+    )
     real = torch.arange(4) < torch.tensor([[4], [4], [2]])
-    streams = Streams(torch.randn(3, 4, 8), real, torch.randn(3, 2, 8))
+    streams = Streams(Memory(torch.randn(3, 4, 8), real), Memory.unpadded(torch.randn(3, 2, 8)))
     groups = torch.tensor([0, 0, 1])
 
     def first_sample_notices(row, position):
-        text = streams.text.clone()
+        text = streams.text.states.clone()
         text[row, position] = torch.randn(8) * 3
-        before, after = attention(streams, groups), attention(replace(streams, text=text), groups)
+        changed = replace(streams, text=Memory(text, real))
+        before, after = (attention(each, None, groups) for each in (streams, changed))
         return not torch.allclose(getattr(before, stream)[0], getattr(after, stream)[0], atol=1e-6)
 
     assert first_sample_notices(2, 1)

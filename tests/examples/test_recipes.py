@@ -1,0 +1,84 @@
+"""The shell recipes, at tiny size."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+import kibitz
+from kibitz.errors import InputError
+from tests.benchmark_files import write_cmac, write_livebot, write_videoic
+from tests.commands import ROOT, train, write_rows
+
+VIDEO_BASELINES = {"livebot_s2s", "fusional_rnn", "unified_transformer", "mml_cg"}
+VIDEO_BASELINES.add("matching_transformer")
+
+
+def recipe(name, *arguments, **variables):
+    line = [ROOT / "examples" / name, *map(str, arguments)]
+    done = subprocess.run(line, capture_output=True, text=True, env=os.environ | variables)
+    assert done.returncode == 0, done.stderr[-4000:]
+    return done.stdout
+
+
+def table(name, source, tmp_path):
+    variables = {"SIZE": "_tiny", "TRAIN": "--max-update 2", "EVALUATE": "--json --limit 6"}
+    return json.loads(recipe(f"tables/{name}.sh", source, tmp_path / "out", **variables))
+
+
+def test_livebot(tmp_path):
+    report = table("livebot", write_livebot(tmp_path / "src"), tmp_path)
+    rows = report["models"]
+    assert VIDEO_BASELINES | {"sotvae", "send", "smd", "no_mask"} <= rows.keys()
+    assert all(1 <= row["mr"]["value"] <= 16 for row in rows.values())  # 5 true of the file's 20
+    assert "control" in rows["send"] and "kl" not in rows["send"] and "control" not in rows["smd"]
+    assert any("leaks" in note for note in report["notes"])
+
+
+def test_videoic(tmp_path):
+    rows = table("videoic", write_videoic(tmp_path / "src"), tmp_path)["models"]
+    assert rows.keys() == VIDEO_BASELINES | {"sotvae"}
+    assert all("mrr" in row for row in rows.values())
+
+
+def test_cmac(tmp_path):
+    rows = table("cmac", write_cmac(tmp_path / "src"), tmp_path)["models"]
+    assert rows.keys() == {"sotvae", "cmac_s2s", "cmac_transformer"}
+    assert all({"bleu_ref@1", "rouge_l", "cider", "meteor"} <= row.keys() for row in rows.values())
+
+
+def test_weibo(demo, tmp_path):
+    rows = table("weibo", demo.folder / "posts", tmp_path)["models"]
+    assert {"sarn", "sarn_search", "vrnn", "cvrnn", "spacefusion", "seq2seq", "mmi"} <= rows.keys()
+    assert all(
+        {"bleu_ref@4", "average", "extrema", "greedy"} <= row.keys() for row in rows.values()
+    )
+    assert {"kl_discourse", "kl_word"} <= rows["alpha_0"].keys()
+
+
+def test_mixing(demo, tmp_path):
+    printed = recipe("mixing/run.sh", demo.data, demo.post_data, tmp_path, "--max-update", 2)
+    assert [part.count("\nD-") for part in printed.split("== ")[1:]] == [6] * 4
+
+
+def test_fine_tuning_learns_the_new_videos_in_the_first_models_words(demo, commenter, tmp_path):
+    for video in "abcd":
+        rows = [{"time": time, "text": "ball ball lovely"} for time in range(60)]
+        write_rows(tmp_path / "src" / f"{video}.jsonl", [*rows, {"time": 9, "text": "unheard"}])
+    first = shutil.copy(demo.checkpoint, tmp_path)
+    recipe(
+        "finetune/run.sh", first, tmp_path / "src", tmp_path / "out", ARCH="sotvae_tiny", LR="0.01"
+    )
+
+    tuned = kibitz.load(tmp_path / "out/checkpoints/checkpoint_best.pt")
+    assert tuned.task.profile.vocabulary.symbols == commenter.task.profile.vocabulary.symbols
+    asked = {"context": ["ball ball lovely"] * 5, "n": 1, "oversample": 1, "seed": 1}
+    assert (
+        tuned.suggest(**asked)[0].text == "ball ball lovely" != commenter.suggest(**asked)[0].text
+    )
+
+    flags = ("--arch", "sotvae_tiny", "--finetune-from-model", first)
+    with pytest.raises(InputError, match="prepare it with --like"):
+        train(demo.post_data, tmp_path / "other", *flags)

@@ -1,0 +1,33 @@
+from kibitz.inference.choice import choose
+from kibitz.inference.suggestion import Suggestion
+
+
+def chosen(texts, count, heard=(), said=()):
+    """`texts` are from the likeliest down."""
+    drawn = [Suggestion(text, None, -0.1 * place) for place, text in enumerate(texts)]
+    return [each.text for each in choose(drawn, [None] * count, heard, said)]
+
+
+def test_the_kept_are_unlike_each_other():
+    assert chosen(["好好听啊", "好好听啊!", "真好听", "前方高能"], 2) == ["好好听啊", "前方高能"]
+
+
+def test_a_copy_or_a_loop_is_kept_only_when_nothing_else_is_left():
+    texts = ["前方高能", "不是不是不是不是不是", "哈哈哈哈哈哈", "23333"]
+    assert chosen(texts, 2, heard=["前方高能"]) == texts[2:]
+    assert set(chosen(texts, 9, heard=["前方高能"])) == set(texts)
+
+
+def test_a_comment_on_the_topic_beats_a_likelier_one():
+    assert chosen(["me too", "good otter"], 1, heard=["look at the otter swim"]) == ["good otter"]
+
+
+def test_a_track_does_not_repeat_itself():
+    assert chosen(["me too", "good otter"], 1, said=["Me too"]) == ["good otter"]
+
+
+def test_each_sentiment_keeps_its_place():
+    drawn = [
+        Suggestion(text, mood, -len(text)) for text, mood in [("a", "+"), ("bb", "+"), ("ccc", "-")]
+    ]
+    assert [each.text for each in choose(drawn, ["-", "+"], [])] == ["ccc", "a"]
