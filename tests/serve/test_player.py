@@ -68,7 +68,7 @@ def test_generated_comments_fly_beside_real_ones_and_download(browser, video_ser
     page.run("video.currentTime = 0")
     Select(page["#sentiment"]).select_by_visible_text("negative")
     page.set("#density", 60)
-    page.wait(lambda: page["#progress"].text == "12 generated comments, all written")
+    page.wait(lambda: page["#progress"].text == "12 generated, all written")
 
     page.run("video.currentTime = 5.5")
     page.wait(lambda: len(page.texts("#screen .generated")) == 6)

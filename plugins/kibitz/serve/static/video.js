@@ -96,7 +96,7 @@ function paint() {
     drawTimeline(video, EVERY, moments, viewers);
     const [count, share] = [written().length, moments.size / Math.ceil(video.duration / EVERY)];
     const state = share < 1 ? `, ${Math.floor(100 * share)}% written` : ", all written";
-    $("progress").textContent = `${count.toLocaleString("en")} generated comments${state}`;
+    $("progress").textContent = `${count.toLocaleString("en")} generated${state}`;
     $("download").disabled = !count;
   }
   requestAnimationFrame(paint);
