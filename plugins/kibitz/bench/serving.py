@@ -97,7 +97,8 @@ def _latency(results: list[Result]) -> dict[str, float]:
 
 
 def _client(address: str, live: bool, seconds: float) -> list[Result]:
-    kind, texts, results = "comments" if live else "replies", ["hello"], []
+    kind, texts = "comments" if live else "replies", ["hello"]
+    results: list[Result] = []
     end = time.perf_counter() + seconds
     with closing(HTTPConnection(address, timeout=60)) as connection:
         while (start := time.perf_counter()) < end or not results:
