@@ -5,8 +5,11 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+from kibitz.outputs import whole_folder
 
 # Python ignores the signal that a file-size limit sends, and gets an error as from a full disk.
 # With the signal's default back, the process dies at that very write.
@@ -63,3 +66,21 @@ def test_the_earlier_output_stays(demo, tmp_path, command, killed):
     else:
         assert done.returncode == 1 and after == before
         assert "error: " in done.stderr and "Traceback" not in done.stderr
+
+
+def test_an_interruption_between_the_two_renames_brings_the_earlier_folder_back(
+    tmp_path, monkeypatch
+):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/earlier").write_text("kept")
+    before, rename = contents(tmp_path), Path.rename
+
+    def interrupted(source, target):
+        if source.name == "new":
+            raise KeyboardInterrupt
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "rename", interrupted)
+    with pytest.raises(KeyboardInterrupt), whole_folder(tmp_path / "out", lambda _: True) as folder:
+        (folder / "later").touch()
+    assert contents(tmp_path) == before

@@ -39,6 +39,10 @@ def whole_folder(target: Path, is_ours: Callable[[Path], bool]) -> Iterator[Path
     with _staging(target) as scratch:
         (scratch / "new").mkdir()
         yield scratch / "new"
-        if target.exists():
-            target.rename(scratch / "old")
-        (scratch / "new").rename(target)
+        try:
+            if target.exists():
+                target.rename(scratch / "old")
+            (scratch / "new").rename(target)
+        finally:
+            if (scratch / "old").exists() and not target.exists():
+                (scratch / "old").rename(target)

@@ -61,7 +61,8 @@ def arithmetic(job: Job) -> float:
     work = getattr(_Bench(replace(job, precision=FP32, device="cpu")), job.activity)()
     in_place = {torch.ops.aten.addmm_: lambda _, left, right, **__: 2 * np.prod(left) * right[1]}
     # oneDNN's LSTM is one operation to the counter, and torch's own is matrix products.
-    with torch.backends.mkldnn.flags(False), FlopCounterMode(None, 2, False, in_place) as counter:
+    without_onednn = torch.backends.mkldnn.flags(enabled=False, allow_tf32=None)
+    with without_onednn, FlopCounterMode(None, 2, False, in_place) as counter:
         items = work()
     return float(counter.get_total_flops() / items)
 

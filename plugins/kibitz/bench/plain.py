@@ -6,6 +6,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from fairseq.criterions import FairseqCriterion
+from fairseq.logging import metrics
 from fairseq.models import BaseFairseqModel
 from torch import Tensor
 
@@ -38,11 +39,12 @@ class PlainCriterion(FairseqCriterion):
 
     def forward(self, model: Plain, sample: dict[str, Any]) -> tuple[Tensor, int, dict[str, Any]]:
         loss, comments = model.loss(Batch.from_sample(sample), self._weights), sample["nsentences"]
-        return loss, comments, {key: sample[key] for key in ("ntokens", "nsentences")}
+        counts = {key: sample[key] for key in ("ntokens", "nsentences")}
+        return loss, comments, counts | {"loss": loss.detach()}
 
     @classmethod
     def reduce_metrics(cls, logging_outputs: list[dict[str, Any]]) -> None:
-        """Only its time is wanted."""
+        metrics.log_scalar("loss", sum(log["loss"] for log in logging_outputs))
 
 
 def padded(batch: Batch) -> Batch:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from fairseq.dataclass.configs import GenerationConfig
-from fairseq.search import Sampling
+from fairseq.search import BeamSearch, Sampling
 from fairseq.sequence_generator import SequenceGenerator
 
 from kibitz.corpus.profile import Profile
 from kibitz.decoding.generator import Generator, PlainGenerator
+from kibitz.decoding.greedy import Greedy
 from kibitz.decoding.guard import Guard
 from kibitz.decoding.latent_generator import LatentGenerator, LatentSampling
 from kibitz.decoding.latent_search import LatentSearchModel
@@ -47,6 +48,8 @@ def build_generator(
     )
     if isinstance(plain := search.search, Sampling):
         search.search = KeyedSampling(search.tgt_dict, plain.sampling_topk, plain.sampling_topp)
+    elif type(plain) is BeamSearch and search.beam_size == 1:
+        search.search = Greedy(search.tgt_dict)
 
     nbest = min(options.nbest, search.beam_size)
     if ours:

@@ -28,5 +28,6 @@ class LatentSearchModel(EnsembleModel):
         self, tokens: Tensor, cursor: _Cursor, incremental_states: Any, temperature: float = 1.0
     ) -> tuple[Tensor, Tensor | None]:
         logits, cursor.state = self.single_model.step(cursor.state, tokens[:, -1])
-        log_probs = (logits / temperature).log_softmax(-1, dtype=torch.float32)
+        logits = logits if temperature == 1 else logits / temperature
+        log_probs = logits.log_softmax(-1, dtype=torch.float32)
         return log_probs, self.single_model.attention(cursor.state)

@@ -66,7 +66,7 @@ def write_video(path: Path, colours: list[str]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     rows, columns = np.mgrid[:_SIDE, :_SIDE]
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("mpeg4", rate=_RATE)
+        stream = container.add_stream("libx264", rate=_RATE, options={"crf": "10"})
         stream.width = stream.height = _SIDE
         for tick in range(len(colours) * _RATE):
             centre = _SIDE / 2 + _SIDE / 5 * np.sin(tick / 5)

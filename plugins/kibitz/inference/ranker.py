@@ -120,7 +120,8 @@ class Ranker:
         order = sorted(range(len(queries)), key=lambda at: -len(queries[at].example.context))
         owners = np.repeat(order, [len(queries[at].comments) for at in order])
         comments = [comment for at in order for comment in queries[at].comments]
-        totals, classes = np.empty(len(comments)), {}
+        totals = np.empty(len(comments))
+        classes: dict[int, int | None] = {}
         for start in progress(range(0, len(comments), _CANDIDATES_AT_ONCE)):
             some = slice(start, start + _CANDIDATES_AT_ONCE)
             present, rows = np.unique(owners[some], return_inverse=True)
