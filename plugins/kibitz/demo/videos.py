@@ -28,6 +28,7 @@ VERDICTS = {
 SECONDS = 60
 _VIDEOS = {"train": 32, "valid": 4, "test": 4}
 _SIDE, _RATE, _RADIUS = 64, 4, 20
+_QUICK_AND_CLEAN = {"deadline": "realtime", "cpu-used": "8", "crf": "10"}
 
 
 def write_corpus(folder: Path, seed: int = 1) -> dict[str, list[str]]:
@@ -66,7 +67,7 @@ def write_video(path: Path, colours: list[str]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     rows, columns = np.mgrid[:_SIDE, :_SIDE]
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate=_RATE, options={"crf": "10"})
+        stream = container.add_stream("libvpx-vp9", rate=_RATE, options=_QUICK_AND_CLEAN)
         stream.width = stream.height = _SIDE
         for tick in range(len(colours) * _RATE):
             centre = _SIDE / 2 + _SIDE / 5 * np.sin(tick / 5)
