@@ -120,3 +120,10 @@ def test_interactive_takes_plain_comments(demo, tmp_path):
 def test_bad_flags_are_explained(demo, flags, problem):
     with pytest.raises(KibitzError, match=problem):
         generate(demo, *flags)
+
+
+def test_greedy_search_finds_what_fairseqs_beam_of_one_does(demo, untrained, monkeypatch):
+    flags = ("--path", untrained, "--sampling-latents", 3, "--eval-limit", 6)
+    ours = printed_lines(fairseq("generate", demo.data, *flags))
+    monkeypatch.delattr("kibitz.decoding.greedy.Greedy.step")
+    assert printed_lines(fairseq("generate", demo.data, *flags)) == ours

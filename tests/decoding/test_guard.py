@@ -13,13 +13,13 @@ PIECES = ["a", "b", "AB", "▁a", "ba", "笨", "蛋", "蛋糕", "▁", "\u200d",
 VOCABULARY = Vocabulary.most_common(TOKENIZERS["jieba"](), dict.fromkeys(PIECES, 1), 99)
 
 
-def allowed_after(pieces, ngram=0, words=()):
-    ids = [VOCABULARY.word_ids[piece] for piece in pieces]
+def allowed_after(pieces, ngram=0, words=(), vocabulary=VOCABULARY):
+    ids = [vocabulary.word_ids[piece] for piece in pieces]
     tokens = torch.tensor([[EOS, *ids, PAD, PAD]])  # fairseq hands over its whole buffer
-    scores = Guard(VOCABULARY, 20, ngram, words)(
-        tokens, torch.zeros(1, len(VOCABULARY)), 1, 1, len(ids)
+    scores = Guard(vocabulary, 20, ngram, words)(
+        tokens, torch.zeros(1, len(vocabulary)), 1, 1, len(ids)
     )
-    return {VOCABULARY.symbols[i] for i in scores[0].isfinite().nonzero().flatten()}
+    return {vocabulary.symbols[i] for i in scores[0].isfinite().nonzero().flatten()}
 
 
 def test_markers_never_come_and_a_comment_starts_with_something_visible():
@@ -56,6 +56,16 @@ def test_exactly_the_tokens_that_would_finish_a_blocked_word_are_blocked(pieces,
         "</s>",
         *(p for p in PIECES if not ends_a_word(p)),
     }
+
+
+@pytest.mark.parametrize(
+    ("piece", "written", "goes_on"),
+    [("哈", 4, True), ("3", 4, True), ("！", 3, True), ("哈", 10, False), ("我", 2, False)],
+)
+def test_laughter_is_no_loop_but_a_stutter_is(piece, written, goes_on):
+    counts = dict.fromkeys(["哈", "哈哈哈", "3", "！", "我"], 1)
+    vocabulary = Vocabulary.most_common(TOKENIZERS["jieba"](), counts, 99)
+    assert (piece in allowed_after([piece] * written, 2, vocabulary=vocabulary)) == goes_on
 
 
 def test_blocking_everything_is_refused():

@@ -22,7 +22,9 @@ def video(tmp_path):
 
 
 def test_a_track_follows_the_picture_the_viewers_and_the_sentiment(commenter, video):
-    track = commenter.comment(VIEWERS, video, every=1, sentiment="negative", seed=1)
+    track = commenter.comment(
+        VIEWERS, video, every=1, n=1, oversample=1, sentiment="negative", seed=1
+    )
     assert [comment.time for comment in track] == list(range(10))
     for comment, colour in list(zip(track, COLOURS, strict=True))[1:]:
         assert comment.text.startswith(f"otter your {colour} ball")
@@ -31,31 +33,47 @@ def test_a_track_follows_the_picture_the_viewers_and_the_sentiment(commenter, vi
 
 
 def test_with_a_video_alone_the_model_hears_itself(commenter, video):
-    track = commenter.comment(video=video, every=1, n=3, seed=1)
+    track = commenter.comment(video=video, every=1, n=3, oversample=1, seed=1)
     assert [comment.text.split()[2] for comment in track[::3]] == COLOURS
     assert len({comment.text.split()[0] for comment in track[-15:]}) == 1
     assert {comment.sentiment for comment in track} == set(VERDICTS)
 
 
 def test_with_comments_alone_a_stray_time_does_not_stretch_the_track(commenter):
-    assert [comment.time for comment in commenter.comment(VIEWERS)] == [2]
-    track = commenter.comment([*VIEWERS, Comment(200_000.5, "otter")], every=20)
+    assert [comment.time for comment in commenter.comment(VIEWERS, n=1)] == [2]
+    track = commenter.comment([*VIEWERS, Comment(200_000.5, "otter")], every=20, n=1)
     assert [comment.time for comment in track] == [20, 40, 60, 200_020]
 
 
 def test_a_moment_knows_nothing_of_later_comments(commenter, video):
     later = [Comment(4 + 0.1 * i, "fox your blue ball is great") for i in range(5)]
     before, after = (
-        commenter.comment(given, video, seed=3) for given in (VIEWERS, VIEWERS + later)
+        commenter.comment(given, video, n=1, seed=3) for given in (VIEWERS, VIEWERS + later)
     )
     assert after[:3] == before[:3]
     assert after[3].text.startswith("fox") and before[3].text.startswith("otter")
 
 
+@pytest.mark.parametrize(("options", "count"), [({"density": 90}, 15), ({"n": 2}, 10), ({}, 5)])
+def test_flags_set_the_density_of_a_model_that_cannot_predict_it(commenter, video, options, count):
+    assert len(commenter.comment(VIEWERS, video, seed=1, **options)) == count
+
+
+def test_choosing_from_more_draws_gives_a_more_varied_set(commenter):
+    def different(oversample):
+        asked = {"n": 5, "sentiment": "positive", "oversample": oversample}
+        rows = (commenter.suggest(["owl"], seed=seed, **asked) for seed in range(10))
+        return sum(len({each.text for each in row}) for row in rows)
+
+    assert different(4) > different(1)
+
+
 def test_suggestions_repeat_only_with_a_seed(commenter, video):
     frames = commenter.frame_features(video)[:5]
     context = [comment.text for comment in VIEWERS]
-    first, again = (commenter.suggest(context, frames, n=30, seed=4) for _ in range(2))
+    first, again = (
+        commenter.suggest(context, frames, n=30, oversample=1, seed=4) for _ in range(2)
+    )
     assert first == again != commenter.suggest(context, frames, n=30)
     assert all(each.text.startswith("otter your blue") and each.score < 0 for each in first)
 

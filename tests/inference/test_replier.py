@@ -11,7 +11,7 @@ from kibitz.decoding.latent_generator import LatentSampling
 from kibitz.demo.posts import DISHES
 from kibitz.errors import KibitzError
 from kibitz.inference.retrieval import CommentSearch
-from kibitz.inference.writer import Suggestion
+from kibitz.inference.suggestion import Suggestion
 from kibitz.text.vocabulary import EOS
 from tests.commands import fairseq, printed_lines, refusal, run, train
 from tests.models.properties import sample_of
@@ -104,7 +104,7 @@ def test_mmi_reranks_the_beam_by_both_directions(demo, tmp_path):
         logits, _ = model(source, torch.tensor([source.shape[1]]), target.roll(1, 1))
         return logits.log_softmax(-1).gather(2, target.unsqueeze(2)).sum().item()
 
-    post, options = POSTS[0], {"no_repeat_ngram": 0}
+    post, options = POSTS[0], {"no_repeat_ngram": 0, "oversample": 1}
     scores = {
         text: (log_prob(loaded.model, post, text) + log_prob(backward, text, post)) / 2
         + len(text.split())

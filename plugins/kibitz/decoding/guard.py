@@ -25,8 +25,11 @@ class _Kinds:
         self.unseen[[EOS, *seen]] = False
         self.blank = torch.tensor([_is_blank(surface) for surface in self.surfaces])
         self.spaced = torch.tensor([surface.startswith(" ") for surface in self.surfaces])
-        self.held = torch.tensor([_held_character(surface) for surface in self.surfaces])
         self.widths = torch.tensor([len(surface.strip()) for surface in self.surfaces])
+        # Viewers hold any mark or digit, but only some letters: those with a token such as 哈哈哈.
+        held = torch.tensor([_held_character(surface) for surface in self.surfaces])
+        letters = torch.tensor([surface.strip().isalpha() for surface in self.surfaces])
+        self.held = held * (~letters | torch.isin(held, held[self.widths >= 3]))
 
 
 _kinds_of = lru_cache(4)(_Kinds)
