@@ -19,6 +19,10 @@ from kibitz.cli.main import main
 signal.signal(signal.SIGXFSZ, getattr(signal, sys.argv.pop(1)))
 main()
 """
+ARGUMENTS = {
+    "prepare": "danmaku src --tokenizer space --out data",
+    "comment": "model.pt --comments src/test/test-00.jsonl -n 9 --out track.xml",
+}
 
 
 def contents(folder):
@@ -26,37 +30,21 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("killed", [False, True], ids=["full disk", "kill"])
-@pytest.mark.parametrize("command", ["prepare", "comment"])
+@pytest.mark.parametrize("command", ARGUMENTS)
 def test_the_earlier_output_stays(demo, tmp_path, command, killed):
-    comments = demo.folder / "comments"
     shutil.copytree(demo.data, tmp_path / "data")
+    shutil.copytree(demo.folder / "comments", tmp_path / "src")
+    shutil.copy(demo.checkpoint, tmp_path / "model.pt")
     (tmp_path / "track.xml").write_text("the earlier track")
     before = contents(tmp_path)
-    arguments = {
-        "prepare": ["danmaku", comments, "--tokenizer", "space", "--out", "data"],
-        "comment": [
-            demo.checkpoint,
-            "--comments",
-            comments / "test/test-00.jsonl",
-            "--out",
-            "track.xml",
-        ],
-    }[command]
 
+    handler = "SIG_DFL" if killed else "SIG_IGN"
     done = subprocess.run(
-        [
-            sys.executable,
-            "-B",
-            "-c",
-            COMMAND,
-            "SIG_DFL" if killed else "SIG_IGN",
-            command,
-            *arguments,
-        ],
+        [sys.executable, "-B", "-c", COMMAND, handler, command, *ARGUMENTS[command].split()],
         cwd=tmp_path,
         capture_output=True,
         text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000)),
     )
 
     after = contents(tmp_path)

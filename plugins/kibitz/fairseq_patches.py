@@ -24,6 +24,7 @@ from kibitz.outputs import whole_file
 def apply() -> None:
     _allow_checkpoint_classes()
     _supply_defaults()
+    _shard_generation()
     _copy_checkpoints_whole()
     _hush_stale_warnings()
 
@@ -58,6 +59,22 @@ def _supply_defaults() -> None:
         return parse(parser, input_args, parse_known, suppress_defaults, modify)
 
     options.parse_args_and_arch = parse_with_defaults
+
+
+def _shard_generation() -> None:
+    """fairseq-generate accepts --num-shards, but splits its input by the distributed rank."""
+    parse = options.parse_args_and_arch
+
+    @wraps(parse)
+    def parse_with_shards(*given: Any, **named: Any) -> Any:
+        args = parse(*given, **named)
+        if hasattr(args, "sampling_latents") and hasattr(args, "nbest") and args.num_shards > 1:
+            if not 0 <= args.shard_id < args.num_shards:
+                raise KibitzError(f"--shard-id must be from 0 to {args.num_shards - 1}")
+            args.distributed_world_size, args.distributed_rank = args.num_shards, args.shard_id
+        return args
+
+    options.parse_args_and_arch = parse_with_shards
 
 
 def _copy_checkpoints_whole() -> None:

@@ -20,7 +20,7 @@ _SOTVAE = "sotvae_tiny --mask-ratio 0 --frame-dropout 0 --decoder-layers 2 --coa
 @pytest.fixture(
     params=[
         (f"{_SOTVAE} --kl-floor 0", PlainSoTVAE),
-        ("sarn_tiny --kl-warmup-updates 0", PlainSARN),
+        ("sarn_tiny --kl-warmup-updates 0 --kl-floor 0", PlainSARN),
     ],
     ids=["sotvae", "sarn"],
 )

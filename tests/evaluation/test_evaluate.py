@@ -62,7 +62,7 @@ def test_the_published_protocol_leaks_and_the_default_does_not(data):
     honest = evaluate(data, [], "rarest", RANKING).as_json()
     leaky = evaluate(data, [], "rarest", Protocol(**vars(RANKING) | {"candidates": "livebot"}))
     assert honest["metrics"]["mrr"]["value"] == pytest.approx(chance(2), abs=0.03)
-    assert honest["baselines"]["overlap"]["mrr"]["value"] > 0.7
+    assert honest["baselines"]["overlap"]["mrr"]["value"] > 2 * chance(2)
     assert leaky.as_json()["metrics"]["r@1"]["value"] == 100
     assert "leaks" in " ".join(leaky.notes) and "leaks" not in " ".join(honest["notes"])
 

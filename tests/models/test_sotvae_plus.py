@@ -34,7 +34,7 @@ def timeline(rng, name, busy, seconds=80):
 def plus(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("plus"), random.Random(0)
     videos = {f"train/{n}": timeline(rng, f"player{n}", n % 4 == 0) for n in range(80)}
-    videos["train/stranger"] = [Comment(0, "stranger", "neutral")]
+    videos["train/stranger"] = [Comment(0, "stranger sits w1", "neutral")]
     videos["valid/0"] = timeline(rng, "player0", False)
     for name, comments in videos.items():
         write_comments(folder / "src" / f"{name}.jsonl", comments)
@@ -53,7 +53,7 @@ def test_it_picks_up_a_name_that_it_has_hardly_seen(plus):
 
 def test_a_tracks_density_and_sentiment_follow_the_moment(plus):
     busy, calm = (
-        plus.comment(timeline(random.Random(2), "player1", busy, 120), seed=1)
+        plus.comment(timeline(random.Random(2), "player1", busy, 120), every=4, seed=1)
         for busy in (True, False)
     )
     assert 150 < len(busy) <= 240 and 15 < len(calm) < 60  # the viewers wrote 240 and 30

@@ -51,16 +51,16 @@ def test_two_replicas_learn_from_different_batches_and_stay_equal(demo, tmp_path
     ]
     processes = [
         subprocess.Popen(
-            [*line, rank, f"{rank}.pt"], cwd=tmp_path, stdout=subprocess.PIPE, text=True
+            [*line, rank, f"{rank}.pt"], cwd=tmp_path, stderr=subprocess.PIPE, text=True
         )
         for rank in "01"
     ]
     try:
-        logs = [process.communicate(timeout=180)[0] for process in processes]
+        logs = [process.communicate(timeout=180)[1] for process in processes]
     finally:
         for process in processes:
             process.kill()
-    assert [process.returncode for process in processes] == [0, 0]
+    assert [process.returncode for process in processes] == [0, 0], logs
 
     first, second = (torch.load(tmp_path / f"{rank}.pt") for rank in "01")
     assert set(first["ids"].tolist()).isdisjoint(second["ids"].tolist())

@@ -104,8 +104,11 @@ def test_replies_with_a_chosen_sentiment(demo, tmp_path, arch):
 
 @pytest.mark.parametrize("base", ["transformer", "lstm"])
 def test_a_stock_model_with_a_gaussian_latent_varies_its_replies(data_bin, tmp_path, base):
-    arch = f"latent_seq2seq --base-arch {TINY_STOCK[base]}"
-    _, found = train_and_generate(data_bin, tmp_path, arch, "--sampling-latents", 8, "--beam", 2)
+    flags = f"--base-arch {TINY_STOCK[base]} --max-update 150 --lr 0.01 --batch-size 32"
+    checkpoint, _ = train(data_bin, tmp_path, "--arch", "latent_seq2seq", *flags.split())
+    drawing = ("--sampling-latents", 8, "--beam", 2, "--eval-limit", 6)
+    found = printed_lines(fairseq("generate", data_bin, "--path", checkpoint, *drawing))
+    assert len(found) == 6
     assert all(len(row) == 8 and len(set(row)) > 1 for row in found.values())
 
 
@@ -148,7 +151,7 @@ def test_kl_annealing_goes_on_after_a_resume(demo, tmp_path):
         ("sarn_tiny --criterion cross_entropy", "cannot read this model's output; use elbo"),
         ("spacefusion_tiny --criterion elbo", "use fusion"),
         ("seq2seq_tiny --criterion elbo", "needs a model of Kibitz"),
-        ("lstm --criterion elbo --batch-size 8", "needs a model of Kibitz"),
+        ("lstm --criterion elbo --batch-size 8", "needs a model and a task of Kibitz"),
         ("latent_seq2seq --base-arch fconv", "cannot be given a latent"),
         ("lstm_lm --task post_commenting", "not an encoder-decoder"),
     ],

@@ -58,7 +58,7 @@ def _comment_on_videos(folder: Path) -> None:
         print(f"\nAt 0:{second} of an unseen video the ball is {colours[second]}.")
         print(f"  the last viewer      {last.text}")
         for comment in track:
-            if int(comment.time) == second:
+            if second <= comment.time < second + 2:
                 print(f"  generated, {comment.sentiment:<9} {comment.text}")
 
 

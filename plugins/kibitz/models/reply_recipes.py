@@ -25,6 +25,7 @@ REPLY_RECIPES: dict[str, dict[str, Any]] = {
         "lr": [1.5e-2],
         "warmup_updates": 100,
         "kl_warmup_updates": 300,
+        "kl_floor": 1.5,  # or so short a run leaves the latents unused
         "max_update": 500,
         "precision": "fp32",
     },

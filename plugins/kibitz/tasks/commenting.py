@@ -14,6 +14,7 @@ from fairseq.criterions import CRITERION_REGISTRY
 from fairseq.data import Dictionary
 from fairseq.dataclass import FairseqDataclass
 from fairseq.dataclass.configs import GenerationConfig
+from fairseq.models import ARCH_MODEL_REGISTRY
 from fairseq.tasks import FairseqTask
 from omegaconf import II
 from torch import Tensor
@@ -144,8 +145,9 @@ class CommentingTask(FairseqTask):
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
         if from_checkpoint:
             refuse_code(cfg)
+        if model_class := ARCH_MODEL_REGISTRY.get(cfg._name):
+            check_model(model_class, cfg._name)
         self._model = super().build_model(cfg, from_checkpoint)
-        check_model(self._model, cfg._name)
         return self._model
 
     def build_criterion(self, cfg: Any, **kwargs: Any) -> Any:

@@ -9,11 +9,11 @@ from kibitz.errors import KibitzError
 from kibitz.models.comment_model import CommentModel
 
 
-def check_model(model: Any, arch: str) -> None:
-    stock = isinstance(model, FairseqEncoderDecoderModel)
+def check_model(model: type, arch: str) -> None:
+    stock = issubclass(model, FairseqEncoderDecoderModel)
     # Non-autoregressive and speech models are encoder-decoders that take other batches.
-    foreign = type(model).__module__.startswith(("fairseq.models.nat", "fairseq.models.speech"))
-    if not isinstance(model, CommentModel) and (foreign or not stock):
+    foreign = model.__module__.startswith(("fairseq.models.nat", "fairseq.models.speech"))
+    if not issubclass(model, CommentModel) and (foreign or not stock):
         raise KibitzError(
             f"--arch {arch} is not an encoder-decoder that reads text and writes word by word, "
             "so it cannot turn a context into a comment"
