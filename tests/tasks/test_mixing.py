@@ -102,10 +102,12 @@ def test_replies_with_a_chosen_sentiment(demo, tmp_path, arch):
     assert sum(each.text.startswith(openings[each.sentiment]) for each in replies) >= 25
 
 
-@pytest.mark.parametrize("base", ["transformer", "lstm"])
-def test_a_stock_model_with_a_gaussian_latent_varies_its_replies(data_bin, tmp_path, base):
-    flags = f"--base-arch {TINY_STOCK[base]} --max-update 150 --lr 0.01 --batch-size 32"
-    checkpoint, _ = train(data_bin, tmp_path, "--arch", "latent_seq2seq", *flags.split())
+@pytest.mark.parametrize(("base", "rate"), [("transformer", 0.005), ("lstm", 0.03)])
+def test_a_stock_model_with_a_gaussian_latent_varies_its_replies(data_bin, tmp_path, base, rate):
+    flags = f"--base-arch {TINY_STOCK[base]} --latent-dim 8 --max-update 250 --lr {rate} --batch-size 32"
+    checkpoint, log = train(data_bin, tmp_path, "--arch", "latent_seq2seq", *flags.split())
+    # A post has nine equally likely replies, so less than log 9 can only come from the latent.
+    assert float(log[-1]["train_reconstruction"]) < 2
     drawing = ("--sampling-latents", 8, "--beam", 2, "--eval-limit", 6)
     found = printed_lines(fairseq("generate", data_bin, "--path", checkpoint, *drawing))
     assert len(found) == 6
