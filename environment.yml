@@ -6,5 +6,5 @@ channels:
 dependencies:
   - python=3.10
   - fairseq=0.12.3
-  - pytorch>=2.6
+  - pytorch>=2.7
   - pip

@@ -25,7 +25,7 @@ setup(
         # On 3.10 fairseq comes from conda-forge, with pins that pip cannot resolve, so it is not
         # listed. fairseq-fixed is a third party's fork (docs/install.md).
         'fairseq-fixed==0.12.3.1; python_version >= "3.11"',
-        "torch>=2.6",
+        "torch>=2.7",
         "numpy>=1.24",
         "sentencepiece",
         "jieba",

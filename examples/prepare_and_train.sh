@@ -19,4 +19,5 @@ else
   kibitz prepare "$kind" "$src" --out "$out/data" --tokenizer spm --vocab-size 8000 "$@"
 fi
 
-fairseq-train "$out/data" --user-dir "$root/user_dir" --arch "$arch" --save-dir "$out/checkpoints"
+fairseq-train "$out/data" --user-dir "$root/user_dir" --arch "$arch" --save-dir "$out/checkpoints" \
+  ${TRAIN-}

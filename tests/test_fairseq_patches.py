@@ -21,7 +21,7 @@ def parse(monkeypatch):
 
 def test_the_architecture_supplies_the_papers_recipe(parse, demo):
     args = parse("--arch", "sotvae", demo.data)
-    assert (args.task, args.criterion, args.optimizer) == ("video_commenting", "elbo", "adam")
+    assert (args.task, args.criterion, args.optimizer) == ("video_commenting", "elbo", "fused_adam")
     assert (args.batch_size, args.lr, args.lr_scheduler) == (128, [1e-4], "step_decay")
     assert (args.kl_weight, args.sentiment_weight) == (2, 0.3)
     assert args.kl_floor > 0
@@ -44,6 +44,14 @@ def test_a_stock_command_line_is_left_alone(parse, tmp_path):
     (tmp_path / "meta.json").write_text('{"of": "another tool"}')
     args = parse(tmp_path, "--arch", "lstm", "--user-dir", USER_DIR)
     assert (args.task, args.criterion, args.optimizer) == ("translation", "cross_entropy", None)
+
+
+def test_help_lists_the_flags_of_the_model_the_task_and_the_criterion(parse, demo, capsys):
+    with pytest.raises(SystemExit):
+        parse(demo.data, "--arch", "sotvae", "--help")
+    assert {"--mask-ratio", "--context-comments", "--kl-floor"} <= set(
+        capsys.readouterr().out.split()
+    )
 
 
 def test_checkpoints_load_with_the_safety_check_on(demo):

@@ -10,4 +10,5 @@ kibitz prepare danmaku "$src" --out "$out/data" --like "$model" "${@:4}"
 # A few videos are soon learned by heart, so the rate is low and validation is frequent.
 fairseq-train "$out/data" --user-dir "$root/user_dir" --arch "${ARCH:-sotvae_plus_small}" \
   --finetune-from-model "$model" --save-dir "$out/checkpoints" \
-  --lr "${LR:-5e-4}" --warmup-updates 20 --max-update 300 --save-interval-updates 50 --patience 3
+  --lr "${LR:-5e-4}" --lr-scheduler linear_decay --warmup-updates 20 \
+  --max-update 300 --save-interval-updates 50 --patience 3

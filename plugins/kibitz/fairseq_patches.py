@@ -15,16 +15,19 @@ import torch
 from fairseq import options
 from fairseq.file_io import PathManager
 from fairseq.logging import meters
+from fairseq.trainer import Trainer
 
 from kibitz.command_defaults import defaults_for
-from kibitz.errors import KibitzError
+from kibitz.errors import InputError, KibitzError
 from kibitz.outputs import whole_file
+from kibitz.tasks.checkpoints import read_saved
+from kibitz.tasks.commenting import CommentingTask
 
 
 def apply() -> None:
     _allow_checkpoint_classes()
     _supply_defaults()
-    _shard_generation()
+    _check_words_before_resuming()
     _copy_checkpoints_whole()
     _hush_stale_warnings()
 
@@ -49,32 +52,51 @@ def _supply_defaults() -> None:
         suppress_defaults: bool = False,
         modify_parser: Callable[[argparse.ArgumentParser], None] | None = None,
     ) -> Any:
-        defaults = defaults_for(sys.argv[1:] if input_args is None else input_args)
+        argv = sys.argv[1:] if input_args is None else input_args
+        if not (defaults := defaults_for(argv)):
+            return parse(parser, input_args, parse_known, suppress_defaults, modify_parser)
 
         def modify(parser: argparse.ArgumentParser) -> None:
             parser.set_defaults(**defaults)
             if modify_parser is not None:
                 modify_parser(parser)
 
-        return parse(parser, input_args, parse_known, suppress_defaults, modify)
+        # Help waits until the model, the task and the criterion have added their flags.
+        rest = [word for word in argv if word not in ("-h", "--help")]
+        args = parse(parser, rest, parse_known, suppress_defaults, modify)
+        if len(rest) < len(argv):
+            parser.parse_args(["--help"])
+        _shard_generation(args)
+        return args
 
     options.parse_args_and_arch = parse_with_defaults
 
 
-def _shard_generation() -> None:
+def _shard_generation(args: Any) -> None:
     """fairseq-generate accepts --num-shards, but splits its input by the distributed rank."""
-    parse = options.parse_args_and_arch
+    if hasattr(args, "nbest") and args.num_shards > 1:
+        if not 0 <= args.shard_id < args.num_shards:
+            raise KibitzError(f"--shard-id must be from 0 to {args.num_shards - 1}")
+        args.distributed_world_size, args.distributed_rank = args.num_shards, args.shard_id
 
-    @wraps(parse)
-    def parse_with_shards(*given: Any, **named: Any) -> Any:
-        args = parse(*given, **named)
-        if hasattr(args, "sampling_latents") and hasattr(args, "nbest") and args.num_shards > 1:
-            if not 0 <= args.shard_id < args.num_shards:
-                raise KibitzError(f"--shard-id must be from 0 to {args.num_shards - 1}")
-            args.distributed_world_size, args.distributed_rank = args.num_shards, args.shard_id
-        return args
 
-    options.parse_args_and_arch = parse_with_shards
+def _check_words_before_resuming() -> None:
+    """fairseq's trainer takes any weights that fit, though their ids may mean other words."""
+    load = Trainer.load_checkpoint
+
+    @wraps(load)
+    def load_checked(trainer: Trainer, filename: str, *given: Any, **named: Any) -> Any:
+        if isinstance(task := trainer.task, CommentingTask) and Path(filename).is_file():
+            difference = task.profile.difference_from(read_saved(Path(filename)).profile)
+            if difference:
+                raise InputError(
+                    filename,
+                    f"was trained on data that differs from {task.cfg.data} in its {difference}, "
+                    "so it cannot be resumed; name a new --save-dir",
+                )
+        return load(trainer, filename, *given, **named)
+
+    Trainer.load_checkpoint = load_checked
 
 
 def _copy_checkpoints_whole() -> None:

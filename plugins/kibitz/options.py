@@ -20,7 +20,9 @@ def check_ranges(config: Any) -> None:
             continue
         if not (math.isfinite(value) and low <= value <= (math.inf if high is None else high)):
             allowed = f"at least {low}" if high is None else f"from {low} to {high}"
-            raise KibitzError(f"--{entry.name.replace('_', '-')} must be {allowed}, not {value}")
+            dashes = "--" if len(entry.name) > 1 else "-"
+            flag = dashes + entry.name.replace("_", "-")
+            raise KibitzError(f"{flag} must be {allowed}, not {value}")
 
 
 def checked(config_class: Any, cfg: Any) -> Any:

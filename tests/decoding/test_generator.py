@@ -113,6 +113,8 @@ def test_interactive_takes_plain_comments(demo, tmp_path):
         (("--sentiment", "angry"), "negative, neutral, positive.*predicted"),
         (("--sampling-latents", 0), "--sampling-latents must be"),
         (("--latent-temperature", "nan"), "--latent-temperature must be"),
+        (("--prefix-size", 1), "--prefix-size"),
+        (("--num-shards", 2, "--shard-id", 2), "--shard-id"),
         (("--min-len", 50), "--min-len"),
         (("--gen-subset", "dev"), "no dev split"),
     ],

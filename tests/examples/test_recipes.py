@@ -58,6 +58,17 @@ def test_weibo(demo, tmp_path):
     assert {"kl_discourse", "kl_word"} <= rows["alpha_0"].keys()
 
 
+@pytest.mark.parametrize(
+    ("name", "source", "arch", "task"),
+    [("danmaku", "comments", "sotvae_plus", "video"), ("replies", "posts", "sarn", "post")],
+)
+def test_the_main_recipes_prepare_then_train(demo, tmp_path, name, source, arch, task):
+    variables = {"ARCH": f"{arch}_tiny", "TRAIN": "--max-update 2"}
+    recipe(f"{name}/run.sh", demo.folder / source, tmp_path, "--classes", 5, **variables)
+    profile = kibitz.load(tmp_path / "checkpoints/checkpoint_last.pt").task.profile
+    assert (profile.task, len(profile.sentiments)) == (f"{task}_commenting", 5)
+
+
 def test_mixing(demo, tmp_path):
     printed = recipe("mixing/run.sh", demo.data, demo.post_data, tmp_path, "--max-update", 2)
     assert [part.count("\nD-") for part in printed.split("== ")[1:]] == [6] * 4

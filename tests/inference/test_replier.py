@@ -89,6 +89,9 @@ def test_search_returns_the_nearest_different_real_comments(demo, replier):
     assert len(set(texts(found)) & set(Texts(demo.post_data, "comments"))) == 5
     assert not any(each.generated for each in found)
 
+    [kept] = search.replace([Suggestion(queries[0], None, 0)], block_words=["BURNT"])
+    assert "tacos" in kept.text and "burnt" not in kept.text
+
 
 def test_mmi_reranks_the_beam_by_both_directions(demo, tmp_path):
     flags = ("--arch", "seq2seq_tiny", "--max-update", 80, "--warmup-updates", 10)

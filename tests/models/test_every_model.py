@@ -11,6 +11,7 @@ from kibitz.criterions.word_loss import token_nll
 from kibitz.layers.draw import Draw
 from kibitz.layers.noise import Noise
 from kibitz.layers.precision import reduced
+from kibitz.tasks.dataset import on_device
 from kibitz.text.vocabulary import PAD
 from tests.models.properties import (
     MODELS,
@@ -127,6 +128,14 @@ def test_extreme_values_stay_finite_in_float16(flags):
             parameter.data *= 300
     examples = [replace(each, frames=each.frames * 100) for each in random_examples()]
     assert criterion(model.half(), sample_of(examples))[0].isfinite()
+
+
+@pytest.mark.parametrize("flags", [each for each in MODELS if "base-arch" not in each], ids=short)
+def test_a_training_step_keeps_to_the_models_device(flags):
+    """The meta device stands in for a GPU: it too refuses to mix with the CPU."""
+    _, model, criterion = build(flags)
+    sample = on_device(sample_of(random_examples()), torch.device("meta"))
+    assert criterion(model.to("meta"), sample)[0].is_meta
 
 
 class Waits(TorchDispatchMode):

@@ -59,6 +59,8 @@ def test_videos_without_frames_train_beside_the_others_on_the_papers_schedule(de
     assert float(epochs[-1]["train_loss"]) < float(epochs[0]["train_loss"]) / 2
     with pytest.raises(InputError, match="differs from the model's data in its vocabulary"):
         fairseq("generate", demo.data, "--path", checkpoint)
+    with pytest.raises(InputError, match="cannot be resumed"):
+        train(demo.data, tmp_path / "model", *TINY)
 
 
 def test_batches_mix_videos_hold_little_padding_and_change_each_epoch(demo, commenter):

@@ -53,11 +53,12 @@ class BagVAE(CommentModel):
         prior = Gaussian(*self.prior(context).chunk(2, -1))
         both = torch.cat([context, self.bag(batch.comment)], -1)
         posterior = Gaussian(*self.posterior(both).chunk(2, -1))
-        start = self.start(torch.cat([context, posterior.sample()], -1))
+        latent = posterior.sample()
+        start = self.start(torch.cat([context, latent], -1))
         states, _ = self.gru(self.embedding(batch.previous), start.unsqueeze(0))
         real = batch.comment != PAD
         words = WordScores.of(self.output, states[real], batch.comment[real])
-        return ModelOutput(words, {"kl": Latent(posterior, prior)})
+        return ModelOutput(words, {"kl": Latent(posterior, prior, sample=latent)})
 
     def encode(self, batch: Batch) -> State:
         return State(self.bag(batch.context))

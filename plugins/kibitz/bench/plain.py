@@ -49,7 +49,7 @@ class PlainCriterion(FairseqCriterion):
 
 def padded(batch: Batch) -> Batch:
     lengths = {"context": CONTEXT_TOKENS, "previous": COMMENT_TOKENS, "comment": COMMENT_TOKENS}
-    longer = {
+    longer: dict[str, Any] = {
         name: F.pad(tokens, (0, max(0, length - tokens.shape[1])), value=PAD)
         for name, length in lengths.items()
         if (tokens := getattr(batch, name)) is not None

@@ -32,7 +32,7 @@ class PlainSoTVAE(Plain):
         self.fast, self._width = fast, fast.embedding.width
         self._heads = fast.coattention.text_layers[0].attention.heads
         self.dropout = nn.Dropout(fast.decoder.dropout.rate)
-        self.blocks = nn.ModuleList(
+        self.blocks: Any = nn.ModuleList(
             nn.ModuleList(_VectorAttention(self._width) for _ in range(_VECTORS))
             for _ in fast.decoder.layers
         )
@@ -50,7 +50,7 @@ class PlainSoTVAE(Plain):
         states = torch.cat([sentiment.unsqueeze(1), comment], 1)
         visible = F.pad(written, (1, 0), value=True).unsqueeze(1)
         states = self._layer(diversity.comment_encoder, states, states, visible)
-        rows = torch.arange(len(states))
+        rows = torch.arange(len(states), device=states.device)
         summary = diversity.norm(states[rows, written.sum(1)])
         posterior, prior = diversity.mixture.posterior(summary), diversity.mixture.prior(len(rows))
         masked = torch.rand_like(prior.mean) < diversity.mask_ratio * self.training
@@ -98,7 +98,8 @@ class PlainSoTVAE(Plain):
     def _batch_attention(
         self, text: Tensor, frames: Tensor, real: Tensor, groups: Any
     ) -> list[Tensor]:
-        stack, itself = self.fast.batch_attention, torch.eye(len(text), dtype=torch.bool)
+        stack = self.fast.batch_attention
+        itself = torch.eye(len(text), dtype=torch.bool, device=text.device)
         others = groups[:, None] != groups[None]
         text, frames = text.transpose(0, 1), frames.transpose(0, 1)
         for text_layer, frame_layer in zip(stack.text_layers, stack.frame_layers, strict=True):
@@ -126,7 +127,9 @@ class PlainSoTVAE(Plain):
         biases = (decoder.vector_attention.bias / _VECTORS).split(width)
 
         states = self._embed(previous)
-        causal = torch.ones(1, *[previous.shape[1]] * 2, dtype=torch.bool).tril()
+        causal = torch.ones(
+            1, *[previous.shape[1]] * 2, dtype=torch.bool, device=states.device
+        ).tril()
         for layer, blocks, weight, bias in zip(
             decoder.layers, self.blocks, values, biases, strict=True
         ):
@@ -140,8 +143,8 @@ class PlainSoTVAE(Plain):
         return self.fast.output(decoder.norm(states))
 
     def _embed(self, tokens: Tensor) -> Tensor:
-        rates = 10_000 ** -torch.linspace(0, 1, self._width // 2)
-        angles = torch.arange(tokens.shape[1])[:, None] * rates
+        rates = 10_000 ** -torch.linspace(0, 1, self._width // 2, device=tokens.device)
+        angles = torch.arange(tokens.shape[1], device=tokens.device)[:, None] * rates
         positions = torch.cat([angles.sin(), angles.cos()], -1)
         return self.dropout(self.fast.embedding.table(tokens) * self._width**0.5 + positions)
 

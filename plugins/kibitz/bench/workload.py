@@ -55,7 +55,7 @@ class Workload:
 
     def training_batch(self, size: int) -> list[Example]:
         """Its contexts are of one length, as they are when a corpus is sorted into batches."""
-        length = _CONTEXT + self._rng.integers(-4, 5)
+        length = _CONTEXT + int(self._rng.integers(-4, 5))
         return [self._example(length, group) for group in range(size)]
 
     def _example(self, length: int, group: int) -> Example:

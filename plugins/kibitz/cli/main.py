@@ -2,6 +2,9 @@
 
 import logging
 import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -41,6 +44,21 @@ for command in (
     user_dir,
 ):
     app.command()(command)
+
+
+@app.callback()
+def register(
+    folder: Annotated[
+        Path | None,
+        typer.Option(
+            "--user-dir", exists=True, help="Registers a third party's model, as in fairseq."
+        ),
+    ] = None,
+) -> None:
+    if folder:
+        from fairseq.utils import import_user_module
+
+        import_user_module(Namespace(user_dir=str(folder)))
 
 
 def main() -> None:

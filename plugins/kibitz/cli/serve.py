@@ -24,9 +24,7 @@ def serve(
     queue: Annotated[int, Option(min=1, help="Waiting requests; one more gets 429.")] = QUEUE,
     block_words: writing.BlockWords = None,
     precision: writing.Precision = "auto",
-    frame_encoder: Annotated[
-        str | None, Option(help="Where the model's frame encoder is, if it has moved.")
-    ] = None,
+    frame_encoder: writing.FrameEncoder = None,
 ) -> None:
     """Serve a model over HTTP, with a page that plays its comments over a video."""
     if token is not None and not (token and all("!" <= letter <= "~" for letter in token)):

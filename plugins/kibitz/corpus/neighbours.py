@@ -21,7 +21,7 @@ def borrow_comments(
     comments = index.vectors(token_counts(Ragged.open(folder, "comments.tokens"), vocabulary))
     by_post = Ragged(np.argsort(owners, kind="stable"), np.append(0, np.bincount(owners).cumsum()))
 
-    pairs = [np.empty((0, 2), np.int64)]
+    pairs: list[np.ndarray] = [np.empty((0, 2), np.int64)]
     for row, nearest in enumerate(index.nearest(posts, neighbours + 1)):
         offers = [by_post[post] for post in training_posts[nearest[nearest != row][:neighbours]]]
         if offers:

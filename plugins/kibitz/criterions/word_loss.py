@@ -36,9 +36,9 @@ def token_nll(words: WordScores) -> Tensor:
     return -torch.logaddexp(words.copying.written - nll, words.copying.copied)
 
 
-def _factors(words: WordScores) -> list[Tensor]:
+def _factors(words: WordScores) -> tuple[Tensor, Tensor, Tensor]:
     dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else words.weight.dtype
-    return [tensor.to(dtype) for tensor in (words.features, words.weight, words.bias)]
+    return words.features.to(dtype), words.weight.to(dtype), words.bias.to(dtype)
 
 
 def _slices(

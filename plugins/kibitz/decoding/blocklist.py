@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from kibitz.errors import InputError, KibitzError
@@ -27,11 +27,21 @@ def _fold(text: str) -> str:
     return unicodedata.normalize("NFKD", text).casefold()
 
 
+def holding_any(words: Iterable[str]) -> Callable[[str], bool]:
+    """The test of a whole text, by the rule of `Blocklist`."""
+    folded = _folded(words)
+    return lambda text: any(map(_fold(text).__contains__, folded))
+
+
+def _folded(words: Iterable[str]) -> set[str]:
+    return {_fold(clean_text(word)) for word in words} - {""}
+
+
 class Blocklist:
     """Matches anywhere, since Chinese marks no word boundaries, and in any case or width."""
 
     def __init__(self, words: Iterable[str], surfaces: Sequence[str]) -> None:
-        folded = {_fold(clean_text(word)) for word in words} - {""}
+        folded = _folded(words)
         if any(len(word) > 4 * MAX_WORD_LENGTH for word in folded):  # folding can lengthen a word
             raise KibitzError(f"a blocked word can have at most {MAX_WORD_LENGTH} characters")
         self._surfaces = [_fold(surface) for surface in surfaces]

@@ -35,6 +35,8 @@ def build_generator(
         )
     if ours and not models[0].writes:
         raise KibitzError("this model only ranks comments; use `kibitz evaluate`, or `rank`")
+    if options.constraints or options.prefix_size:  # they can force a token that the guard forbids
+        raise KibitzError("--constraints and --prefix-size do not work on Kibitz's tasks")
     if options.max_len_a or options.match_source_len:
         raise KibitzError("a comment's length does not follow its context's; use --max-len-b")
     sampling.check(models[0])

@@ -47,7 +47,7 @@ def context_noise(batch: Batch, seed: int) -> Noise:
     seconds = [0] * len(batch.context) if batch.seconds is None else batch.seconds.tolist()
     seeds = batch.seeds or [0] * len(seconds)
     identities = (
-        repr((seed + own, second, [token for token in context if token != PAD])).encode()
+        repr((int(seed) + int(own), second, [token for token in context if token != PAD])).encode()
         for own, second, context in zip(seeds, seconds, batch.context.tolist(), strict=True)
     )
     digests = (blake2b(identity, digest_size=8).digest() for identity in identities)

@@ -84,8 +84,6 @@ class LatentGenerator:
     def generate(
         self, models: Any, sample: dict[str, Any], **options: Any
     ) -> list[list[Hypothesis]]:
-        if options.get("constraints") is not None:
-            raise KibitzError("--constraints does not work with latent sampling")
         batch, prefixes = Batch.from_sample(sample), options.get("prefix_tokens")
         encoded = self._model.encode(batch)
         noise = context_noise(batch, self._sampling.seed)

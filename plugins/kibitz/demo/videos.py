@@ -7,6 +7,7 @@ its wording is free, which leaves it to the latent.
 
 import random
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -67,7 +68,7 @@ def write_video(path: Path, colours: list[str]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     rows, columns = np.mgrid[:_SIDE, :_SIDE]
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libvpx-vp9", rate=_RATE, options=_QUICK_AND_CLEAN)
+        stream: Any = container.add_stream("libvpx-vp9", rate=_RATE, options=_QUICK_AND_CLEAN)
         stream.width = stream.height = _SIDE
         for tick in range(len(colours) * _RATE):
             centre = _SIDE / 2 + _SIDE / 5 * np.sin(tick / 5)

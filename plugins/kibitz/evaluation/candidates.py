@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kibitz.errors import InputError, KibitzError
+from kibitz.errors import InputError
 from kibitz.evaluation.overlap import Overlap
 from kibitz.evaluation.splits import Case, Split
 from kibitz.evaluation.splits.base import MOST_TRUE
@@ -36,8 +36,6 @@ class Exam:
 
 def set_exam(split: Split, protocol: str | None, limit: int, seed: int) -> Exam:
     """A seeded sample of `limit` cases, or all if it is 0. With no `protocol`, no candidates."""
-    if protocol not in (None, *PROTOCOLS):
-        raise KibitzError(f"no protocol {protocol!r}; --candidates is {' or '.join(PROTOCOLS)}")
     exam = Exam(split)
     decoys = _Livebot(split, seed) if protocol == LIVEBOT else _unrelated(split)
     for index in np.random.default_rng(seed).permutation(len(split)).tolist():

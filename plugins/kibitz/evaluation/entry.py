@@ -24,7 +24,8 @@ WRITING: dict[str, Callable[[str], Any]] = {
     "top_p": float,
     "no_repeat_ngram": int,
 }
-_TYPES = RANKING | WRITING | {"precision": str.lower, "mmi_model": Path, "search": Path}
+_TYPES = RANKING | WRITING
+_TYPES |= {"precision": str.lower, "mmi_model": Path, "search": Path}
 _SHAPE = re.compile(r"(?:([^=/]+)=)?(.+?)((?:,[\w-]+=[^,]*)*)", re.DOTALL)
 
 

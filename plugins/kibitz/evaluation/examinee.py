@@ -57,11 +57,13 @@ class Examinee:
             task.profile = replace(ours, vocabulary=_AsStored(ours.vocabulary, split))
         self._same_classes = ours.sentiments == theirs.sentiments
 
-        options = {"oversample": 1, "n": count} | self._entry.only(WRITING)
+        options: dict[str, Any] = {"oversample": 1, "n": count} | self._entry.only(WRITING)
         if classes := len(self.writer.sentiments):
             options.setdefault("sentiment", "mixed" if count % classes else "all")
             if str(options["sentiment"]).lower() == "all":
-                options["n"] = max(1, count // classes)
+                if count % classes:
+                    raise KibitzError(f"with sentiment=all, -n must be a multiple of {classes}")
+                options["n"] = count // classes
         self._options = Options(**options)
         if self.writes:
             self.writer.generator(self._options)

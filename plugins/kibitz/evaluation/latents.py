@@ -33,7 +33,7 @@ def latent_measures(writer: Writer, examples: Sequence[Example], seed: int) -> d
         totals = ranker.scores(examples, [[comment[:-1]] for comment in comments])[SUM]
         return {"perplexity": perplexity_of(-np.concatenate(totals), lengths)}
 
-    figures = defaultdict(list)
+    figures: dict[str, list[float]] = defaultdict(list)
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         for start in progress(range(0, len(examples), _AT_ONCE), "Weighing latents"):

@@ -10,7 +10,7 @@ import numpy as np
 from kibitz.corpus.profile import read_meta
 from kibitz.errors import KibitzError
 from kibitz.evaluation.baselines import BASELINES, rank_trivially, viewers, write_trivially
-from kibitz.evaluation.candidates import CANDIDATES, LIVEBOT, SAME_VIDEO, Exam, set_exam
+from kibitz.evaluation.candidates import CANDIDATES, LIVEBOT, PROTOCOLS, SAME_VIDEO, Exam, set_exam
 from kibitz.evaluation.entry import Entry
 from kibitz.evaluation.examinee import Examinee
 from kibitz.evaluation.judge import Judge
@@ -106,6 +106,8 @@ def _check(entries: Sequence[Entry], baseline: str | None, protocol: Protocol) -
         raise KibitzError("give a model with --path, or a trivial one with --baseline")
     if baseline not in (None, *BASELINES):
         raise KibitzError(f"no baseline {baseline!r}; choose from {', '.join(BASELINES)}")
+    if protocol.candidates not in PROTOCOLS:
+        raise KibitzError(f"--candidates is {' or '.join(PROTOCOLS)}, not {protocol.candidates!r}")
     if twice := [name for name in names if names.count(name) > 1]:
         raise KibitzError(f"two rows are called {twice[0]}; name each with --path NAME=MODEL")
     if unknown := set(protocol.parts) - set(PARTS):

@@ -69,7 +69,8 @@ class Replier(Writer):
             replies = self.draw(self.reranker(Options(n=n, **options), Path(mmi_model)), prompts)
         else:
             replies = self.write(prompts)
-        return [search.replace(each) for each in replies] if search else replies
+        blocked = options.get("block_words", ())
+        return [search.replace(each, blocked) for each in replies] if search else replies
 
     def rank(
         self, post: str, candidates: Sequence[str], images: Images | None = None, **ranking: Any

@@ -1,5 +1,6 @@
 """SARN's search variant: generated words as a query into the real training comments."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -10,7 +11,10 @@ from kibitz.corpus.arrays import Ragged, Texts
 from kibitz.corpus.examples import split_rows
 from kibitz.corpus.profile import Profile
 from kibitz.corpus.tfidf import TfidfIndex, token_counts
+from kibitz.decoding.blocklist import holding_any
 from kibitz.inference.suggestion import Suggestion
+
+_SPARES = 20  # further neighbours, in place of those with a blocked word
 
 
 class CommentSearch:
@@ -23,14 +27,18 @@ class CommentSearch:
         counts = token_counts(Ragged.open(data, "comments.tokens"), len(self._vocabulary))
         self._index = TfidfIndex(counts[self._rows])
 
-    def replace(self, queries: list[Suggestion]) -> list[Suggestion]:
+    def replace(
+        self, queries: list[Suggestion], block_words: Collection[str] = ()
+    ) -> list[Suggestion]:
         """For each query the nearest comment not yet taken, if any shares a word with it."""
         tokens = [self._vocabulary.encode(query.text) for query in queries]
         ragged = Ragged(np.fromiter(chain(*tokens), np.int32), np.cumsum([0, *map(len, tokens)]))
-        candidates = self._index.nearest(token_counts(ragged, len(self._vocabulary)), len(queries))
+        counts, blocked = token_counts(ragged, len(self._vocabulary)), holding_any(block_words)
+        candidates = self._index.nearest(counts, len(queries) + _SPARES)
         found: dict[int, Suggestion] = {}
         for query, nearest in zip(queries, candidates, strict=True):
-            for index in [index for index in nearest if index not in found][:1]:
-                text = self._texts[self._rows[index]]
-                found[index] = replace(query, text=text, sentiment=None, generated=False)
+            for index in nearest:
+                if index not in found and not blocked(text := self._texts[self._rows[index]]):
+                    found[index] = replace(query, text=text, sentiment=None, generated=False)
+                    break
         return list(found.values())

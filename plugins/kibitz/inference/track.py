@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kibitz.decoding.latent_generator import ALL
+from kibitz.decoding.latent_generator import ALL, MAX_LATENTS
 from kibitz.errors import KibitzError
 from kibitz.formats import Comment
 from kibitz.inference.suggestion import Options, Prompt, Suggestion
@@ -100,4 +100,4 @@ class Track:
         if str(self.options.sentiment).strip().lower() == ALL:
             density /= len(self._commenter.sentiments)
         self._owed, count = math.modf(self._owed + density * self.every / 60)
-        return int(count)
+        return min(int(count), MAX_LATENTS)

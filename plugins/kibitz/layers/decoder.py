@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -44,7 +45,8 @@ class _DecoderLayer(nn.Module):
     def __init__(self, size: BlockSize, sequences: int) -> None:
         super().__init__()
         self.self_attention = _SelfAttention(size)
-        self.cross_attentions = nn.ModuleList(CrossAttention(size) for _ in range(sequences))
+        attentions = nn.ModuleList(CrossAttention(size) for _ in range(sequences))
+        self.cross_attentions = cast(Sequence[CrossAttention], attentions)
         self.feed_forward = FeedForward(size)
 
 
@@ -59,7 +61,8 @@ class Decoder(nn.Module):
         super().__init__()
         if vectors:
             self.vector_attention = nn.Linear(vectors * size.width, layers * size.width)
-        self.layers = nn.ModuleList(_DecoderLayer(size, sequences) for _ in range(layers))
+        stack = nn.ModuleList(_DecoderLayer(size, sequences) for _ in range(layers))
+        self.layers = cast(Sequence[_DecoderLayer], stack)
         self.dropout = Dropout(size.dropout)
         self.norm = nn.LayerNorm(size.width)
 

@@ -17,7 +17,7 @@ from kibitz.models.sizes import WidthConfig
 class Baseline(CommentModel):
     has_latents = False
 
-    def __init__(self, config: WidthConfig, dimensions: Dimensions, decoder: nn.Module) -> None:
+    def __init__(self, config: WidthConfig, dimensions: Dimensions, decoder: Any) -> None:
         """`decoder` is a `Decoder` or a `RecurrentDecoder`."""
         super().__init__()
         self.embedding = WordEmbedding(dimensions.vocabulary, config.embed_dim, config.dropout)

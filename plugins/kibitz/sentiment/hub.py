@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from kibitz.errors import InputError, KibitzError, import_extra
+from kibitz.errors import InputError, KibitzError
 from kibitz.sentiment.classes import class_index, smallest_scale, standard_name
 from kibitz.sentiment.labeller import Labeller, Labels
+from kibitz.text.pretrained import load_pretrained
 
 BATCH = 32
 MOST_TOKENS = 512
@@ -52,25 +53,12 @@ class HubLabeller(Labeller):
 
 
 def _load(source: str) -> tuple[Any, Any]:
-    transformers = import_extra("transformers", "hub")
-    import torch
-
-    try:
-        model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
-            source, trust_remote_code=False, weights_only=True, output_loading_info=True
-        )
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-    except Exception as error:  # each library underneath has its own type for a bad file
-        reason = str(error).strip().partition("\n")[0].partition(". ")[0]
-        raise InputError(
-            source, f"is not a folder or Hugging Face name of a usable text classifier ({reason})"
-        ) from error
-    # transformers makes up whatever is missing, and the labels would then be noise.
-    if report["missing_keys"]:
+    tokenizer, model, missing = load_pretrained(
+        source, "AutoModelForSequenceClassification", "classifier"
+    )
+    if missing:  # the labels would be noise
         raise InputError(source, "has no trained weights for classifying; name a sentiment model")
-    if len(tokenizer) <= len(tokenizer.all_special_tokens):
-        raise InputError(source, "has no tokenizer; save it in the model's folder")
-    return tokenizer, model.float().eval().to("cuda" if torch.cuda.is_available() else "cpu")
+    return tokenizer, model
 
 
 def _class_of_output(source: str, outputs: list[str], meanings: Sequence[str]) -> np.ndarray:

@@ -140,6 +140,10 @@ class CommentingTask(FairseqTask):
             )
         if self.profile.frame_dim and not trained.frame_dim:
             logger.warning("The model was trained without frames, so it does not look at these.")
+        elif self.profile.frame_encoder not in (None, trained.frame_encoder):
+            logger.warning(
+                "The model's frames came from another encoder, %s.", trained.frame_encoder
+            )
         self.profile = replace(trained, task=self.name)
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:

@@ -53,7 +53,7 @@ class DataBin:
             sides.append(Side(sentences, np.arange(len(sentences.lengths())), limit))
         if len(sides[0].rows) != len(sides[1].rows):
             raise InputError(self._folder, f"has unequal numbers of posts and comments in {split}")
-        return Pairs(*sides)
+        return Pairs(sides[0], sides[1])
 
     def _dictionary(self, language: str) -> Dictionary:
         path = self._folder / f"dict.{language}.txt"

@@ -18,6 +18,8 @@ def check_model(model: type, arch: str) -> None:
             f"--arch {arch} is not an encoder-decoder that reads text and writes word by word, "
             "so it cannot turn a context into a comment"
         )
+    if model.__module__.startswith("fairseq.models.fconv"):
+        raise KibitzError(f"--arch {arch} takes flags that only its own task, translation, has")
 
 
 def check_criterion(criterion_class: type, name: str, model: Any) -> None:

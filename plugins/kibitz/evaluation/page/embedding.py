@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from kibitz.errors import InputError, import_extra
+from kibitz.errors import InputError
+from kibitz.text.pretrained import load_pretrained
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 
@@ -26,27 +27,13 @@ def character_vectors(texts: Sequence[str]) -> np.ndarray:
 @lru_cache(maxsize=1)  # loaded to check it before an evaluation, and used after
 def load_encoder(source: str) -> Embed:
     """The mean of a Hugging Face encoder's last states."""
-    transformers = import_extra("transformers", "hub")
     import torch
 
-    try:
-        model, report = transformers.AutoModel.from_pretrained(
-            source, trust_remote_code=False, weights_only=True, output_loading_info=True
-        )
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-    except Exception as error:  # each library underneath has its own type for a bad file
-        reason = str(error).strip().partition("\n")[0].partition(". ")[0]
-        raise InputError(
-            source, f"is not a folder or Hugging Face name of a usable text encoder ({reason})"
-        ) from error
-    # transformers makes up whatever is missing. The pooler may be, since it is not used.
-    if any("pooler" not in key for key in report["missing_keys"]):
+    tokenizer, model, missing = load_pretrained(source, "AutoModel", "encoder")
+    if any("pooler" not in key for key in missing):  # the pooler is not used
         raise InputError(source, "lacks some of its weights; name a trained text encoder")
-    if len(tokenizer) <= len(tokenizer.all_special_tokens):
-        raise InputError(source, "has no tokenizer; save it in the model's folder")
     if model.config.is_encoder_decoder or tokenizer.pad_token is None:
         raise InputError(source, "is a model that writes text; name an encoder, such as BERT")
-    model = model.float().eval().to("cuda" if torch.cuda.is_available() else "cpu")
     # RoBERTa and its kin keep two positions for themselves.
     positions = getattr(model.config, "max_position_embeddings", 0) - 2
     most_tokens = min(limit for limit in (_MOST_TOKENS, positions) if limit > 0)

@@ -1,6 +1,7 @@
 """The Matching Transformer, which only ranks: a moment and a candidate attend to each other."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -43,7 +44,7 @@ class MatchingTransformer(CommentModel):
             for dim in self.feature_dims
         )
         single = [False, False, *[dimensions.frames <= 1] * len(self.feature_dims)]
-        self.layers = nn.ModuleList(
+        self.layers: Any = nn.ModuleList(
             nn.ModuleList(FusionLayer(size, others=len(single) - 1) for _ in single)
             for _ in range(config.encoder_layers)
         )

@@ -83,7 +83,7 @@ class SoTVAEPlus(CommentModel):
     def encode(self, batch: Batch) -> State:
         words = self.embedding.sequence(batch.context, positioned=False)
         text, rows = self.context_encoder(words, batch.context_ages()), len(batch.context)
-        source = self.pointer and Shared(self.pointer.prepare(batch.context, text), rows)
+        source = Shared(self.pointer.prepare(batch.context, text), rows) if self.pointer else None
         return State(
             Pooled(text.mean(), self.frame_pooling(self.frame_embedding(batch))),
             self.decoder.start([text] * self.sequences),
@@ -109,6 +109,7 @@ class SoTVAEPlus(CommentModel):
         logits, state = self._write_or_copy(state, tokens)
         if not (state.draw and state.draw.steering):
             return logits, state
+        assert state.draw.sentiment is not None
         votes = state.votes + self.word_sentiments.votes[tokens].float()
         fitting = self.word_sentiments.next_words(votes, state.decoder.length, state.draw.sentiment)
         return logits.add(fitting, alpha=state.draw.steering), replace(state, votes=votes)

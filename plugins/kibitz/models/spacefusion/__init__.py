@@ -6,10 +6,12 @@ from kibitz.models.spacefusion.network import SpaceFusion, SpaceFusionConfig
 
 __all__ = ["SpaceFusion", "SpaceFusionConfig"]
 
-for size, sizes in {
+_SIZES: dict[str, dict[str, float]] = {
     "": {},
     "_small": {"embed_dim": 96, "hidden_dim": 160, "dropout": 0.1},
     "_tiny": {"embed_dim": 24, "hidden_dim": 32, "latent_dim": 32},
-}.items():
+}
+
+for size, sizes in _SIZES.items():
     recipe = REPLY_RECIPES[size] | {"criterion": "fusion"}
     register_architecture("spacefusion", "spacefusion" + size, sizes=sizes, recipe=recipe)
