@@ -35,22 +35,25 @@ def resolve(precision: str, device: torch.device) -> str:
 
 
 def reduced(model: ModelT, precision: str) -> ModelT:
-    """For inference, a model with its linear layers in `precision`, and the rest shared."""
+    """For inference, a model with its linear layers in `precision`, its LSTMs in bfloat16 where
+    that is native, and the rest shared."""
     precision = resolve(precision, next(model.parameters()).device)
     if precision == FP32:
         return model
     layer_class = _Bfloat16Linear if precision == BF16 else _Int8Linear
     copies: dict[int, Any] = {id(tensor): tensor for tensor in model.parameters()}
-    copies |= {id(layer): layer_class(layer) for layer in _linear_layers(model)}
+    copies |= {id(layer): layer_class(layer) for layer in _layers(model, nn.Linear)}
+    if is_native(BF16):
+        copies |= {id(layer): _Bfloat16LSTM(layer) for layer in _layers(model, nn.LSTM)}
     return deepcopy(model, copies)
 
 
-def _linear_layers(module: nn.Module) -> list[nn.Linear]:
-    if isinstance(module, nn.Linear):
+def _layers(module: nn.Module, kind: type[ModelT]) -> list[ModelT]:
+    if isinstance(module, kind):
         return [module]
     if type(module).__module__.startswith("fairseq."):  # these read their layers' weights directly
         return []
-    return [layer for child in module.children() for layer in _linear_layers(child)]
+    return [layer for child in module.children() for layer in _layers(child, kind)]
 
 
 class _Bfloat16Linear(nn.Module):
@@ -70,6 +73,17 @@ class _Bfloat16Linear(nn.Module):
         return nn.functional.linear(*operands).float()
 
 
+class _Bfloat16LSTM(nn.Module):
+    def __init__(self, layer: nn.LSTM) -> None:
+        super().__init__()
+        self._layer, self.num_layers = deepcopy(layer).bfloat16(), layer.num_layers
+
+    def forward(self, inputs: Tensor, state: tuple[Tensor, ...] | None = None) -> Any:
+        state = state and tuple(part.bfloat16() for part in state)
+        outputs, last = self._layer(inputs.bfloat16(), state)
+        return outputs.float(), tuple(part.float() for part in last)
+
+
 class _Int8Linear(nn.Module):
     """Each row of the weights, and each row of the input, has a scale of its own."""
 
@@ -87,5 +101,6 @@ class _Int8Linear(nn.Module):
 
 
 def _quantized(rows: Tensor) -> tuple[Tensor, Tensor]:
-    scale = rows.abs().amax(-1, keepdim=True).clamp_(min=1e-20) / 127
+    largest = torch.maximum(rows.amax(-1, keepdim=True), -rows.amin(-1, keepdim=True))
+    scale = largest.clamp_(min=1e-20) / 127
     return (rows / scale).round_().to(torch.int8), scale

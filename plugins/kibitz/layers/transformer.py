@@ -51,6 +51,8 @@ class Attention(nn.Module):
         mask = None if visible is None else visible.unsqueeze(1)
         if queries.is_cpu and queries.requires_grad:
             mixed = _by_products(queries, keys, values, mask, causal)
+        elif queries.is_cpu and queries.shape[2] == 1 and mask is None:
+            mixed = _of_one_query(queries, keys, values)
         else:
             mixed = F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)
         return mixed.transpose(1, 2).flatten(2)
@@ -67,6 +69,12 @@ def _by_products(
     if mask is not None:
         scores = scores + torch.where(mask, 0.0, -torch.inf)
     return (scores.softmax(-1) @ values.float()).to(values.dtype)
+
+
+def _of_one_query(query: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """A decoding step, where a matrix product for each head is too small to pay for its call."""
+    scores = (query * query.shape[-1] ** -0.5 * keys).sum(3, keepdim=True)
+    return (scores.softmax(2) * values).sum(2, keepdim=True)
 
 
 class CrossAttention(nn.Module):
