@@ -15,7 +15,7 @@ demo: setup
 	$(BIN)/kibitz demo
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

@@ -95,6 +95,7 @@ def test_latents_and_states_follow_a_reordering_of_the_rows(flags):
 @every_model
 def test_every_parameter_gets_a_gradient(flags):
     _, model, criterion = build(flags)
+    criterion.config.kl_floor = 0  # a KL below its floor teaches the prior nothing
     criterion(model, sample_of(random_examples()))[0].backward()
     assert [n for n, p in model.named_parameters() if p.grad is None] == []
     # A bias on fairseq's attention keys shifts all scores alike.
