@@ -5,8 +5,9 @@ source "$(dirname "$0")/table.sh"
 prepare posts
 row sarn sarn
 variant sarn_search sarn "search=$out/data"
-row alpha_0 sarn --bow-weight 0
-row beta_0 sarn --aux-weight 0
+row no_kl_floor sarn --kl-floor 0  # a floor would hide what α and β do
+row alpha_0 sarn --kl-floor 0 --bow-weight 0
+row beta_0 sarn --kl-floor 0 --aux-weight 0
 for arch in vrnn cvrnn spacefusion seq2seq; do
   row "$arch" "$arch"
 done

@@ -14,6 +14,7 @@ REPLY_RECIPES: dict[str, dict[str, Any]] = {
         "lr": [4e-3],
         "lr_scheduler": "linear_decay",
         "kl_warmup_updates": 1000,
+        "kl_floor": 6.0,  # about the paper's KL at each level; so short a run would leave none
         "max_context_tokens": 50,  # reading 100 would take as long as all the rest
         "max_update": 2500,
         "save_interval_updates": 1000,
@@ -25,7 +26,7 @@ REPLY_RECIPES: dict[str, dict[str, Any]] = {
         "lr": [1.5e-2],
         "warmup_updates": 100,
         "kl_warmup_updates": 300,
-        "kl_floor": 1.5,  # or so short a run leaves the latents unused
+        "kl_floor": 1.5,
         "max_update": 500,
         "precision": "fp32",
     },

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from kibitz.layers.draw import Draw
 from kibitz.layers.gaussians import Gaussian
+from kibitz.layers.output import zipf_output
 from kibitz.layers.records import Latent, WordScores
 from kibitz.layers.recurrent import mlp
 from kibitz.models.sarn.config import SARNConfig
@@ -19,7 +20,11 @@ class StochasticLevel(nn.Module):
         self.prior = mlp(condition_dim, config.mlp_dim, 2 * config.latent_dim)
         self.posterior = mlp(condition_dim + evidence_dim, config.mlp_dim, 2 * config.latent_dim)
         # Predicting words from the latent alone keeps it from vanishing (Eq. 14 and 15).
-        self.guess = mlp(config.latent_dim, config.auxiliary_dim, vocabulary)
+        self.guess = nn.Sequential(
+            nn.Linear(config.latent_dim, config.auxiliary_dim),
+            nn.Tanh(),
+            zipf_output(config.auxiliary_dim, vocabulary),
+        )
 
     def infer(self, condition: Tensor, evidence: Tensor) -> tuple[Tensor, Tensor]:
         """A latent from the posterior, and that posterior's parameters for `terms`."""

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from kibitz.layers.draw import Draw
 from kibitz.layers.dropout import Dropout
+from kibitz.layers.output import zipf_output
 from kibitz.layers.packing import Packing, Shared
 from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
 from kibitz.layers.recurrent import BiLSTM, Reading
@@ -63,7 +64,7 @@ class SARN(CommentModel):
         self.readout = nn.Sequential(
             nn.Linear(3 * hidden + latent, config.mlp_dim), nn.Tanh(), Dropout(config.dropout)
         )
-        self.output = nn.Linear(config.mlp_dim, dimensions.vocabulary)
+        self.output = zipf_output(config.mlp_dim, dimensions.vocabulary)
         if config.init_std:
             for parameter in self.parameters():
                 nn.init.normal_(parameter, std=config.init_std if parameter.dim() > 1 else 0)

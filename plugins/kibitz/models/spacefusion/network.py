@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from kibitz.layers.draw import Draw
 from kibitz.layers.dropout import Dropout
+from kibitz.layers.output import zipf_output
 from kibitz.layers.records import Batch, Codes, Dimensions, ModelOutput, WordScores
 from kibitz.layers.recurrent import BiLSTM
 from kibitz.layers.rows import Rows
@@ -48,7 +49,7 @@ class SpaceFusion(CommentModel):
         self.reply_reader, self.reply_code = BiLSTM(embed, hidden), nn.Linear(2 * hidden, latent)
         self.start = nn.Linear(latent, 2 * hidden)
         self.lstm = nn.LSTM(embed, hidden, batch_first=True)
-        self.output = nn.Linear(hidden, dimensions.vocabulary)
+        self.output = zipf_output(hidden, dimensions.vocabulary)
 
     def forward(self, batch: Batch) -> ModelOutput:
         """The comment is decoded from the post's code, from its own, and from a point between."""
