@@ -26,7 +26,7 @@ def comment(
     seed: writing.Seed = None,
     block_words: writing.BlockWords = None,
     latent_temperature: writing.LatentTemperature = 1.0,
-    steering: writing.Steering = 2.0,
+    steering: writing.Steering = 3.0,
     beam: writing.Beam = None,
     top_p: writing.TopP = None,
     no_repeat_ngram: writing.NoRepeatNgram = 2,

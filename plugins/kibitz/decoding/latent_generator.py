@@ -18,7 +18,7 @@ from kibitz.sentiment import class_index
 
 MAX_LATENTS = 1000
 PREDICTED, MIXED, ALL, REFERENCE = MODES = ("predicted", "mixed", "all", "reference")
-STEERING = 2.0
+STEERING = 3.0
 _ROWS_AT_ONCE = 512  # bounds memory, however many latents and beams are asked for
 
 
