@@ -41,14 +41,22 @@ class SoTVAEPlus(CommentModel):
 
     def __init__(self, config: SoTVAEPlusConfig, dimensions: Dimensions) -> None:
         super().__init__()
-        size, width = config.block_size(), config.embed_dim
-        classes = dimensions.required_sentiments()
+        size, width, classes = (
+            config.block_size(),
+            config.embed_dim,
+            dimensions.required_sentiments(),
+        )
         self.embedding = WordEmbedding(dimensions.vocabulary, width, config.dropout)
         self.context_encoder = ContextEncoder(width, config.age_dropout)
         self.frame_embedding = FrameEmbedding(dimensions, width, config.frame_dropout)
         self.frame_pooling = AttentionPooling(width, single=self.frame_embedding.slots == 1)
         self.diversity = MixtureDiversity(
-            size, classes, config.latent_dim, config.prior_std, config.mask_ratio
+            size,
+            classes,
+            config.latent_dim,
+            config.prior_std,
+            config.mask_ratio,
+            config.latent_dropout,
         )
         self.predictor = SentimentPredictor(width, config.predictor_dim, classes)
         self.pace = mlp(2 * width, config.predictor_dim, 1) if dimensions.timed else None
