@@ -41,11 +41,8 @@ class SoTVAEPlus(CommentModel):
 
     def __init__(self, config: SoTVAEPlusConfig, dimensions: Dimensions) -> None:
         super().__init__()
-        size, width, classes = (
-            config.block_size(),
-            config.embed_dim,
-            dimensions.required_sentiments(),
-        )
+        size, width = config.block_size(), config.embed_dim
+        classes = dimensions.required_sentiments()
         self.embedding = WordEmbedding(dimensions.vocabulary, width, config.dropout)
         self.context_encoder = ContextEncoder(width, config.age_dropout)
         self.frame_embedding = FrameEmbedding(dimensions, width, config.frame_dropout)
