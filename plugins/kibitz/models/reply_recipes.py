@@ -13,7 +13,7 @@ REPLY_RECIPES: dict[str, dict[str, Any]] = {
         "batch_size": 64,
         "lr": [4e-3],
         "lr_scheduler": "linear_decay",
-        "kl_warmup_updates": 1000,
+        "kl_warmup_updates": 300,
         "kl_floor": 6.0,  # about the paper's KL at each level; so short a run would leave none
         "max_context_tokens": 50,  # reading 100 would take as long as all the rest
         "max_update": 2500,
