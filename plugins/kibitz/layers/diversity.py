@@ -67,11 +67,9 @@ class MixtureDiversity(Diversity):
         latent_dim: int,
         prior_std: float,
         mask_ratio: float,
-        latent_dropout: float = 0.0,
     ) -> None:
-        """A comment that loses its latent gets the prior's mean, which so comes to mean "any"."""
         super().__init__()
-        self.mask_ratio, self.latent_dropout = mask_ratio, latent_dropout
+        self.mask_ratio = mask_ratio
         self.sentiment_embedding = nn.Embedding(sentiments, size.width)
         self.comment_encoder = EncoderLayer(size)
         self.norm = nn.LayerNorm(size.width)
@@ -95,9 +93,6 @@ class MixtureDiversity(Diversity):
         if self.training:  # Eq. 10
             masked = torch.rand_like(latent) < self.mask_ratio
             latent = torch.where(masked, mix(prior.sample(), weights), latent)
-        if self.training and self.latent_dropout:
-            dropped = torch.rand_like(latent[:, :1]) < self.latent_dropout
-            latent = torch.where(dropped, mix(prior.mean, weights), latent)
         return Guidance(
             (sentiment_vector, self._encode(latent)),
             {"kl": Latent(posterior, prior, weights, sample)},

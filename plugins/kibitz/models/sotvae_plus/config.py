@@ -6,7 +6,6 @@ from kibitz.options import option
 
 @dataclass
 class SoTVAEPlusConfig(SentimentLatentConfig):
-    latent_dropout: float = option(0.5, "share of training comments that lose their latent", 0, 1)
     age_dropout: float = option(0.1, "share of training contexts that lose their ages", 0, 1)
     novelty_dropout: float = option(0.5, "share not told whether they repeat the context", 0, 1)
     no_copy: bool = option(False, "write every word from the vocabulary")

@@ -48,12 +48,7 @@ class SoTVAEPlus(CommentModel):
         self.frame_embedding = FrameEmbedding(dimensions, width, config.frame_dropout)
         self.frame_pooling = AttentionPooling(width, single=self.frame_embedding.slots == 1)
         self.diversity = MixtureDiversity(
-            size,
-            classes,
-            config.latent_dim,
-            config.prior_std,
-            config.mask_ratio,
-            config.latent_dropout,
+            size, classes, config.latent_dim, config.prior_std, config.mask_ratio
         )
         self.predictor = SentimentPredictor(width, config.predictor_dim, classes)
         self.pace = mlp(2 * width, config.predictor_dim, 1) if dimensions.timed else None
