@@ -9,6 +9,7 @@ import kibitz
 from kibitz.demo.videos import VERDICTS, write_video
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import Comment, read_comments
+from kibitz.inference.track import Track
 from tests.commands import refusal, run
 
 COLOURS = ["red"] * 3 + ["blue"] * 2 + ["yellow"] * 2 + ["green"] * 3
@@ -35,8 +36,30 @@ def test_a_track_follows_the_picture_the_viewers_and_the_sentiment(commenter, vi
 def test_with_a_video_alone_the_model_hears_itself(commenter, video):
     track = commenter.comment(video=video, every=1, n=3, oversample=1, seed=1)
     assert [comment.text.split()[2] for comment in track[::3]] == COLOURS
-    assert len({comment.text.split()[0] for comment in track[-15:]}) == 1
     assert {comment.sentiment for comment in track} == set(VERDICTS)
+    names = [comment.text.split()[0] for comment in track]
+    assert set(names[3:12]) <= set(names[:3])
+
+
+def test_a_model_that_hears_itself_does_not_stay_on_one_subject(commenter):
+    track, contexts, names = Track(commenter, n=1, seed=1), [], set()
+    for second in range(0, 108, 2):
+        prompt = track.prompt(second)
+        [comment] = track.place(prompt, commenter.write([prompt])[0])
+        contexts.append(len(prompt.heard))
+        names.add(comment.text.split()[0])
+    assert contexts == list(range(9)) * 6
+    assert len(names) > 1
+
+
+@pytest.mark.parametrize(
+    ("options", "viewers", "samples"), [({}, 0, True), ({}, 1, False), ({"beam": 2}, 0, False)]
+)
+def test_only_a_model_left_to_itself_samples_its_words(commenter, options, viewers, samples):
+    track = Track(commenter, n=1, **options)
+    for comment in VIEWERS[:viewers]:
+        track.hear(comment)
+    assert (track.prompt(2).options.top_p is not None) == samples
 
 
 def test_with_comments_alone_a_stray_time_does_not_stretch_the_track(commenter):

@@ -22,13 +22,16 @@ MAX_DENSITY = 6000
 _UNPREDICTED_DENSITY = 30
 _PREDICTED_DENSITIES = (2, 120)  # beyond, a screen is empty for long, or too full to read
 _REMEMBERED = 50
+_OWN_RUN = 8  # comments, after which a model that hears itself starts afresh
+_OWN_TOP_P = 0.3  # from no context, greedy search finds only a few stock phrases
 _TIME = attrgetter("time")
 
 
 class Track:
     """At each moment, in order: `prompt`, the model's `write`, then `place`.
 
-    Until it hears a viewer, the model's own comments are its context.
+    Until it hears a viewer, the model's own comments are its context. It would copy them
+    until one phrase filled the track, so it forgets them every so often, and samples its words.
     """
 
     def __init__(
@@ -78,7 +81,10 @@ class Track:
         )
         if not (count := self._n or self._count(prompt)):
             return None
-        return replace(prompt, options=replace(self.options, n=count), said=self._said)
+        options = replace(self.options, n=count)
+        if self.hears_itself and not (options.beam or options.top_p):
+            options = replace(options, top_p=_OWN_TOP_P)
+        return replace(prompt, options=options, said=self._said)
 
     def place(self, prompt: Prompt, suggestions: Sequence[Suggestion]) -> list[Comment]:
         """The comments, spread over the seconds until the next moment."""
@@ -88,7 +94,7 @@ class Track:
             for turn, each in enumerate(suggestions)
         ]
         if self.hears_itself:
-            self._own += placed
+            self._own = self._own + placed if len(self._own) < _OWN_RUN else []
         return placed
 
     def _count(self, prompt: Prompt) -> int:
