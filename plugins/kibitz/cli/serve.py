@@ -1,7 +1,8 @@
 """`kibitz serve`."""
 
 import logging
-from typing import Annotated
+import os
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -12,6 +13,8 @@ from kibitz.errors import KibitzError, import_extra
 from kibitz.serve.limits import QUEUE
 
 logger = logging.getLogger(__name__)
+
+_SMALL = 10_000_000  # parameters
 
 
 def serve(
@@ -40,8 +43,10 @@ def serve(
         access = Access(token, local=is_loopback(listener.getsockname()[0]))
         if not (access.local or token):
             logger.warning("With no --token, anyone who can reach this machine can use the model.")
+        writer = kibitz.load(model, precision=precision)
+        _choose_threads(writer.model)
         app = build_app(
-            kibitz.load(model, precision=precision),
+            writer,
             access,
             queue=queue,
             block_words=writing.blocked(block_words),
@@ -49,3 +54,12 @@ def serve(
         )
         typer.echo(f"serving at {listening.url(listener)}", err=True)
         listening.server(app).run([listener])
+
+
+def _choose_threads(model: Any) -> None:
+    """A small model's steps are so short that threads mostly wait for each other."""
+    import torch
+
+    small = sum(weight.numel() for weight in model.parameters()) < _SMALL
+    if small and "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(1)
