@@ -24,6 +24,7 @@ from kibitz.layers.precision import resolve
 from kibitz.metrics import macro_f1
 from kibitz.progress import progress
 from kibitz.tasks.dataset import batch_in_order
+from kibitz.tasks.gain import input_gains
 from kibitz.text import Vocabulary
 
 _AT_ONCE = 128
@@ -111,15 +112,20 @@ class Examinee:
         self.settings |= {name: "yes" for name in ("mmi_model", "search") if name in extra}
 
     def weigh_latents(self) -> None:
-        if self.writer.sentiments and not self._same_classes:
-            return  # its posterior needs each comment's class
+        """Measure what the model gains from its inputs and, if it writes, its likelihood."""
         task = self.writer.task
         encode, limit = task.profile.vocabulary.encode, task.cfg.max_comment_tokens
         examples = [
-            replace(prompt.example, comment=ended(encode(case.references[0]), limit))
+            replace(
+                prompt.example, comment=ended(encode(case.references[0]), limit), group=case.group
+            )
             for prompt, case in zip(self._prompts, self._judge.exam.cases, strict=True)
         ]
-        self.outcome.measures |= latent_measures(self.writer, examples, self._seed)
+        gains = input_gains(self.writer.model, examples, task.dimensions, self._seed)
+        self.outcome.measures |= {name: gain.measure() for name, gain in gains.items()}
+        # A posterior that takes a sentiment needs each comment's class.
+        if self.writes and (self._same_classes or not self.writer.sentiments):
+            self.outcome.measures |= latent_measures(self.writer, examples, self._seed)
 
     @cached_property
     def _prompts(self) -> list[Prompt]:

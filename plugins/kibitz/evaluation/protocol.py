@@ -68,7 +68,7 @@ def evaluate(
             examinee.rank()
         if WRITING in parts and examinee.writes:
             examinee.write()
-        if LATENTS in parts and examinee.writes:
+        if LATENTS in parts:
             examinee.weigh_latents()
 
     models = [examinee.outcome for examinee in examinees]

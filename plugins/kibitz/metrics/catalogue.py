@@ -40,6 +40,8 @@ _KNOWN = {
     "greedy": MetricInfo("Greedy", _OVERLAP, True, 1),
     "control": MetricInfo("Control", _CONTROL, True, 1),
     "predictor_f1": MetricInfo("Predictor F1", _CONTROL, True, 1),
+    "context_gain": MetricInfo("Context gain", _LATENTS, True, 2),
+    "frame_gain": MetricInfo("Frame gain", _LATENTS, True, 2),
     "kl": MetricInfo("KL", _LATENTS, None, 2),
     "active_units": MetricInfo("Active units", _LATENTS, None, 0),
     "perplexity": MetricInfo("Perplexity", _LATENTS, False, 1),
