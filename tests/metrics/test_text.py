@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from itertools import permutations
-from statistics import mean
+from statistics import harmonic_mean, mean
 from types import SimpleNamespace
 
 import pytest
@@ -66,15 +66,30 @@ def test_bleu_of_short_comments_uses_the_orders_that_they_have(text, reference):
 
 
 @both_languages
-def test_rouge_equals_rouge_score(language):
+def test_rouge_joins_the_best_precision_and_recall_of_rouge_score(language):
     samples = corpus(language)
     scorer = RougeScorer(["rougeL"], tokenizer=SimpleNamespace(tokenize=cut))
-    expected = mean(
-        scorer.score_multi(sample.references, hypothesis)["rougeL"].fmeasure
-        for sample in samples
-        for hypothesis in sample.hypotheses
-    )
+
+    def score(hypothesis, references):
+        found = [scorer.score(reference, hypothesis)["rougeL"] for reference in references]
+        best = [max(each.precision for each in found), max(each.recall for each in found)]
+        return harmonic_mean(best, weights=[1, 1.2**2])
+
+    expected = mean(score(text, each.references) for each in samples for text in each.hypotheses)
     assert values(*samples)["rouge_l"] == pytest.approx(100 * expected)
+
+
+@pytest.mark.parametrize(
+    ("hypothesis", "references", "expected"),
+    [
+        ("a b c d", ["a b", "a b c d e f g h"], 100),  # full recall of one, precision of the other
+        ("a b", ["a x b y"], 62.8866),  # precision 1, recall 1/2: 1.22 / 1.94
+        ("a x b y", ["a b"], 70.9302),  # precision 1/2, recall 1: 1.22 / 1.72
+        ("a b", ["c d"], 0),
+    ],
+)
+def test_rouge_on_paper_as_the_coco_scorer_defines_it(hypothesis, references, expected):
+    assert values(Sample([hypothesis], references))["rouge_l"] == pytest.approx(expected, abs=1e-4)
 
 
 @both_languages
