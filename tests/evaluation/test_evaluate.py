@@ -1,12 +1,9 @@
 import json
-import random
 
 import numpy as np
 import pytest
 from scipy.special import comb
 
-from kibitz.corpus.danmaku import prepare_danmaku
-from kibitz.corpus.preparation import Settings
 from kibitz.errors import KibitzError
 from kibitz.evaluation.candidates import set_exam
 from kibitz.evaluation.entry import Entry
@@ -14,22 +11,14 @@ from kibitz.evaluation.protocol import Protocol, evaluate
 from kibitz.evaluation.splits import open_split
 from kibitz.inference.ranker import Ranker
 from tests.commands import TINY_STOCK, refusal, run, train, write_rows
+from tests.evaluation.scenes import prepare_scenes
 
 RANKING = Protocol(limit=400, parts=["ranking"])
 
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    """Two comments a second, each unique, which name their video, second and ten-second scene."""
-    folder, rng = tmp_path_factory.mktemp("scenes"), random.Random(0)
-    for video, split in enumerate(["train"] * 3 + ["valid"] + ["test"] * 3):
-        rows = [
-            {"time": tick / 2, "text": f"v{video} s{tick // 2} scene{tick // 20} w{rng.random()}"}
-            for tick in range(60 if video == 6 else 400)
-        ]
-        write_rows(folder / "src" / split / f"{video}.jsonl", rows)
-    prepare_danmaku(folder / "src", folder / "data", Settings("space", 300))
-    return folder / "data"
+    return prepare_scenes(tmp_path_factory.mktemp("scenes"))
 
 
 @pytest.fixture(scope="module")

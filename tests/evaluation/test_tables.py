@@ -126,6 +126,24 @@ def test_json_keeps_full_figures():
     assert found["differences"]["plain"]["mrr"]["p"] == 0.01
 
 
+def test_every_format_shows_the_spread_across_seeds(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
+    report = report_of()
+    report.models[0].by_seed = {"mrr": [0.38, 0.4, 0.42], "empty": [2.0, 2.0, 2.0]}
+    for page in (from_markdown(report), from_html(report)):
+        assert rows_of(page.all("table")[0])[1:3] == [
+            ["sotvae", "0.400 ± 0.020 (0.390, 0.410)"],
+            ["plain", "0.300* (0.290, 0.310)"],
+        ]
+        assert "across seeds (sotvae: 3)" in page.text
+    assert "0.400 ± 0.020 (0.390, 0.410)" in render(report, "terminal")
+    assert (
+        r"sotvae & 0.400 $\pm$ 0.020 \\" in (latex := render(report, "latex")) and latex.isascii()
+    )
+    assert json.loads(render(report, "json"))["metrics"]["mrr"]["std"] == pytest.approx(0.02)
+    assert "seeds" not in render(report_of(), "terminal")
+
+
 def test_a_level_or_a_class_follows_its_metric():
     keys = in_order(["new", "kl_word", "perplexity", "kl", "control_positive", "mrr"])
     labels = ["MRR", "Control (positive)", "KL", "KL (word)", "Perplexity", "new"]

@@ -17,7 +17,7 @@ def evaluate(
         Option(
             metavar="[NAME=]MODEL[,option=value]",
             help="A row of the table; repeat it for more. Options, such as top_p=0.9, apply to "
-            "that row alone.",
+            "that row alone. Models that share a NAME are seeds of one row, with mean and spread.",
         ),
     ] = None,
     baseline: Annotated[
@@ -26,8 +26,12 @@ def evaluate(
     split: Annotated[str, Option(help="Tune on valid, and read test once.")] = "test",
     limit: Annotated[int, Option(min=0, help="Moments or posts to sample; 0 takes all.")] = 2000,
     candidates: Annotated[
-        str, Option(help="same-video, or livebot: the published protocol, which leaks.")
-    ] = "same-video",
+        str,
+        Option(
+            help="Where decoys come from: later (in the same video), same-video (earlier too), "
+            "or livebot: the published protocol, which leaks."
+        ),
+    ] = "later",
     only: Annotated[
         str, Option(help="The parts to run, with commas between.")
     ] = "ranking,writing,latents",

@@ -11,7 +11,7 @@ from kibitz.evaluation.overlap import Overlap
 from kibitz.evaluation.splits import Case, Split
 from kibitz.evaluation.splits.base import MOST_TRUE
 
-SAME_VIDEO, LIVEBOT = PROTOCOLS = ("same-video", "livebot")
+LATER, SAME_VIDEO, LIVEBOT = PROTOCOLS = ("later", "same-video", "livebot")
 CANDIDATES = 100
 _POPULAR, _PLAUSIBLE = 20, 50
 _SEARCHED = 100_000  # training comments among which the plausible ones are sought
@@ -28,6 +28,7 @@ class Exam:
     cases: list[Case] = field(default_factory=list)
     candidates: list[list[str]] = field(default_factory=list)  # empty if nothing is ranked
     skipped: int = 0  # for want of decoys
+    protocol: str | None = None  # the one that gave the candidates
 
     @property
     def groups(self) -> list[int]:
@@ -35,9 +36,15 @@ class Exam:
 
 
 def set_exam(split: Split, protocol: str | None, limit: int, seed: int) -> Exam:
-    """A seeded sample of `limit` cases, or all if it is 0. With no `protocol`, no candidates."""
-    exam = Exam(split)
-    decoys = _Livebot(split, seed) if protocol == LIVEBOT else _unrelated(split)
+    """Return a seeded sample of `limit` cases, or all if it is 0.
+
+    With no `protocol` there are no candidates. Posts and a benchmark's records have no timeline,
+    so `later` gives them the exam of `same-video`, under that name.
+    """
+    if protocol == LATER and not split.has_timeline:
+        protocol = SAME_VIDEO
+    exam = Exam(split, protocol=protocol)
+    decoys = _Livebot(split, seed) if protocol == LIVEBOT else _unrelated(split, protocol)
     for index in np.random.default_rng(seed).permutation(len(split)).tolist():
         if limit and len(exam.cases) == limit:
             break
@@ -59,11 +66,16 @@ def set_exam(split: Split, protocol: str | None, limit: int, seed: int) -> Exam:
     return exam
 
 
-def _unrelated(split: Split) -> Decoys:
-    """Drawn comment by comment, so that a decoy is as likely a stock phrase as a true one is."""
+def _unrelated(split: Split, protocol: str | None) -> Decoys:
+    """Draw comment by comment, so that a decoy is as likely a stock phrase as a true one is.
+
+    A decoy whose text also stands in the context is kept. Viewers repeat each other, in true
+    comments too, so without such decoys every repeated candidate would be a true one.
+    """
+    rows_of = split.later_rows if protocol == LATER else split.decoy_rows
 
     def decoys(case: Case, count: int, rng: np.random.Generator) -> list[str]:
-        return split.different(_shuffled(split.decoy_rows(case), rng), count, case.references)
+        return split.different(_shuffled(rows_of(case), rng), count, case.references)
 
     return decoys
 

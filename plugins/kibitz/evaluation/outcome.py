@@ -14,6 +14,7 @@ class Outcome:
     measures: dict[str, Measure] = field(default_factory=dict)
     samples: list[Sample] = field(default_factory=list)
     confusion: list[list[int]] | None = None
+    by_seed: dict[str, list[float]] = field(default_factory=dict)  # if `measures` are their means
 
     def row(self, anchor: "Outcome", groups: Sequence[Hashable], seed: int) -> Row:
         estimates = {key: estimate(each, groups, seed) for key, each in self.measures.items()}
@@ -22,7 +23,7 @@ class Outcome:
             for key, each in self.measures.items()
             if key in anchor.measures and anchor is not self
         }
-        return Row(self.name, estimates, differences, self.samples, self.confusion)
+        return Row(self.name, estimates, differences, self.samples, self.confusion, self.by_seed)
 
 
 def signature(settings: Mapping[str, Any]) -> str:

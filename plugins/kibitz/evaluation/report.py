@@ -1,6 +1,7 @@
 """What an evaluation found."""
 
 from dataclasses import dataclass, field
+from statistics import stdev
 from typing import Any
 
 from kibitz.metrics import Difference, Estimate, Sample
@@ -15,6 +16,17 @@ class Row:
     differences: dict[str, Difference] = field(default_factory=dict)  # less the report's anchor
     samples: list[Sample] = field(default_factory=list)  # what it wrote, for each case
     confusion: list[list[int]] | None = None  # [class asked for][class that the labeller gave]
+    # If the row has several seeds, `metrics` are their means, and these are each seed's figures.
+    by_seed: dict[str, list[float]] = field(default_factory=dict)
+
+    @property
+    def seeds(self) -> int:
+        """The number of checkpoints that the row averages."""
+        return max(map(len, self.by_seed.values()), default=1)
+
+    def std(self, key: str) -> float | None:
+        """Return a metric's sample standard deviation across the seeds, or None for one seed."""
+        return stdev(self.by_seed[key]) if key in self.by_seed else None
 
 
 @dataclass
@@ -31,8 +43,9 @@ class Report:
         rows = {"models": self.models, "baselines": self.baselines}
         return {
             "signature": self.signature,
-            "metrics": _plain((self.models or self.baselines)[0].metrics),
-            **{kind: {row.name: _plain(row.metrics) for row in rows[kind]} for kind in rows},
+            "metrics": _metrics((self.models or self.baselines)[0]),
+            **{kind: {row.name: _metrics(row) for row in rows[kind]} for kind in rows},
+            "seeds": {row.name: row.seeds for row in self.models},
             "anchor": self.anchor,
             "differences": {
                 row.name: _plain(row.differences)
@@ -41,6 +54,11 @@ class Report:
             },
             "notes": self.notes,
         }
+
+
+def _metrics(row: Row) -> dict[str, dict[str, Any]]:
+    spreads = {key: {"std": row.std(key), "by_seed": own} for key, own in row.by_seed.items()}
+    return {key: figure | spreads.get(key, {}) for key, figure in _plain(row.metrics).items()}
 
 
 def _plain(figures: dict[str, Any]) -> dict[str, dict[str, float]]:

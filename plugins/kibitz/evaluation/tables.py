@@ -12,7 +12,7 @@ from kibitz.evaluation.markup import (
     as_terminal,
     cell_of,
 )
-from kibitz.evaluation.markup.table import MARK
+from kibitz.evaluation.markup.table import MARK, PLUS_MINUS
 from kibitz.evaluation.report import Report, Row
 from kibitz.metrics import describe, in_order
 
@@ -52,6 +52,11 @@ def tabulate(report: Report) -> Document:
             f" {MARK} differs from {report.anchor} in a paired bootstrap test"
             f" (p < {SIGNIFICANCE}, not corrected for the number of tests)."
         )
+    if averaged := [f"{row.name}: {row.seeds}" for row in report.models if row.seeds > 1]:
+        legend += (
+            f" A figure with {PLUS_MINUS} is the mean and the standard deviation across seeds"
+            f" ({', '.join(averaged)}). Intervals and tests resample the data, and not the seeds."
+        )
     tables = [_table(report, group, keys) for group, keys in groups.items()]
     return Document(tables, legend, report.notes, report.signature)
 
@@ -69,5 +74,8 @@ def _table(report: Report, group: str, keys: list[str]) -> Table:
 
 def _line(row: Row, keys: list[str]) -> Line:
     marked = {key for key, difference in row.differences.items() if difference.p < SIGNIFICANCE}
-    cells = [cell_of(row.metrics.get(key), describe(key).digits, key in marked) for key in keys]
+    cells = [
+        cell_of(row.metrics.get(key), describe(key).digits, key in marked, row.std(key))
+        for key in keys
+    ]
     return Line(row.name, cells)

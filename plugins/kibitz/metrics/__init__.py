@@ -5,7 +5,7 @@ from kibitz.metrics.catalogue import GROUPS, ORDER, MetricInfo, describe, in_ord
 from kibitz.metrics.f1 import macro_f1
 from kibitz.metrics.fitted_vectors import fit_vectors
 from kibitz.metrics.looping import is_looping
-from kibitz.metrics.measure import Measure, mean_of, perplexity_of, ratio_of
+from kibitz.metrics.measure import Measure, average, mean_of, perplexity_of, ratio_of
 from kibitz.metrics.ranking import best_rank, ranking_measures
 from kibitz.metrics.sample import Sample
 from kibitz.metrics.sample_file import read_samples, write_samples
@@ -23,6 +23,7 @@ __all__ = [
     "MetricInfo",
     "Sample",
     "WordVectors",
+    "average",
     "best_rank",
     "compare",
     "describe",

@@ -52,6 +52,25 @@ def pooled(scores: Sequence[Sequence[float] | np.ndarray], scale: float = 1.0) -
     return ratio_of([sum(each) for each in scores], [len(each) for each in scores], scale)
 
 
+def average(measures: Sequence[Measure]) -> Measure:
+    """Return the mean of several measures of the same items, such as one for each training seed.
+
+    Each keeps its own formula, so a resample gives the mean of their figures on that resample.
+    One that applies to no item counts as 0, which is its `value`.
+    """
+    ends = np.cumsum([each.statistics.shape[1] for each in measures])
+    applies = [
+        not np.isnan(each.formula(each.statistics.sum(0, keepdims=True))[0]) for each in measures
+    ]
+
+    def formula(sums: np.ndarray) -> np.ndarray:
+        parts = zip(measures, np.split(sums, ends[:-1], axis=1), strict=True)
+        figures = np.array([each.formula(own) for each, own in parts])  # [measures, draws]
+        return figures[applies].sum(0) / len(measures)
+
+    return Measure(np.hstack([each.statistics for each in measures]), formula)
+
+
 def divide(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     """NaN, and no warning, where there is nothing to divide by."""
     return above / np.where(below == 0, np.nan, below)

@@ -2,7 +2,7 @@
 
 import re
 
-from kibitz.evaluation.markup.table import BASELINES, MARK, Document, Line, Table
+from kibitz.evaluation.markup.table import BASELINES, MARK, PLUS_MINUS, Document, Line, Table
 from kibitz.formats import clean_text
 
 _MOST_COLUMNS = 5  # as many as the width of a page holds
@@ -20,6 +20,7 @@ _ESCAPES = str.maketrans(
         "|": r"\textbar{}\allowbreak{}",
         "↑": r"$\uparrow$",
         "↓": r"$\downarrow$",
+        PLUS_MINUS: r"$\pm$",
         "–": "--",
     }
 )

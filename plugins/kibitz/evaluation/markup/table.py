@@ -7,6 +7,7 @@ from typing import NamedTuple
 from kibitz.metrics import Estimate
 
 MARK = "*"
+PLUS_MINUS = "±"
 BASELINES = "Trivial baselines"
 
 
@@ -51,8 +52,13 @@ class Document:
     signature: str = ""
 
 
-def cell_of(estimate: Estimate | None, digits: int, marked: bool = False) -> Cell:
+def cell_of(
+    estimate: Estimate | None, digits: int, marked: bool = False, std: float | None = None
+) -> Cell:
+    """Round a figure and its interval. `std` is its standard deviation across seeds."""
     if estimate is None:
         return Cell("–")
     value, low, high = (f"{each:.{digits}f}" for each in astuple(estimate))
+    if std is not None:
+        value += f" {PLUS_MINUS} {std:.{digits}f}"
     return Cell(value, f"({low}, {high})", marked)

@@ -39,7 +39,8 @@ def _case(rows: list[Row], kind: str, index: int) -> str:
     if case.references:
         lines.append(_line("Real comments", _comments(case.references), "real"))
     for row in rows:
-        heading = f"{escape(row.name)} <small>{kind}</small>"
+        source = f"{kind}, first seed" if row.seeds > 1 else kind
+        heading = f"{escape(row.name)} <small>{source}</small>"
         lines.append(_line(heading, _comments(row.samples[index].hypotheses), kind))
     return "\n".join(['<div class="case"><table>', *lines, "</table></div>"])
 

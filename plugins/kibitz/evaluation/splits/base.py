@@ -32,6 +32,7 @@ class Split:
     """Comments are known by their rows in the folder."""
 
     unit: str  # what a case is called
+    has_timeline = False  # whether a context is the past of its video, and nothing else
     groups: np.ndarray  # of each of `rows`
 
     def __init__(self, folder: Path, name: str, profile: Profile) -> None:
@@ -51,6 +52,10 @@ class Split:
 
     def decoy_rows(self, case: Case) -> np.ndarray:
         """Comments of this split that have nothing to do with the case."""
+        raise NotImplementedError
+
+    def later_rows(self, case: Case) -> np.ndarray:
+        """Return those of `decoy_rows` that come after the case. Only a timeline has them."""
         raise NotImplementedError
 
     def topic(self, case: Case) -> list[str]:

@@ -10,7 +10,7 @@ from kibitz.corpus.records import Records
 from kibitz.evaluation.splits.base import MOST_TRUE, Case, Split
 
 _LEAST_CONTEXT = 5  # comments
-_FAR = 30  # seconds
+FAR = 30  # a decoy is more than this many seconds from its moment
 
 
 class _VideoSplit(Split):
@@ -24,7 +24,7 @@ class _VideoSplit(Split):
 
     def decoy_rows(self, case: Case) -> np.ndarray:
         own = self._of_video(case.group)
-        return self.rows[own[abs(self.seconds[own] - case.second) > _FAR]]
+        return self.rows[own[abs(self.seconds[own] - case.second) > FAR]]
 
     def topic(self, case: Case) -> list[str]:
         return list(map(self.text, self.rows[self._of_video(case.group)]))
@@ -32,6 +32,8 @@ class _VideoSplit(Split):
 
 class TimelineSplit(_VideoSplit):
     """A moment is a whole second that has a comment, and enough comments before it."""
+
+    has_timeline = True
 
     def __init__(self, folder: Path, name: str, profile: Profile, reach: int) -> None:
         super().__init__(folder, name, profile, reach)
@@ -45,6 +47,10 @@ class TimelineSplit(_VideoSplit):
 
     def __len__(self) -> int:
         return len(self._spans)
+
+    def later_rows(self, case: Case) -> np.ndarray:
+        own = self._of_video(case.group)
+        return self.rows[own[self.seconds[own] - case.second > FAR]]
 
     def __getitem__(self, index: int) -> Case:
         start, end = self._spans[index]
