@@ -59,8 +59,9 @@ def input_gains(
         ]
     }
     has_frames = np.array([each.frames is not None and len(each.frames) > 0 for each in examples])
+    first_with_frames = examples[int(has_frames.argmax())]
     several_have_frames = len(np.unique(groups[has_frames])) > 1
-    if several_have_frames and _takes_frames(model, examples[has_frames.argmax()], dimensions):
+    if several_have_frames and _takes_frames(model, first_with_frames, dimensions):
         swapped[FRAME_GAIN] = [
             replace(example, frames=examples[partner].frames)
             for example, partner in zip(examples, _partners(groups, has_frames, rng), strict=True)
@@ -68,7 +69,7 @@ def input_gains(
 
     device = next(model.parameters()).device
     nats = {name: np.zeros(len(examples)) for name in swapped}
-    with _evaluating(model, device):
+    with evaluating(model, device):
         for start in range(0, len(examples), _AT_ONCE):
             some, noise_seed = slice(start, start + _AT_ONCE), int(rng.integers(2**31))
             own = _with_sentiment(model, batch_in_order(examples[some], dimensions, device))
@@ -90,7 +91,7 @@ def _takes_frames(model: Any, example: Example, dimensions: Dimensions) -> bool:
     if not dimensions.frames or not isinstance(model, CommentModel):
         return False
     device = next(model.parameters()).device
-    with _evaluating(model, device):
+    with evaluating(model, device):
         batch = _with_sentiment(model, batch_in_order([example], dimensions, device))
         assert batch.frames is not None
         spoiled = replace(batch, frames=torch.full_like(batch.frames, torch.nan))
@@ -111,7 +112,8 @@ def _partners(groups: np.ndarray, eligible: np.ndarray, rng: np.random.Generator
 
 
 @contextmanager
-def _evaluating(model: Any, device: torch.device) -> Iterator[None]:
+def evaluating(model: Any, device: torch.device) -> Iterator[None]:
+    """Inside this block the model is in evaluation mode, and random draws leave no trace."""
     was_training = model.training
     model.eval()
     try:
