@@ -6,28 +6,33 @@ import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from types import TracebackType
 from typing import Any
 
 import torch
 from fairseq import options
+from fairseq.distributed import utils as distributed_utils
 from fairseq.file_io import PathManager
-from fairseq.logging import meters
+from fairseq.logging import meters, metrics
 from fairseq.trainer import Trainer
 
 from kibitz.command_defaults import defaults_for
 from kibitz.errors import InputError, KibitzError
 from kibitz.outputs import whole_file
-from kibitz.tasks.checkpoints import read_saved
+from kibitz.tasks.checkpoints import read_checkpoint, read_saved
 from kibitz.tasks.commenting import CommentingTask
+from kibitz.tasks.validation import LARGER_IS_BETTER, RankingBuilder, Validation
+
+_validations: dict[Trainer, Validation] = {}  # of the command that is running
 
 
 def apply() -> None:
     _allow_checkpoint_classes()
     _supply_defaults()
     _check_words_before_resuming()
+    _forget_the_best_of_another_metric()
     _copy_checkpoints_whole()
     _hush_stale_warnings()
 
@@ -67,6 +72,8 @@ def _supply_defaults() -> None:
         if len(rest) < len(argv):
             parser.parse_args(["--help"])
         _shard_generation(args)
+        if getattr(args, "best_checkpoint_metric", None) in LARGER_IS_BETTER:
+            args.maximize_best_checkpoint_metric = True
         return args
 
     options.parse_args_and_arch = parse_with_defaults
@@ -99,6 +106,85 @@ def _check_words_before_resuming() -> None:
     Trainer.load_checkpoint = load_checked
 
 
+def _forget_the_best_of_another_metric() -> None:
+    """A run resumed with a new metric would compare, say, its MRR with the best loss so far."""
+    load = Trainer.load_checkpoint
+
+    @wraps(load)
+    def load_comparable(trainer: Trainer, filename: str, *given: Any, **named: Any) -> Any:
+        extra_state = load(trainer, filename, *given, **named)
+        if extra_state and isinstance(trainer.task, CommentingTask) and Path(filename).is_file():
+            earlier = read_checkpoint(Path(filename))["cfg"]["checkpoint"]["best_checkpoint_metric"]
+            if earlier != trainer.cfg.checkpoint.best_checkpoint_metric:
+                extra_state.pop("best", None)
+        return extra_state
+
+    Trainer.load_checkpoint = load_comparable
+
+
+def extend_validation(build_ranking: RankingBuilder) -> None:
+    """fairseq validates batch by batch, so it has no place for a figure of a whole split.
+
+    A task's `post_validate` is too late: fairseq looks up the best checkpoint's metric before it.
+    """
+    begin_epoch, get_iterator = Trainer.begin_epoch, Trainer.get_valid_iterator
+    valid_step, call_main = Trainer.valid_step, distributed_utils.call_main
+    unmeasured: list[str] = []  # the split whose validation has just begun
+
+    def criterion_metrics(trainer: Trainer, split: str) -> list[str]:
+        dataset = trainer.task.dataset(split)
+        with metrics.aggregate(new_root=True) as logged:
+            valid_step(trainer, dataset.collater([dataset[row] for row in dataset.served[:2]]))
+        return [*logged.get_smoothed_values(), "num_updates"]
+
+    @wraps(begin_epoch)
+    def begin_checked(trainer: Trainer, epoch: int) -> None:
+        cfg, task = trainer.cfg, trainer.task
+        validates = isinstance(task, CommentingTask) and not cfg.dataset.disable_validation
+        if validates and trainer not in _validations:
+            validation = Validation(task, cfg.checkpoint.best_checkpoint_metric, build_ranking)
+            for split in cfg.dataset.valid_subset.split(","):
+                logged = partial(criterion_metrics, trainer, split)
+                validation.check_metric(trainer.get_model(), split, logged)
+            _validations[trainer] = validation
+        begin_epoch(trainer, epoch)
+
+    @wraps(get_iterator)
+    def get_noted_iterator(trainer: Trainer, subset: str, *given: Any, **named: Any) -> Any:
+        unmeasured[:] = [subset]
+        return get_iterator(trainer, subset, *given, **named)
+
+    @wraps(valid_step)
+    def step_and_measure(trainer: Trainer, *given: Any, **named: Any) -> Any:
+        output = valid_step(trainer, *given, **named)
+        if unmeasured and trainer in _validations:
+            figures = _validations[trainer].figures(trainer.get_model(), unmeasured.pop())
+            if trainer.data_parallel_world_size > 1:  # a rounding must not stop one worker early
+                group = trainer.data_parallel_process_group
+                figures = distributed_utils.broadcast_object(figures, src_rank=0, group=group)
+            for name, value in figures.items():
+                metrics.log_scalar(name, value, round=4)
+        return output
+
+    @wraps(call_main)
+    def call_and_conclude(cfg: Any, main: Callable[..., Any], **named: Any) -> Any:
+        return call_main(cfg, partial(_run_and_conclude, main), **named)
+
+    Trainer.begin_epoch, Trainer.get_valid_iterator = begin_checked, get_noted_iterator
+    Trainer.valid_step, distributed_utils.call_main = step_and_measure, call_and_conclude
+
+
+def _run_and_conclude(main: Callable[..., Any], cfg: Any, **named: Any) -> None:
+    """fairseq tells no plugin that training is over. Each worker that it spawns runs this."""
+    try:
+        main(cfg, **named)
+        for trainer, validation in _validations.items():
+            if trainer.is_data_parallel_master:
+                validation.warn_of_no_gain()
+    finally:
+        _validations.clear()
+
+
 def _copy_checkpoints_whole() -> None:
     """fairseq copies over `checkpoint_last.pt` in place, so a kill can leave nothing to resume."""
     copy = PathManager.copy
@@ -106,8 +192,8 @@ def _copy_checkpoints_whole() -> None:
     def copy_whole(src_path: str, dst_path: str, overwrite: bool = False) -> bool:
         if not overwrite or PathManager.path_requires_pathmanager(dst_path):
             return copy(src_path, dst_path, overwrite)
-        with whole_file(Path(dst_path)) as partial:
-            shutil.copyfile(src_path, partial)
+        with whole_file(Path(dst_path)) as unfinished:
+            shutil.copyfile(src_path, unfinished)
         return True
 
     PathManager.copy = staticmethod(copy_whole)

@@ -31,9 +31,11 @@ _AT_ONCE = 128
 
 
 class Examinee:
-    def __init__(self, entry: Entry, seed: int) -> None:
+    def __init__(self, entry: Entry, seed: int, writer: Any = None) -> None:
+        """A model that is already in memory comes as `writer`; otherwise the entry's is loaded."""
         self.outcome, self._entry, self._seed = Outcome(entry.name), entry, seed
-        self.writer = kibitz.load(entry.path, precision=entry.options.get("precision", "auto"))
+        precision = entry.options.get("precision", "auto")
+        self.writer = writer or kibitz.load(entry.path, precision=precision)
         self.writes = getattr(self.writer.model, "writes", True)
         self.settings: dict[str, Any] = {}  # for the signature
         self._ranking = Ranking(**entry.only(RANKING), seed=seed)
@@ -71,16 +73,17 @@ class Examinee:
         if self._entry.options.keys() & {"mmi_model", "search"} and split.unit != "post":
             raise KibitzError("mmi_model and search are for models of replies")
 
-    def rank(self) -> None:
+    def rank(self, show_progress: bool = True) -> None:
         ranker, encode = (
             self.writer.ranker(self._ranking),
             self.writer.task.profile.vocabulary.encode,
         )
         encode = cache(encode)
+        progress_bar = partial(progress, description=f"Ranking with {self.outcome.name}")
         scores = ranker.scores(
             [prompt.example for prompt in self._prompts],
             [list(map(encode, texts)) for texts in self._judge.exam.candidates],
-            partial(progress, description=f"Ranking with {self.outcome.name}"),
+            progress_bar if show_progress else iter,
         )
         self.outcome.measures |= self._judge.ranking(scores.pop(ranker.scoring))
         for scoring, others in scores.items():
