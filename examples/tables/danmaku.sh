@@ -4,11 +4,11 @@ source "$(dirname "$0")/table.sh"
 TRAIN="--context-dropout 0.1 ${TRAIN-}"  # so that every model can be scored by pmi
 
 prepare danmaku --tokenizer spm --vocab-size 8000
-row sotvae sotvae
-row no_diversity sotvae --diversity off
-row no_mask sotvae --mask-ratio 0
-row no_batch_attention sotvae --batch-attention off
-row no_kl_floor sotvae --kl-floor 0
+seeded_row sotvae sotvae
+seeded_row no_diversity sotvae --diversity off
+seeded_row no_mask sotvae --mask-ratio 0
+seeded_row no_batch_attention sotvae --batch-attention off
+seeded_row no_kl_floor sotvae --kl-floor 0
 video_baselines
 variant unified_nucleus unified_transformer top_p=0.9
 row sotvae_plus sotvae_plus

@@ -2,6 +2,7 @@
 #
 #   SIZE=_small or _tiny         in place of the papers' sizes
 #   TRAIN="--max-update 1500"    more flags for every fairseq-train
+#   SEEDS="1 2 3"                of each row that `seeded_row` trains; these three by default
 #   EVALUATE="--split valid"     more flags for kibitz evaluate
 #
 # Run a recipe again after an interruption, and it goes on from its checkpoints.
@@ -35,6 +36,13 @@ train() { # NAME ARCH [flags]
 row() { # NAME ARCH [flags]
   train "$@"
   rows+=(--path "$1=$(checkpoint "$1")")
+}
+
+seeded_row() { # NAME ARCH [flags]: one row, the mean over a model for each seed
+  for seed in ${SEEDS-1 2 3}; do
+    train "$1/seed$seed" "${@:2}" --seed "$seed"
+    rows+=(--path "$1=$(checkpoint "$1/seed$seed")")
+  done
 }
 
 variant() { # NAME MODEL OPTIONS: one more row, from a model that is already trained

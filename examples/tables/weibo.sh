@@ -13,4 +13,5 @@ for arch in vrnn cvrnn spacefusion seq2seq; do
 done
 train reverse seq2seq --reverse
 variant mmi seq2seq "mmi_model=$(checkpoint reverse)"
-table --only writing,latents
+row sotvae_plus sotvae_plus --max-context-tokens 50
+table

@@ -116,7 +116,7 @@ def test_a_local_frame_encoder_stays_out_of_the_card_and_can_be_renamed(folder, 
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda config: config.update(format_version=2), "format version 2.*upgrade Kibitz"),
+        (lambda config: config.update(format_version=3), "format version 3.*upgrade Kibitz"),
         (lambda config: config["model"].update(x="__import__('os').getpid()"), "holds code"),
         (lambda config: config["model"].update(embed_dim=8), "weights that do not fit"),
         (lambda config: config["model"].update(embed_dim="wide"), "cannot build a model"),

@@ -55,6 +55,7 @@ def build(flags):
     vocabulary = Vocabulary.most_common(TOKENIZERS["space"](), words, 30)
     profile = Profile("video_commenting", vocabulary, tuple("abc"), "x", 6, timed=True)
     task = VideoCommentingTask({"frames": 3}, profile)
+    task.examples = lambda split, every_comment: random_examples()  # for the word vectors
     torch.manual_seed(0)
     model = task.build_model(cfg.model)
     model.set_num_updates(10)

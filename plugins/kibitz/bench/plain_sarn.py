@@ -10,6 +10,7 @@ from kibitz.bench.plain import Plain, gaussian_kl, openings, padded, token_losse
 from kibitz.layers.gaussians import Gaussian
 from kibitz.layers.records import Batch
 from kibitz.layers.recurrent import Reading
+from kibitz.models.sarn.attention import Post
 from kibitz.text.vocabulary import PAD
 
 
@@ -26,11 +27,11 @@ class PlainSARN(Plain):
         bag = fast.discourse.guess(latent).log_softmax(-1).gather(1, batch.comment)
         total = weights.kl_weight * kl - weights.bow_weight * (bag * comment.real).sum(1)
 
-        keys, memory = fast.stochastic_attention.key(post.states), self._start(latent)
+        prepared, memory = self._prepare(post, batch), self._start(latent)
         for previous, word in zip(batch.previous.T, batch.comment.T, strict=True):
             memory = fast.cell(torch.cat([fast.embedding(previous), latent], -1), memory)
             latent, kl = _infer(fast.word, memory[0], fast.embedding(word))
-            total = total + token_losses(self._logits(post, keys, memory[0], latent), word)
+            total = total + token_losses(self._logits(prepared, memory[0], latent), word)
             total = total + weights.aux_weight * token_losses(fast.word.guess(latent), word)
             total = total + weights.kl_weight * kl * (word != PAD)
         return total.sum()
@@ -53,27 +54,30 @@ class PlainSARN(Plain):
     ) -> Callable[[Tensor], Tensor]:
         fast, post = self.fast, self._read(batch.context)
         latent = draw(Gaussian(*fast.discourse.prior(post.summary).chunk(2, -1)))
-        keys, memory = fast.stochastic_attention.key(post.states), self._start(latent)
+        prepared, memory = self._prepare(post, batch), self._start(latent)
 
         def step(previous: Tensor) -> Tensor:
             nonlocal latent, memory
             memory = fast.cell(torch.cat([fast.embedding(previous), latent], -1), memory)
             latent = draw(Gaussian(*fast.word.prior(memory[0]).chunk(2, -1)))
-            return self._logits(post, keys, memory[0], latent)
+            return self._logits(prepared, memory[0], latent)
 
         return step
 
     def _read(self, tokens: Tensor) -> Reading:
         return self.fast.reader(self.fast.embedding(tokens), tokens != PAD)
 
+    def _prepare(self, post: Reading, batch: Batch) -> Post:
+        return self.fast.stochastic_attention.prepare(post, self.fast.embedding(batch.context))
+
     def _start(self, latent: Tensor) -> tuple[Tensor, ...]:
         return self.fast.start(latent).tanh().chunk(2, -1)
 
-    def _logits(self, post: Reading, keys: Tensor, state: Tensor, latent: Tensor) -> Tensor:
-        scores = keys @ self.fast.stochastic_attention.scores.query(latent).unsqueeze(-1)
-        weights = scores.masked_fill(~post.real.unsqueeze(-1), -torch.inf).softmax(1)
-        attended = (weights.transpose(1, 2) @ post.states)[:, 0]
-        return self.fast.output(self.fast.readout(torch.cat([attended, state, latent], -1)))
+    def _logits(self, post: Post, state: Tensor, latent: Tensor) -> Tensor:
+        scores = post.keys @ self.fast.stochastic_attention.scores.query(latent).unsqueeze(-1)
+        weights = scores.masked_fill(~post.values.real.unsqueeze(-1), -torch.inf).softmax(1)
+        attended = (weights.transpose(1, 2) @ post.values.states)[:, 0]
+        return self.fast.output(self.fast.readout(attended, state, latent))
 
 
 def _infer(level: Any, condition: Tensor, evidence: Tensor) -> tuple[Tensor, Tensor]:

@@ -86,6 +86,7 @@ class PlainSoTVAE(Plain):
     def _streams(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         words = self.dropout(self.fast.embedding.table(batch.context) * self._width**0.5)
         text, _ = self.fast.context_reader.lstm(words)
+        text = text + words if self.fast.context_reader.residual else text
         return text, self.fast.frame_embedding(batch).states, batch.context != PAD
 
     def _coattention(self, text: Tensor, frames: Tensor, real: Tensor) -> list[Tensor]:
@@ -126,7 +127,7 @@ class PlainSoTVAE(Plain):
         values = decoder.vector_attention.weight.split(width)
         biases = (decoder.vector_attention.bias / _VECTORS).split(width)
 
-        states = self._embed(previous)
+        states = self.fast.decoder_input(self._embed(previous))
         causal = torch.ones(
             1, *[previous.shape[1]] * 2, dtype=torch.bool, device=states.device
         ).tril()

@@ -38,6 +38,8 @@ class Workload:
             self.cfg.task, Profile(TASK, words, class_names(3), frame_dim=_FRAME_DIM)
         )
         torch.manual_seed(1)
+        if hasattr(self.cfg.model, "word_vectors"):  # there is no corpus to fit them on
+            self.cfg.model.word_vectors = "random"
         self.model = self.task.build_model(self.cfg.model)
         self._rng = np.random.default_rng(1)
         self._zipf = np.cumsum(1 / np.arange(1, vocabulary - _FIRST_WORD + 1))

@@ -42,6 +42,7 @@ def _report(
     from kibitz.evaluation.report import Report
     from kibitz.metrics import TOKENIZATION, text_measures
     from kibitz.metrics.bootstrap import RESAMPLES
+    from kibitz.metrics.rouge import ROUGE_VARIANT
     from kibitz.metrics.trivial import trivial_baselines
 
     groups = [sample.group for sample in samples]
@@ -61,6 +62,7 @@ def _report(
         "references": _span([len(sample.references) for sample in samples]),
         "groups": _group_count(samples),
         "tok": TOKENIZATION,
+        "rouge": ROUGE_VARIANT,
         **({} if vectors is None else {"vectors": vectors.name}),
         "resamples": RESAMPLES,
         "seed": seed,

@@ -10,7 +10,8 @@ from kibitz.corpus.presplit import CORPUS_TOKENIZERS
 from kibitz.errors import InputError, KibitzError
 from kibitz.text import Vocabulary
 
-FORMAT_VERSION = 1  # of the prepared folder, and of this record inside a checkpoint
+FORMAT_VERSION = 1  # of the prepared folder
+CHECKPOINT_VERSION = 2  # a checkpoint carries its version in this record
 
 
 @dataclass(frozen=True)
@@ -55,19 +56,22 @@ class Profile:
     def state(self) -> dict[str, Any]:
         """As plain values, which torch's safe loader reads back."""
         return self._meta() | {
+            "format_version": CHECKPOINT_VERSION,
             "timed": self.timed,
             "dictionary": self.vocabulary.listing(),
             "tokenizer_model": self.vocabulary.tokenizer.model.hex(),
         }
 
     @classmethod
-    def from_state(cls, state: Mapping[str, Any], origin: Path | str) -> "Profile":
+    def from_state(
+        cls, state: Mapping[str, Any], origin: Path | str, newest: int = CHECKPOINT_VERSION
+    ) -> "Profile":
         try:
-            if state["format_version"] > FORMAT_VERSION:
+            if state["format_version"] > newest:
                 raise InputError(
                     origin,
                     f"has format version {state['format_version']}, and this Kibitz reads up to "
-                    f"{FORMAT_VERSION}; upgrade Kibitz",
+                    f"{newest}; upgrade Kibitz",
                 )
             model = bytes.fromhex(state["tokenizer_model"])
             tokenizer = CORPUS_TOKENIZERS[state["tokenizer"]](model)
@@ -98,7 +102,7 @@ class Profile:
             "dictionary": (folder / "dict.txt").read_text(encoding="utf-8"),
             "tokenizer_model": (folder / "tokenizer.model").read_bytes().hex(),
         }
-        return cls.from_state(meta | files, folder)
+        return cls.from_state(meta | files, folder, FORMAT_VERSION)
 
 
 def read_meta(folder: Path) -> dict[str, Any] | None:

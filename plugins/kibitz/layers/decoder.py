@@ -8,10 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from kibitz.layers.dropout import Dropout
+from kibitz.layers.first_weights import pass_through
 from kibitz.layers.memory import Memory
 from kibitz.layers.packing import Packing, Shared
 from kibitz.layers.rows import Rows
 from kibitz.layers.transformer import Attention, BlockSize, CrossAttention, FeedForward
+
+_GAIN = 2.0  # a mean of many words is fainter than the decoder's other inputs
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,21 @@ class Decoder(nn.Module):
         self.layers = cast(Sequence[_DecoderLayer], stack)
         self.dropout = Dropout(size.dropout)
         self.norm = nn.LayerNorm(size.width)
+
+    @torch.no_grad()
+    def open_to_vector(self, index: int) -> None:
+        """Start by adding that vector to every position."""
+        width = self.norm.normalized_shape[0]
+        for rows in self.vector_attention.weight.split(width):
+            pass_through(rows[:, index * width : (index + 1) * width], _GAIN / len(self.layers))
+
+    @torch.no_grad()
+    def open_to_sequence(self, index: int) -> None:
+        """Start by adding what is read of that sequence to every position."""
+        for layer in self.layers:
+            attention = layer.cross_attentions[index].attention
+            pass_through(attention.key_value.weight.chunk(2)[1])
+            pass_through(attention.output.get_parameter("0.weight"), _GAIN / len(self.layers))
 
     def start(self, memories: Sequence[Memory] = ()) -> DecoderState:
         if not memories:

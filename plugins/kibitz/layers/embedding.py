@@ -31,3 +31,14 @@ class WordEmbedding(nn.Module):
         """Of padded [batch, length] tokens."""
         positions = torch.arange(tokens.shape[1], device=tokens.device) if positioned else None
         return Memory(self(tokens, positions), tokens != PAD)
+
+
+class ScaledEmbedding(nn.Embedding):
+    """Its rows have length 1, as a tied output layer wants, and its outputs unit variance."""
+
+    def __init__(self, vocabulary: int, width: int) -> None:
+        super().__init__(vocabulary, width, PAD)
+        nn.init.normal_(self.weight, std=width**-0.5)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return super().forward(tokens) * math.sqrt(self.embedding_dim)

@@ -15,3 +15,18 @@ def zipf_output(width: int, vocabulary: int) -> nn.Linear:
     layer = nn.Linear(width, vocabulary)
     layer.bias.data = -torch.arange(vocabulary).clamp(min=len(SPECIALS)).log()
     return layer
+
+
+def output_layer(embedding: nn.Embedding, tied: bool) -> nn.Linear:
+    """Tied, it favours each word as far as the features point along that word's embedding."""
+    vocabulary, width = embedding.weight.shape
+    if not tied:
+        return nn.Linear(width, vocabulary)
+    layer = zipf_output(width, vocabulary)
+    layer.weight = embedding.weight
+    return layer
+
+
+def decoder_input(width: int, tied: bool) -> nn.Module:
+    """Without this map, a shallow decoder with a tied output keeps repeating its last word."""
+    return nn.Linear(width, width, bias=False) if tied else nn.Identity()

@@ -40,12 +40,14 @@ class BiLSTM(nn.Module):
 class Reader(nn.Module):
     """An LSTM from left to right, so that padding on the right cannot reach a real token."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, residual: bool = False) -> None:
         super().__init__()
+        self.residual = residual
         self.lstm = nn.LSTM(width, width, batch_first=True)
 
     def forward(self, sequence: Memory) -> Memory:
-        return Memory(self.lstm(sequence.states)[0], sequence.real)
+        states = self.lstm(sequence.states)[0]
+        return Memory(states + sequence.states if self.residual else states, sequence.real)
 
 
 def mlp(input_dim: int, hidden_dim: int, output_dim: int) -> nn.Sequential:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from kibitz.layers.dropout import Dropout
+from kibitz.layers.first_weights import pass_through
 from kibitz.layers.memory import Memory
 from kibitz.layers.packing import Packing, Shared
 from kibitz.layers.rows import Rows
@@ -30,6 +31,12 @@ class RecurrentDecoder(nn.Module):
         self.readout = nn.Sequential(
             nn.Linear((1 + sequences) * width, width), nn.LayerNorm(width), Dropout(dropout)
         )
+
+    @torch.no_grad()
+    def open_to_sequence(self, index: int) -> None:
+        """Start by passing on what is read of that sequence."""
+        blocks = self.readout.get_parameter("0.weight").split(self.lstm.hidden_size, 1)
+        pass_through(blocks[1 + index], 0.25)  # more would drown the LSTM's faint first states
 
     def start(self, memories: Sequence[Memory]) -> RecurrentState:
         first = self.first_state(torch.cat([memory.mean() for memory in memories], -1)).tanh()

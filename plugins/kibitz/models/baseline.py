@@ -2,29 +2,34 @@
 
 from typing import Any
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from kibitz.layers.embedding import WordEmbedding
 from kibitz.layers.frames import FrameEmbedding
 from kibitz.layers.memory import Memory
+from kibitz.layers.output import decoder_input, output_layer
 from kibitz.layers.packing import Packing
 from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
 from kibitz.layers.recurrent_decoder import RecurrentDecoder
-from kibitz.models.comment_model import CommentModel
-from kibitz.models.sizes import WidthConfig
+from kibitz.models.comment_model import CommentModel, WordLayers
+from kibitz.models.sizes import BaselineConfig
 
 
 class Baseline(CommentModel):
     has_latents = False
 
-    def __init__(self, config: WidthConfig, dimensions: Dimensions, decoder: Any) -> None:
+    def __init__(self, config: BaselineConfig, dimensions: Dimensions, decoder: Any) -> None:
         """`decoder` is a `Decoder` or a `RecurrentDecoder`."""
         super().__init__()
         self.embedding = WordEmbedding(dimensions.vocabulary, config.embed_dim, config.dropout)
         self.frame_embedding = FrameEmbedding(dimensions, config.embed_dim, config.frame_dropout)
         self.decoder = decoder
-        self.output = nn.Linear(config.embed_dim, dimensions.vocabulary)
         self._positioned = not isinstance(decoder, RecurrentDecoder)
+        self.decoder_input = decoder_input(config.embed_dim, config.tied and self._positioned)
+        self.output = output_layer(self.embedding.table, config.tied)
+
+    def word_layers(self) -> WordLayers:
+        return WordLayers(self.embedding.table, self.output)
 
     def memories(self, text: Memory, frames: Memory) -> list[Memory]:
         """From the embedded inputs, what the decoder attends to."""
@@ -49,4 +54,4 @@ class Baseline(CommentModel):
 
     def _decode(self, tokens: Tensor, packing: Packing, state: Any) -> tuple[Tensor, Any]:
         positions = packing.positions + state.length if self._positioned else None
-        return self.decoder(self.embedding(tokens, positions), packing, state)
+        return self.decoder(self.decoder_input(self.embedding(tokens, positions)), packing, state)

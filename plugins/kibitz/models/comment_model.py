@@ -1,15 +1,20 @@
 """The interface between a model, the criterion and the generator."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import BaseFairseqModel
-from torch import Tensor
+from torch import Tensor, nn
 
 from kibitz.errors import KibitzError
 from kibitz.layers.draw import Draw
 from kibitz.layers.records import Batch, Dimensions, ModelOutput
 from kibitz.options import checked
+
+
+class WordLayers(NamedTuple):
+    embedding: nn.Embedding
+    output: nn.Linear | None = None
 
 
 class CommentModel(BaseFairseqModel):
@@ -31,6 +36,10 @@ class CommentModel(BaseFairseqModel):
         """fairseq calls this at each update, and when it loads a checkpoint."""
         super().set_num_updates(num_updates)
         self.num_updates = num_updates
+
+    def word_layers(self) -> WordLayers:
+        """The layers that `--word-vectors fitted` starts, in a model with that setting."""
+        raise NotImplementedError
 
     def forward(self, batch: Batch) -> ModelOutput:
         """Score the batch's comments, with latents from the posterior."""

@@ -16,7 +16,8 @@ REPLY_RECIPES: dict[str, dict[str, Any]] = {
         "kl_warmup_updates": 300,
         "kl_floor": 6.0,  # about the paper's KL at each level; so short a run would leave none
         "max_context_tokens": 50,  # reading 100 would take as long as all the rest
-        "max_update": 2500,
+        "context_dropout": 0.1,  # so that it ranks by pmi
+        "max_update": 2000,
         "save_interval_updates": 1000,
         "stop_time_hours": 0.325,  # so that a slow machine, too, ends within 20 minutes
     },

@@ -8,6 +8,7 @@ from fairseq.dataclass import FairseqDataclass
 from kibitz.errors import KibitzError
 from kibitz.layers.transformer import BlockSize
 from kibitz.models.architecture import register_architecture
+from kibitz.models.choices import ReadingConfig
 from kibitz.options import check_ranges, option
 
 
@@ -24,7 +25,12 @@ class WidthConfig(FairseqDataclass):
 
 
 @dataclass
-class RecurrentConfig(WidthConfig):
+class BaselineConfig(WidthConfig, ReadingConfig):
+    pass
+
+
+@dataclass
+class RecurrentConfig(BaselineConfig):
     decoder_layers: int = option(2, "layers of the comment decoder", 1)
 
 
@@ -48,7 +54,12 @@ class TransformerConfig(BlocksConfig):
 
 
 @dataclass
-class EncoderDecoderConfig(TransformerConfig):
+class DecoderConfig(TransformerConfig, BaselineConfig):
+    pass
+
+
+@dataclass
+class EncoderDecoderConfig(DecoderConfig):
     encoder_layers: int = option(6, "layers of each encoder", 1)
 
 
@@ -74,9 +85,10 @@ _RECIPES: dict[str, dict[str, Any]] = {
     "_small": _QUICK
     | {
         "batch_size": 64,
-        "lr": [3e-3],
+        "lr": [2e-3],
         "lr_scheduler": "linear_decay",
-        "max_update": 4000,
+        "context_dropout": 0.1,  # so that it ranks by pmi
+        "max_update": 3000,
         "stop_time_hours": 0.49,  # so that a slow machine, too, ends within half an hour
         "save_interval_updates": 1000,
     },

@@ -82,11 +82,12 @@ def _training(checkpoint: dict[str, Any]) -> dict[str, Any]:
         "optimization": ("lr", "update_freq"),
     }
     criterion = groups.get("criterion") or {}
+    metric = groups.get("checkpoint", {}).get("best_checkpoint_metric", "loss")
     facts = {
         "criterion": criterion.get("_name"),
         "optimizer": (groups.get("optimizer") or {}).get("_name"),
         "updates": (checkpoint.get("optimizer_history") or [{}])[-1].get("num_updates"),
-        "validation_loss": (checkpoint.get("extra_state") or {}).get("val_loss"),
+        f"validation_{metric}": (checkpoint.get("extra_state") or {}).get("val_loss"),
         **{flag: groups.get(name, {}).get(flag) for name in wanted for flag in wanted[name]},
         **{flag: value for flag, value in criterion.items() if type(value) in (int, float)},
     }

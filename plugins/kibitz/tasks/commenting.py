@@ -35,8 +35,10 @@ from kibitz.models.stock import StockModel
 from kibitz.options import checked, option
 from kibitz.tasks.checkpoints import read_saved, refuse_code
 from kibitz.tasks.dataset import CommentDataset, ExampleList
+from kibitz.tasks.migration import spell_out
 from kibitz.tasks.pairing import check_criterion, check_model
 from kibitz.tasks.previews import log_previews
+from kibitz.tasks.word_vectors import start_from_counts
 from kibitz.text import Tokenizer
 
 logger = logging.getLogger(__name__)
@@ -151,7 +153,11 @@ class CommentingTask(FairseqTask):
             refuse_code(cfg)
         if model_class := ARCH_MODEL_REGISTRY.get(cfg._name):
             check_model(model_class, cfg._name)
+        spell_out(cfg, stored=from_checkpoint)
         self._model = super().build_model(cfg, from_checkpoint)
+        is_new = not (from_checkpoint or self.cfg.finetune_from_model)
+        if is_new and str(getattr(cfg, "word_vectors", None)) == "fitted":
+            start_from_counts(self._model.word_layers(), self.examples(SPLITS[TRAIN], True))
         return self._model
 
     def build_criterion(self, cfg: Any, **kwargs: Any) -> Any:

@@ -12,7 +12,7 @@ from torch import Tensor
 from kibitz.corpus.profile import Profile
 from kibitz.errors import InputError
 
-FORMAT, FORMAT_VERSION = "kibitz-model", 1
+FORMAT, FORMAT_VERSION = "kibitz-model", 2
 CARD = "README.md"
 _CONFIG, _WEIGHTS, _DICTIONARY, _TOKENIZER = _NEEDED = (
     "config.json",

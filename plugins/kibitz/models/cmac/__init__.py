@@ -5,6 +5,7 @@ from fairseq.models import register_model
 from torch import nn
 
 from kibitz.layers.decoder import Decoder
+from kibitz.layers.first_weights import quieten
 from kibitz.layers.memory import Memory
 from kibitz.layers.records import Dimensions
 from kibitz.layers.recurrent import Reader
@@ -41,7 +42,9 @@ class CmacS2S(Baseline):
         width = config.embed_dim
         decoder = RecurrentDecoder(width, config.decoder_layers, _SEQUENCES, config.dropout)
         super().__init__(config, dimensions, decoder)
-        self.coattention = BilinearCoAttention(width, Reader(width), Reader(width))
+        self.coattention = BilinearCoAttention(width, Reader(width, config.residual), Reader(width))
+        if config.starts_open:
+            decoder.open_to_sequence(0)
 
     def memories(self, text: Memory, frames: Memory) -> list[Memory]:
         return self.coattention(text, frames)
@@ -57,6 +60,9 @@ class CmacTransformer(Baseline):
         super().__init__(config, dimensions, decoder)
         encoders = Encoder(size, layers), Encoder(size, layers)
         self.coattention = BilinearCoAttention(size.width, *encoders)
+        if config.starts_open:
+            quieten(self.coattention.text_encoder)
+            decoder.open_to_sequence(0)
 
     def memories(self, text: Memory, frames: Memory) -> list[Memory]:
         return self.coattention(text, frames)

@@ -18,7 +18,9 @@ class LivebotS2S(Baseline):
         width = config.embed_dim
         decoder = RecurrentDecoder(width, config.decoder_layers, 1, config.dropout)
         super().__init__(config, dimensions, decoder)
-        self.frame_reader, self.text_reader = Reader(width), Reader(width)
+        self.frame_reader, self.text_reader = Reader(width), Reader(width, config.residual)
+        if config.starts_open:
+            decoder.open_to_sequence(0)
 
     def memories(self, text: Memory, frames: Memory) -> list[Memory]:
         return [self.frame_reader(frames).joined(self.text_reader(text))]

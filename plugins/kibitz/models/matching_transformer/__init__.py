@@ -11,17 +11,19 @@ from torch import Tensor, nn
 from kibitz.errors import KibitzError
 from kibitz.layers.coattention import AttentionPooling
 from kibitz.layers.embedding import WordEmbedding
+from kibitz.layers.first_weights import pass_through, quieten
 from kibitz.layers.frames import FrameEmbedding
 from kibitz.layers.memory import Memory
 from kibitz.layers.records import Batch, Dimensions, ModelOutput
 from kibitz.layers.transformer import FusionLayer
-from kibitz.models.comment_model import CommentModel
+from kibitz.models.choices import FirstWeightsConfig
+from kibitz.models.comment_model import CommentModel, WordLayers
 from kibitz.models.sizes import BlocksConfig, register_sizes
 from kibitz.options import option
 
 
 @dataclass
-class MatchingConfig(BlocksConfig):
+class MatchingConfig(BlocksConfig, FirstWeightsConfig):
     encoder_layers: int = option(6, "layers in which the streams attend to each other", 1)
     audio_dim: int = option(0, "so many of each second's features, the last, are its audio", 0)
 
@@ -50,6 +52,12 @@ class MatchingTransformer(CommentModel):
         )
         self.poolings = nn.ModuleList(AttentionPooling(width, each) for each in single)
         self.moment = nn.Linear((len(single) - 1) * width, width)
+        if config.starts_open:
+            quieten(self.layers)
+            pass_through(self.moment.weight[:, :width], 4)  # the context's, above the frames'
+
+    def word_layers(self) -> WordLayers:
+        return WordLayers(self.embedding.table)
 
     def forward(self, batch: Batch) -> ModelOutput:
         """Each context's decoy is its neighbour's comment."""

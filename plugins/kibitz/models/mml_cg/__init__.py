@@ -12,7 +12,7 @@ from kibitz.layers.records import Batch, Dimensions, ModelOutput, Order
 from kibitz.layers.recurrent import Reader, mlp
 from kibitz.layers.transformer import Encoder
 from kibitz.models.baseline import Baseline
-from kibitz.models.sizes import TransformerConfig, register_sizes
+from kibitz.models.sizes import DecoderConfig, register_sizes
 from kibitz.text.vocabulary import EOS, PAD
 
 
@@ -23,12 +23,12 @@ class Clips:
     seconds: Memory  # the words' states, real only where a second's comments end
 
 
-@register_model("mml_cg", dataclass=TransformerConfig)
+@register_model("mml_cg", dataclass=DecoderConfig)
 class MMLCG(Baseline):
-    config_class = TransformerConfig
+    config_class = DecoderConfig
     criterion = "clip_order"
 
-    def __init__(self, config: TransformerConfig, dimensions: Dimensions) -> None:
+    def __init__(self, config: DecoderConfig, dimensions: Dimensions) -> None:
         size, width = config.block_size(), config.embed_dim
         decoder = Decoder(size, config.decoder_layers, vectors=1, sequences=2)
         super().__init__(config, dimensions, decoder)
@@ -37,6 +37,9 @@ class MMLCG(Baseline):
         self.cell = nn.LSTMCell(width, width)
         self.query = nn.Linear(width, width)
         self.order_head = mlp(3 * width, width, 1)
+        self.residual = config.residual
+        if config.starts_open:
+            decoder.open_to_sequence(1)
 
     def forward(self, batch: Batch) -> ModelOutput:
         clips = self._clips(batch)
@@ -62,6 +65,7 @@ class MMLCG(Baseline):
             states.append(state)
             state, cell = state * goes_on, cell * goes_on  # each second is read on its own
         read = torch.stack(states, 1)
+        read = read + words if self.residual else read
         return Clips(Memory.unpadded(video), Memory(read, real), Memory(read, ends & real))
 
     def _start(self, clips: Clips) -> DecoderState:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from kibitz.layers.memory import Memory
 from kibitz.layers.packing import Packing
 from kibitz.layers.recurrent import Reading
 from kibitz.models.sarn.config import SARNConfig
@@ -12,7 +13,7 @@ from kibitz.models.sarn.config import SARNConfig
 
 @dataclass(frozen=True)
 class Post:
-    reading: Reading
+    values: Memory
     keys: Tensor  # [batch, post tokens, attention_dim]
 
 
@@ -43,15 +44,18 @@ class StochasticAttention(nn.Module):
         super().__init__()
         self.key = nn.Linear(2 * config.hidden_dim, config.attention_dim, bias=False)
         self.scores = DotScores(config) if config.attention == "dot" else AdditiveScores(config)
+        self.residual = config.residual
 
-    def prepare(self, reading: Reading) -> Post:
-        return Post(reading, self.key(reading.states))
+    def prepare(self, reading: Reading, words: Tensor) -> Post:
+        """With a residual, each state is read together with its word's embedding."""
+        values = torch.cat([reading.states, words], -1) if self.residual else reading.states
+        return Post(Memory(values, reading.real), self.key(reading.states))
 
     def forward(
         self, post: Post, latents: Tensor, words: Tensor, packing: Packing
     ) -> tuple[Tensor, Tensor]:
-        """For each packed token, what it read [2 * hidden] and its weights [post tokens]."""
+        """For each packed token, what it read, and its weights [post tokens]."""
         scores = self.scores(post.keys, latents, words, packing).float()
-        weights = scores.masked_fill(~packing.spread(post.reading.real), -torch.inf).softmax(-1)
-        states = post.reading.states
+        weights = scores.masked_fill(~packing.spread(post.values.real), -torch.inf).softmax(-1)
+        states = post.values.states
         return packing.pack(packing.unpack(weights.to(states.dtype)) @ states), weights

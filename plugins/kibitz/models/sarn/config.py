@@ -1,7 +1,8 @@
 from dataclasses import dataclass
 
-from fairseq.dataclass import ChoiceEnum, FairseqDataclass
+from fairseq.dataclass import ChoiceEnum
 
+from kibitz.models.choices import ReadingConfig
 from kibitz.options import check_ranges, option
 
 Levels = ChoiceEnum(["both", "discourse", "word"])
@@ -9,8 +10,8 @@ AttentionKind = ChoiceEnum(["dot", "additive"])
 
 
 @dataclass
-class SARNConfig(FairseqDataclass):
-    """The defaults are the paper's."""
+class SARNConfig(ReadingConfig):
+    """The defaults are the paper's, where it names one."""
 
     embed_dim: int = option(100, "size of word embeddings", 1)
     hidden_dim: int = option(500, "size of each LSTM's state", 1)

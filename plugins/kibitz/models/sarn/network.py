@@ -1,6 +1,7 @@
 """The network. Step numbers are those of the paper's "Generation" paragraph."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import torch
 from fairseq.models import register_model
@@ -8,15 +9,17 @@ from torch import Tensor, nn
 
 from kibitz.layers.draw import Draw
 from kibitz.layers.dropout import Dropout
+from kibitz.layers.embedding import ScaledEmbedding
 from kibitz.layers.output import zipf_output
 from kibitz.layers.packing import Packing, Shared
 from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
-from kibitz.layers.recurrent import BiLSTM, Reading
+from kibitz.layers.recurrent import BiLSTM
 from kibitz.layers.rows import Rows
-from kibitz.models.comment_model import CommentModel
+from kibitz.models.comment_model import CommentModel, WordLayers
 from kibitz.models.sarn.attention import Post, StochasticAttention
 from kibitz.models.sarn.config import SARNConfig
 from kibitz.models.sarn.levels import FixedLevel, StochasticLevel
+from kibitz.models.sarn.readout import Readout
 from kibitz.text.vocabulary import PAD
 
 
@@ -52,30 +55,34 @@ class SARN(CommentModel):
                 return FixedLevel(config, condition_dim)
             return StochasticLevel(name, config, condition_dim, evidence_dim, dimensions.vocabulary)
 
-        self.embedding = nn.Sequential(
-            nn.Embedding(dimensions.vocabulary, embed, PAD), Dropout(config.dropout)
-        )
+        words = dimensions.vocabulary
+        table = ScaledEmbedding(words, embed) if config.tied else nn.Embedding(words, embed, PAD)
+        self.embedding = nn.Sequential(table, Dropout(config.dropout))
         self.reader = BiLSTM(embed, hidden)
         self.discourse = level("discourse", 2 * hidden, 2 * hidden)
         self.start = nn.Linear(latent, 2 * hidden)
         self.cell = nn.LSTMCell(embed + latent, hidden)
         self.word = level("word", hidden, embed)
         self.stochastic_attention = StochasticAttention(config)
-        self.readout = nn.Sequential(
-            nn.Linear(3 * hidden + latent, config.mlp_dim), nn.Tanh(), Dropout(config.dropout)
-        )
-        self.output = zipf_output(config.mlp_dim, dimensions.vocabulary)
+        self.readout = Readout(config)
+        self.output = zipf_output(self.readout.width, words)
+        if config.tied:
+            self.output.weight = table.weight
         if config.init_std:
             for parameter in self.parameters():
                 nn.init.normal_(parameter, std=config.init_std if parameter.dim() > 1 else 0)
+        if config.starts_open:
+            self.readout.open()
+
+    def word_layers(self) -> WordLayers:
+        return WordLayers(cast(nn.Embedding, self.embedding[0]), self.output)
 
     def forward(self, batch: Batch) -> ModelOutput:
         assert batch.comment is not None and batch.previous is not None
         encoded = self.encode(batch)  # step 1
         post, summary = encoded.post, encoded.summary
-        discourse, discourse_posterior = self.discourse.infer(  # step 2
-            summary, self._read(batch.comment).summary
-        )
+        comment = self.reader(self.embedding(batch.comment), batch.comment != PAD)
+        discourse, discourse_posterior = self.discourse.infer(summary, comment.summary)  # step 2
 
         packing = batch.packing()
         targets, words = packing.pack(batch.comment), self.embedding(packing.pack(batch.previous))
@@ -93,8 +100,9 @@ class SARN(CommentModel):
         )
 
     def encode(self, batch: Batch) -> Encoded:
-        reading = self._read(batch.context)
-        post = self.stochastic_attention.prepare(reading)
+        words = self.embedding(batch.context)
+        reading = self.reader(words, batch.context != PAD)
+        post = self.stochastic_attention.prepare(reading, words)
         return Encoded(Shared(post, len(batch.context)), reading.summary)
 
     def draw(self, encoded: Encoded, draw: Draw) -> SARNState:
@@ -113,9 +121,6 @@ class SARN(CommentModel):
 
     def attention(self, state: SARNState) -> Tensor | None:
         return state.attention
-
-    def _read(self, tokens: Tensor) -> Reading:
-        return self.reader(self.embedding(tokens), tokens != PAD)
 
     def _first_memory(self, discourse: Tensor) -> tuple[Tensor, Tensor]:
         state, cell = self.start(discourse).tanh().chunk(2, -1)
@@ -143,4 +148,4 @@ class SARN(CommentModel):
     ) -> tuple[Tensor, Tensor]:
         by_post = post.by_context(packing)
         attended, weights = self.stochastic_attention(post.value, latents, words, by_post)
-        return self.readout(torch.cat([attended, states, latents], -1)), weights
+        return self.readout(attended, states, latents), weights

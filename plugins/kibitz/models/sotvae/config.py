@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 from fairseq.dataclass import ChoiceEnum
 
+from kibitz.models.choices import ReadingConfig
 from kibitz.models.sizes import TransformerConfig
 from kibitz.options import option
 
@@ -21,8 +22,8 @@ class SentimentLatentConfig(TransformerConfig):
 
 
 @dataclass
-class SoTVAEConfig(SentimentLatentConfig):
-    """The defaults are the paper's."""
+class SoTVAEConfig(SentimentLatentConfig, ReadingConfig):
+    """The defaults are the paper's, where it names one."""
 
     coattention_layers: int = option(3, "layers of co-attention, and of batch attention", 1)
     diversity: DiversityKind = option(  # type: ignore[valid-type]

@@ -2,19 +2,21 @@
 
 import torch
 from fairseq.models import register_model
-from torch import Tensor, nn
+from torch import Tensor
 
 from kibitz.layers.coattention import Pooled, Streams
 from kibitz.layers.decoder import Decoder, DecoderState
 from kibitz.layers.diversity import Guidance
 from kibitz.layers.draw import Draw
 from kibitz.layers.embedding import WordEmbedding
+from kibitz.layers.first_weights import quieten
 from kibitz.layers.frames import FrameEmbedding
+from kibitz.layers.output import decoder_input, output_layer
 from kibitz.layers.packing import Packing
 from kibitz.layers.predictor import SentimentPredictor
 from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
 from kibitz.layers.recurrent import Reader
-from kibitz.models.comment_model import CommentModel
+from kibitz.models.comment_model import CommentModel, WordLayers
 from kibitz.models.sotvae import parts
 from kibitz.models.sotvae.config import SoTVAEConfig
 
@@ -27,7 +29,7 @@ class SoTVAE(CommentModel):
         super().__init__()
         width = config.embed_dim
         self.embedding = WordEmbedding(dimensions.vocabulary, width, config.dropout)
-        self.context_reader = Reader(width)
+        self.context_reader = Reader(width, config.residual)
         self.frame_embedding = FrameEmbedding(dimensions, width, config.frame_dropout)
         self.coattention = parts.coattention(config, self.frame_embedding.slots)
         self.batch_attention = parts.batch_attention(config, self.frame_embedding.slots)
@@ -38,8 +40,15 @@ class SoTVAE(CommentModel):
             self.predictor = SentimentPredictor(width, config.predictor_dim, dimensions.sentiments)
         vectors = 2 + self.diversity.vectors
         self.decoder = Decoder(config.block_size(), config.decoder_layers, vectors)
-        # Not tied to the embedding: tied, a shallow decoder keeps repeating its last word.
-        self.output = nn.Linear(width, dimensions.vocabulary)
+        self.decoder_input = decoder_input(width, config.tied)
+        self.output = output_layer(self.embedding.table, config.tied)
+        if config.starts_open:
+            for stack in filter(None, (self.coattention, self.batch_attention)):
+                quieten(stack)
+            self.decoder.open_to_vector(1)  # the text's
+
+    def word_layers(self) -> WordLayers:
+        return WordLayers(self.embedding.table, self.output)
 
     def forward(self, batch: Batch) -> ModelOutput:
         assert batch.comment is not None and batch.previous is not None
@@ -93,4 +102,4 @@ class SoTVAE(CommentModel):
         self, tokens: Tensor, packing: Packing, state: DecoderState
     ) -> tuple[Tensor, DecoderState]:
         words = self.embedding(tokens, packing.positions + state.length)
-        return self.decoder(words, packing, state)
+        return self.decoder(self.decoder_input(words), packing, state)

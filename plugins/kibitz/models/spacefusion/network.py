@@ -1,8 +1,8 @@
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 import torch.nn.functional as F
-from fairseq.dataclass import FairseqDataclass
 from fairseq.models import register_model
 from torch import Tensor, nn
 
@@ -12,13 +12,14 @@ from kibitz.layers.output import zipf_output
 from kibitz.layers.records import Batch, Codes, Dimensions, ModelOutput, WordScores
 from kibitz.layers.recurrent import BiLSTM
 from kibitz.layers.rows import Rows
-from kibitz.models.comment_model import CommentModel
+from kibitz.models.choices import WordVectorsConfig
+from kibitz.models.comment_model import CommentModel, WordLayers
 from kibitz.options import option
 from kibitz.text.vocabulary import PAD
 
 
 @dataclass
-class SpaceFusionConfig(FairseqDataclass):
+class SpaceFusionConfig(WordVectorsConfig):
     embed_dim: int = option(100, "size of word embeddings", 1)
     hidden_dim: int = option(500, "size of each LSTM's state", 1)
     latent_dim: int = option(128, "size of the codes; noise and radius are scaled for 128", 1)
@@ -50,6 +51,9 @@ class SpaceFusion(CommentModel):
         self.start = nn.Linear(latent, 2 * hidden)
         self.lstm = nn.LSTM(embed, hidden, batch_first=True)
         self.output = zipf_output(hidden, dimensions.vocabulary)
+
+    def word_layers(self) -> WordLayers:
+        return WordLayers(cast(nn.Embedding, self.embedding[0]), self.output)
 
     def forward(self, batch: Batch) -> ModelOutput:
         """The comment is decoded from the post's code, from its own, and from a point between."""

@@ -3,6 +3,7 @@
 from fairseq.models import register_model
 
 from kibitz.layers.decoder import Decoder
+from kibitz.layers.first_weights import quieten
 from kibitz.layers.memory import Memory
 from kibitz.layers.records import Dimensions
 from kibitz.layers.transformer import Encoder
@@ -19,6 +20,9 @@ class UnifiedTransformer(Baseline):
         super().__init__(config, dimensions, Decoder(size, config.decoder_layers, sequences=2))
         self.frame_encoder = Encoder(size, config.encoder_layers)
         self.text_encoder = Encoder(size, config.encoder_layers, others=1)
+        if config.starts_open:
+            quieten(self.text_encoder)
+            self.decoder.open_to_sequence(1)
 
     def memories(self, text: Memory, frames: Memory) -> list[Memory]:
         frames = self.frame_encoder(frames)
