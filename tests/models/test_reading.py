@@ -21,7 +21,16 @@ from tests.commands import TINY_STOCK, train, write_rows
 TOPICS, PICTURES, SECONDS = 64, 32, 100
 READS = 1.0  # nats; knowing the topic is worth at least ln 64 = 4.2, and the picture 3.5
 
-WITH_FRAMES = ["sotvae", "sotvae_plus", "livebot_s2s", "fusional_rnn", "unified_transformer", "mml_cg", "cmac_s2s", "cmac_transformer"]
+WITH_FRAMES = [
+    "sotvae",
+    "sotvae_plus",
+    "livebot_s2s",
+    "fusional_rnn",
+    "unified_transformer",
+    "mml_cg",
+    "cmac_s2s",
+    "cmac_transformer",
+]
 TEXT_ONLY = {"sarn": 100, "vrnn": 150, "cvrnn": 100, "spacefusion": 400, "seq2seq": 250}  # updates
 FIRST_RELEASE = (
     "--word-vectors random --first-weights random --output-layer separate --lstm-residual off"

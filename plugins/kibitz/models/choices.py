@@ -1,4 +1,7 @@
-"""Where the papers are silent: the choices that decide whether a model reads its context."""
+"""These settings decide whether a model reads its context, and the papers are silent on them.
+
+They are given by keyword, so that a model's own settings keep their positions.
+"""
 
 from dataclasses import dataclass
 
@@ -12,14 +15,14 @@ ResidualKind = ChoiceEnum(["on", "off"])
 FirstWeightsKind = ChoiceEnum(["open", "random"])
 
 
-@dataclass
+@dataclass(kw_only=True)
 class WordVectorsConfig(FairseqDataclass):
     word_vectors: WordVectorsKind = option(  # type: ignore[valid-type]
         "fitted", "embeddings start from counts of the training split's words, or at random"
     )
 
 
-@dataclass
+@dataclass(kw_only=True)
 class FirstWeightsConfig(WordVectorsConfig):
     first_weights: FirstWeightsKind = option(  # type: ignore[valid-type]
         "open", "open weights carry the context's words to the output from the first update"
@@ -30,7 +33,7 @@ class FirstWeightsConfig(WordVectorsConfig):
         return str(self.first_weights) == "open"
 
 
-@dataclass
+@dataclass(kw_only=True)
 class ReadingConfig(FirstWeightsConfig):
     output_layer: OutputLayerKind = option(  # type: ignore[valid-type]
         "tied", "whether the output layer's weights are the embeddings"
