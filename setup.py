@@ -7,7 +7,15 @@ HUB = ["transformers>=4.45", "pillow"]
 PLOT = ["matplotlib>=3.8", "fonttools", "noto-cjk-sans-otc==0.0.1"]
 SERVE = ["fastapi>=0.115", "uvicorn>=0.30", "websockets", "pillow"]
 ORACLES = ["nltk>=3.9", "rouge-score"]  # the tests compare the metrics with these
-CHECKS = ["hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "ruff", "selenium>=4.20"]
+CHECKS = [
+    "hypothesis",
+    "import-linter",
+    "mypy",
+    "pytest",
+    "pytest-xdist>=3.8",
+    "ruff",
+    "selenium>=4.20",
+]
 
 setup(
     name="kibitz",

@@ -12,6 +12,8 @@ from importlib import import_module
 from pathlib import Path
 from unittest import mock
 
+from tests.forking import run_forked
+
 ROOT = Path(__file__).parents[1]
 USER_DIR = ROOT / "user_dir"
 
@@ -32,10 +34,12 @@ def command_line(program, *arguments):
     return [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
 
 
-def run(program, *arguments, ok=True, **options):
-    done = subprocess.run(
-        command_line(program, *arguments), capture_output=True, text=True, **options
-    )
+def run(program, *arguments, ok=True, new_interpreter=False, **options):
+    line = command_line(program, *arguments)
+    if new_interpreter:
+        done = subprocess.run(line, capture_output=True, text=True, **options)
+    else:
+        done = run_forked(line, **options)
     assert (done.returncode == 0) == ok, done.stdout[-2000:] + done.stderr[-4000:]
     return done
 

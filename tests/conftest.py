@@ -1,3 +1,4 @@
+import fcntl
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,12 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def pytest_collection_modifyitems(items):
+    """One worker runs the demo at once, while the other takes the files that do not need it."""
+    needs_demo = list(dict.fromkeys(item.path for item in items if "demo" in item.fixturenames))
+    items.sort(key=lambda item: (item.path not in needs_demo[:1], item.path in needs_demo))
 
 
 @dataclass
@@ -40,8 +47,15 @@ class Demo:
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """One run of `kibitz demo`, whose corpus and trained model many tests share."""
-    folder = tmp_path_factory.mktemp("demo")
-    return Demo(folder, run("kibitz", "demo", "--out", folder, cwd=folder.parent).stdout)
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root  # the workers share it too
+    folder, printed = root / "demo", root / "demo.txt"
+    with (root / "demo.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not printed.exists():
+            done = run("kibitz", "demo", "--out", folder, cwd=root, new_interpreter=True)
+            printed.write_text(done.stdout)
+    return Demo(folder, printed.read_text())
 
 
 @pytest.fixture(scope="session")

@@ -81,4 +81,5 @@ def test_the_checkouts_user_dir_the_installed_one_and_the_import_work_together()
         "    fairseq.utils.import_user_module(argparse.Namespace(user_dir=folder))\n"
         "print('sotvae' in fairseq.models.ARCH_MODEL_REGISTRY)"
     )
-    assert run("python", "-c", script, USER_DIR, installed).stdout.split()[-1] == "True"
+    done = run("python", "-c", script, USER_DIR, installed, new_interpreter=True)
+    assert done.stdout.split()[-1] == "True"

@@ -2,29 +2,51 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
 import kibitz
 from kibitz.errors import InputError
 from tests.benchmark_files import write_cmac, write_livebot, write_videoic
-from tests.commands import ROOT, train, write_rows
+from tests.commands import ROOT, run, train, write_rows
 
 VIDEO_BASELINES = {"livebot_s2s", "fusional_rnn", "unified_transformer", "mml_cg"}
 VIDEO_BASELINES.add("matching_transformer")
 
 
+# Bash runs the recipe, and hands each command to the test, which starts it far more quickly.
+HAND_OVER = """
+exec 3>&1 >"$SCRATCH/printed"
+hand_over() { printf '%q ' "$@" >&3; echo >&3; read -r; cat "$SCRATCH/answer"; }
+kibitz() { hand_over kibitz "$@"; }
+fairseq-train() { hand_over fairseq-train "$@"; }
+fairseq-generate() { hand_over fairseq-generate "$@"; }
+export -f hand_over kibitz fairseq-train fairseq-generate
+exec "$@"
+"""
+
+
 def recipe(name, *arguments, **variables):
-    line = [ROOT / "examples" / name, *map(str, arguments)]
-    done = subprocess.run(line, capture_output=True, text=True, env=os.environ | variables)
-    assert done.returncode == 0, done.stderr[-4000:]
-    return done.stdout
+    line = ["bash", "-c", HAND_OVER, "bash", ROOT / "examples" / name, *map(str, arguments)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with tempfile.TemporaryDirectory() as scratch:
+        environment = os.environ | variables | {"SCRATCH": scratch}
+        with subprocess.Popen(line, env=environment, **pipes) as shell:
+            for command in shell.stdout:
+                Path(scratch, "answer").write_text(run(*shlex.split(command)).stdout)
+                print(file=shell.stdin, flush=True)
+        assert shell.returncode == 0
+        return Path(scratch, "printed").read_text()
 
 
 def table(name, source, tmp_path):
     variables = {"SIZE": "_tiny", "TRAIN": "--max-update 2", "EVALUATE": "--json --limit 6"}
+    variables["SEEDS"] = "1 2"
     return json.loads(recipe(f"tables/{name}.sh", source, tmp_path / "out", **variables))
 
 
@@ -49,11 +71,19 @@ def test_cmac(tmp_path):
     assert all({"bleu_ref@1", "rouge_l", "cider", "meteor"} <= row.keys() for row in rows.values())
 
 
+def test_danmaku_gives_sotvae_and_its_ablations_several_seeds(demo, tmp_path):
+    report = table("danmaku", demo.folder / "comments", tmp_path)
+    assert VIDEO_BASELINES | {"sotvae_plus", "unified_nucleus"} <= report["models"].keys()
+    seeded = {name for name, row in report["models"].items() if "std" in row["context_gain"]}
+    assert seeded == {"sotvae", "no_diversity", "no_mask", "no_batch_attention", "no_kl_floor"}
+
+
 def test_weibo(demo, tmp_path):
     rows = table("weibo", demo.folder / "posts", tmp_path)["models"]
     assert {"sarn", "sarn_search", "vrnn", "cvrnn", "spacefusion", "seq2seq", "mmi"} <= rows.keys()
     assert all(
-        {"bleu_ref@4", "average", "extrema", "greedy"} <= row.keys() for row in rows.values()
+        {"context_gain", "bleu_ref@4", "average", "extrema", "greedy"} <= row.keys()
+        for row in rows.values()
     )
     assert {"kl_discourse", "kl_word"} <= rows["alpha_0"].keys()
 

@@ -27,7 +27,9 @@ def test_json_has_every_metric_with_an_interval_and_baselines(tmp_path):
     samples = corpus("chinese")
     write_samples(tmp_path / "模型.jsonl", samples)
     ascii_only = {**os.environ, "PYTHONIOENCODING": "ascii"}
-    done = run("kibitz", "score", tmp_path / "模型.jsonl", "--json", env=ascii_only)
+    done = run(
+        "kibitz", "score", tmp_path / "模型.jsonl", "--json", env=ascii_only, new_interpreter=True
+    )
     report = json.loads(done.stdout)
 
     expected = {key: measure.value for key, measure in text_measures(samples).items()}

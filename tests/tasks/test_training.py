@@ -83,5 +83,7 @@ def test_batches_mix_videos_hold_little_padding_and_change_each_epoch(demo, comm
 
 
 def test_a_folder_that_is_not_prepared_is_refused_in_one_line(tmp_path):
-    line = refusal("fairseq-train", tmp_path, "--user-dir", USER_DIR, *TINY, cwd=tmp_path)
+    line = refusal(
+        "fairseq-train", tmp_path, "--user-dir", USER_DIR, *TINY, cwd=tmp_path, new_interpreter=True
+    )
     assert "kibitz prepare" in line
