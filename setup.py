@@ -9,7 +9,7 @@ SERVE = ["fastapi>=0.115", "uvicorn>=0.30", "websockets", "pillow"]
 ORACLES = ["nltk>=3.9", "rouge-score"]  # the tests compare the metrics with these
 CHECKS = [
     "hypothesis",
-    "import-linter",
+    "import-linter>=2.6",
     "mypy",
     "pytest",
     "pytest-xdist>=3.8",

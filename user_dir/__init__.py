@@ -1,5 +1,6 @@
 """Pass this folder to fairseq as `--user-dir`."""
 
-from kibitz import fairseq_patches, plugins  # noqa: F401
+from kibitz import plugins  # noqa: F401
+from kibitz.training.patches import report_errors_plainly
 
-fairseq_patches.report_errors_plainly()
+report_errors_plainly()

@@ -1,25 +1,15 @@
-"""Importing this module registers Kibitz with fairseq."""
+"""Importing this module makes all of Kibitz available to fairseq's commands."""
 
-import pkgutil
-from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
-from kibitz import criterions, fairseq_patches, models, optimizers, schedulers, tasks  # noqa: F401
-
-for package in (models, criterions, tasks):
-    for module in pkgutil.iter_modules(package.__path__):
-        import_module(f"{package.__name__}.{module.name}")
+from kibitz.training import patches, registry  # noqa: F401
 
 
-def _build_ranking(task: Any, split: str, cases: int) -> Callable[[Any], float]:
-    """Load the ranking for `--best-checkpoint-metric mrr`, by name as the other plugins are.
+def _build_ranking(task: Any, split: str, cases: int) -> Any:
+    """Only `--best-checkpoint-metric mrr` needs the evaluation package, which is slow to import."""
+    from kibitz.evaluation.validation_ranking import ValidationRanking
 
-    It builds on inference, which imports this module, so it is loaded only when a run asks for it.
-    """
-    ranking = import_module("kibitz.evaluation.validation_ranking")
-    return ranking.ValidationRanking(task, split, cases)
+    return ValidationRanking(task, split, cases)
 
 
-fairseq_patches.apply()
-fairseq_patches.extend_validation(_build_ranking)
+patches.extend_validation(_build_ranking)

@@ -8,9 +8,9 @@ import torch
 
 from kibitz.bench.plain_sarn import PlainSARN
 from kibitz.bench.plain_sotvae import PlainSoTVAE
+from kibitz.core import Draw
+from kibitz.core.noise import Noise
 from kibitz.inference.ranker import Ranker, Ranking
-from kibitz.layers.draw import Draw
-from kibitz.layers.noise import Noise
 from kibitz.text.vocabulary import EOS, PAD
 from tests.models.properties import batch_of, build, means_for_samples, random_examples, sample_of
 

@@ -9,12 +9,12 @@ from kibitz.cli.prepare import app
 from kibitz.corpus.arrays import Texts, open_array
 from kibitz.corpus.benchmarks import prepare_benchmark
 from kibitz.corpus.moments import Window
-from kibitz.corpus.presplit import unsplit
 from kibitz.corpus.profile import Profile
 from kibitz.corpus.records import Records, holds_records
 from kibitz.errors import InputError
 from kibitz.formats.benchmarks.livebot import LIVEBOT
 from kibitz.formats.benchmarks.videoic import VIDEOIC
+from kibitz.text.tokenizers import unsplit
 from kibitz.text.vocabulary import EOS, SEPARATOR, SPECIALS, UNK
 from tests import benchmark_files as files
 from tests.commands import write_rows

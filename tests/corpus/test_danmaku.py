@@ -10,7 +10,7 @@ from kibitz.corpus.profile import Profile
 from kibitz.demo.videos import write_video
 from kibitz.errors import InputError
 from kibitz.formats import Comment, write_comments
-from kibitz.vision.encoders import PixelEncoder
+from kibitz.media.encoders import PixelEncoder
 from tests.commands import refusal, run, write_rows
 from tests.formats.exports import PAIRS, SITES
 

@@ -8,8 +8,7 @@ import pytest
 
 from kibitz.errors import InputError, KibitzError
 from kibitz.evaluation.page import check_page_path, write_page
-from kibitz.evaluation.page.embedding import character_vectors, load_encoder
-from kibitz.evaluation.page.spread import measure_spread
+from kibitz.evaluation.page.embedding import character_vectors, load_encoder, measure_spread
 from kibitz.evaluation.report import Report, Row
 from kibitz.metrics import Estimate, Sample
 from tests.evaluation.markup_reader import parse

@@ -10,8 +10,7 @@ import pytest
 import torch
 
 from kibitz.errors import InputError
-from kibitz.formats.benchmarks.frames import VideoFrames
-from kibitz.formats.benchmarks.pickles import open_features
+from kibitz.formats.benchmarks.pickles import VideoFrames, open_features
 from tests.benchmark_files import save_from_cuda
 
 VALUES = np.random.default_rng(0).normal(size=(3, 80)).astype(np.float32)

@@ -8,7 +8,7 @@ import pytest
 
 from kibitz.errors import InputError
 from kibitz.formats import Comment, render_comments
-from kibitz.formats.lanes import FONT_SIZE, HEIGHT, WIDTH
+from kibitz.formats.ass import FONT_SIZE, HEIGHT, WIDTH
 from kibitz.formats.times import parse_time
 from tests.formats.exports import PAIRS, pairs
 

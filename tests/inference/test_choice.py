@@ -1,5 +1,4 @@
-from kibitz.inference.choice import choose
-from kibitz.inference.suggestion import Suggestion
+from kibitz.inference.suggestion import Suggestion, choose
 
 
 def chosen(texts, count, heard=(), said=()):

@@ -7,7 +7,7 @@ from fairseq.dataclass.configs import GenerationConfig
 import kibitz
 from kibitz.corpus.arrays import Texts
 from kibitz.corpus.examples import Example
-from kibitz.decoding.latent_generator import LatentSampling
+from kibitz.decoding.generator import LatentSampling
 from kibitz.demo.posts import DISHES
 from kibitz.errors import KibitzError
 from kibitz.inference.retrieval import CommentSearch

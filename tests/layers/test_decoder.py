@@ -1,9 +1,9 @@
 import torch
 from torch import nn
 
+from kibitz.core.config import BlockSize
+from kibitz.core.rows import Packing
 from kibitz.layers.decoder import Decoder
-from kibitz.layers.packing import Packing
-from kibitz.layers.transformer import BlockSize
 
 
 def test_it_equals_torchs_decoder_layer_with_full_cross_attention():

@@ -9,14 +9,13 @@ from fairseq import options
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
 import kibitz.plugins  # noqa: F401
+from kibitz.core import Batch, Dimensions, Gaussian
 from kibitz.corpus.examples import Example
 from kibitz.corpus.profile import Profile
-from kibitz.layers.gaussians import Gaussian
-from kibitz.layers.records import Batch, Dimensions
-from kibitz.tasks.dataset import collate
-from kibitz.tasks.video_commenting import VideoCommentingTask
 from kibitz.text import TOKENIZERS, Vocabulary
 from kibitz.text.vocabulary import EOS
+from kibitz.training.dataset import collate
+from kibitz.training.video_commenting import VideoCommentingTask
 from tests.commands import TINY_STOCK
 
 DIMENSIONS = Dimensions(vocabulary=30, sentiments=3, frames=3, frame_dim=6)

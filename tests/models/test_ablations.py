@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 import torch
 
-from kibitz.layers.draw import Draw
-from kibitz.layers.noise import Noise
+from kibitz.core import Draw
+from kibitz.core.noise import Noise
 from tests.models.properties import batch_of, build, means_for_samples, random_examples, sample_of
 
 BATCH = batch_of(random_examples())

@@ -7,12 +7,12 @@ import torch
 import torch.nn.functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from kibitz.criterions.word_loss import token_nll
-from kibitz.layers.draw import Draw
-from kibitz.layers.noise import Noise
-from kibitz.layers.precision import reduced
-from kibitz.tasks.dataset import on_device
+from kibitz.core import Draw
+from kibitz.core.noise import Noise
+from kibitz.core.word_loss import token_nll
 from kibitz.text.vocabulary import PAD
+from kibitz.training.dataset import on_device
+from kibitz.training.precision import reduced
 from tests.models.properties import (
     MODELS,
     WRITERS,

@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 
 import kibitz.plugins  # noqa: F401
+from kibitz.core.recipes import RECIPES
 from kibitz.corpus.arrays import RaggedWriter, Texts
 from kibitz.corpus.danmaku import prepare_danmaku
 from kibitz.corpus.preparation import Settings
-from kibitz.models.architecture import RECIPES
 from tests.commands import TINY_STOCK, train, write_rows
 
 TOPICS, PICTURES, SECONDS = 64, 32, 100

@@ -6,12 +6,11 @@ import torch
 from torch import nn
 from torch.distributions import Normal, kl_divergence
 
-from kibitz.criterions.elbo import ElboCriterion
-from kibitz.layers.draw import Draw
-from kibitz.layers.gaussians import Gaussian
-from kibitz.layers.noise import Noise
+from kibitz.core import Draw, Gaussian
+from kibitz.core.noise import Noise
 from kibitz.models.sarn import SARN, SARNConfig
 from kibitz.text.vocabulary import EOS
+from kibitz.training.elbo import ElboCriterion
 from tests.models.properties import DIMENSIONS, batch_of, random_examples, sample_of
 
 CONFIG = SARNConfig(

@@ -4,10 +4,10 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from kibitz.criterions.elbo import ElboCriterion
+from kibitz.core import Batch
 from kibitz.errors import KibitzError
-from kibitz.layers.records import Batch
 from kibitz.models.sotvae import SoTVAE, SoTVAEConfig
+from kibitz.training.elbo import ElboCriterion
 from tests.models.properties import (
     DIMENSIONS,
     batch_of,

@@ -3,10 +3,9 @@ from itertools import permutations
 
 import torch
 
-from kibitz.criterions.fusion import FusionCriterion
-from kibitz.layers.draw import Draw
-from kibitz.layers.noise import Noise
-from kibitz.models.spacefusion import SpaceFusion, SpaceFusionConfig
+from kibitz.core import Draw
+from kibitz.core.noise import Noise
+from kibitz.models.baselines.spacefusion import FusionCriterion, SpaceFusion, SpaceFusionConfig
 from tests.models.properties import DIMENSIONS, batch_of, random_examples, sample_of
 
 

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 from websockets.sync.client import connect
 
 from kibitz.demo.videos import COLOURS
-from kibitz.serve import listening
+from kibitz.serve import app as listening
 from kibitz.serve.app import build_app
 
 CONTEXT = ["otter your red ball rolls by"] * 5

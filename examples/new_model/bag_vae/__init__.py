@@ -10,14 +10,14 @@ import kibitz_user_dir  # noqa: F401  (registers Kibitz's tasks and criterions)
 import torch
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import register_model
-from torch import Tensor, nn
-
 from kibitz.layers.draw import Draw
 from kibitz.layers.gaussians import Gaussian
 from kibitz.layers.records import Batch, Dimensions, Latent, ModelOutput, WordScores
 from kibitz.layers.rows import Rows
 from kibitz.models.architecture import register_architecture
 from kibitz.models.comment_model import CommentModel
+from torch import Tensor, nn
+
 from kibitz.options import option
 from kibitz.text.vocabulary import PAD
 

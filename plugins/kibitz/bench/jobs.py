@@ -1,6 +1,8 @@
-"""What is timed. Each job gives a function that does one batch and says how many items it had."""
+"""This module defines what is timed. A job runs one batch and says how many items it had."""
 
 import logging
+import resource
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,19 +14,18 @@ import torch
 from fairseq.trainer import Trainer
 from torch.utils.flop_counter import FlopCounterMode
 
-from kibitz.bench.memory import peak_gigabytes
 from kibitz.bench.plain import Plain, PlainCriterion
 from kibitz.bench.plain_sarn import PlainSARN
 from kibitz.bench.plain_sotvae import PlainSoTVAE
 from kibitz.bench.workload import ForcedLengths, Workload
+from kibitz.core import Batch
 from kibitz.corpus.examples import Example
 from kibitz.inference.ranker import SUM, Ranking
 from kibitz.inference.suggestion import Options, Prompt
 from kibitz.inference.writer import Writer
-from kibitz.layers.precision import FP32
-from kibitz.layers.records import Batch
-from kibitz.tasks.dataset import batch_in_order, collate
 from kibitz.text.vocabulary import EOS
+from kibitz.training.dataset import batch_in_order, collate
+from kibitz.training.precision import FP32
 
 KIBITZ, PLAIN, STOCK = "kibitz", "plain", "stock"
 FP16 = "fp16"
@@ -162,3 +163,10 @@ def _flags(job: Job) -> list[str]:
     elif job.activity == "training":
         flags += f" --precision {job.precision}"
     return [*flags.split(), *(["--cpu"] if job.device == "cpu" else [])]
+
+
+def peak_gigabytes(device: str) -> float:
+    if device == "cuda":
+        return torch.cuda.max_memory_allocated() / 1e9
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak * (1 if sys.platform == "darwin" else 1024) / 1e9

@@ -10,7 +10,7 @@ from fairseq.logging import metrics
 from fairseq.models import BaseFairseqModel
 from torch import Tensor
 
-from kibitz.layers.records import Batch
+from kibitz.core import Batch
 from kibitz.text.vocabulary import EOS, PAD
 
 CONTEXT_TOKENS, COMMENT_TOKENS = 100, 20

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from kibitz.bench.plain import Plain, gaussian_kl, openings, padded, token_losses
-from kibitz.layers.gaussians import Gaussian
-from kibitz.layers.records import Batch
+from kibitz.core import Batch, Gaussian
 from kibitz.layers.recurrent import Reading
 from kibitz.models.sarn.attention import Post
 from kibitz.text.vocabulary import PAD
@@ -25,7 +24,7 @@ class PlainSARN(Plain):
         post, comment = self._read(batch.context), self._read(batch.comment)
         latent, kl = _infer(fast.discourse, post.summary, comment.summary)
         bag = fast.discourse.guess(latent).log_softmax(-1).gather(1, batch.comment)
-        total = weights.kl_weight * kl - weights.bow_weight * (bag * comment.real).sum(1)
+        total = weights.kl_weight * kl - weights.bow_weight * (bag * comment.is_token).sum(1)
 
         prepared, memory = self._prepare(post, batch), self._start(latent)
         for previous, word in zip(batch.previous.T, batch.comment.T, strict=True):
@@ -75,7 +74,7 @@ class PlainSARN(Plain):
 
     def _logits(self, post: Post, state: Tensor, latent: Tensor) -> Tensor:
         scores = post.keys @ self.fast.stochastic_attention.scores.query(latent).unsqueeze(-1)
-        weights = scores.masked_fill(~post.values.real.unsqueeze(-1), -torch.inf).softmax(1)
+        weights = scores.masked_fill(~post.values.is_token.unsqueeze(-1), -torch.inf).softmax(1)
         attended = (weights.transpose(1, 2) @ post.values.states)[:, 0]
         return self.fast.output(self.fast.readout(attended, state, latent))
 

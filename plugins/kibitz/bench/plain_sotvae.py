@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from kibitz.bench.plain import COMMENT_TOKENS, Plain, gaussian_kl, openings, padded, token_losses
-from kibitz.layers.records import Batch
+from kibitz.core import Batch
 from kibitz.text.vocabulary import PAD
 
 _VECTORS = 4  # frames, text, sentiment and latent

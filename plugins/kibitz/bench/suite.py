@@ -15,8 +15,8 @@ import torch
 from kibitz.bench import jobs
 from kibitz.bench.jobs import FP16, KIBITZ, PLAIN, STOCK, Job
 from kibitz.errors import KibitzError
-from kibitz.layers.precision import BF16, FP32, INT8, is_native
 from kibitz.progress import progress
+from kibitz.training.precision import BF16, FP32, INT8, is_native
 
 MODELS = ("sotvae", "sarn")
 UNITS = {"training": "examples", "ranking": "moments", "generation": "comments"}

@@ -15,9 +15,9 @@ from kibitz.corpus.examples import Example
 from kibitz.corpus.moments import TASK
 from kibitz.corpus.profile import Profile
 from kibitz.sentiment import class_names
-from kibitz.tasks.video_commenting import VideoCommentingTask
 from kibitz.text import TOKENIZERS, Vocabulary
 from kibitz.text.vocabulary import EOS, SPECIALS
+from kibitz.training.video_commenting import VideoCommentingTask
 
 _FRAME_DIM = 2048  # ResNet-50's
 _FIRST_WORD = len(SPECIALS) + 1

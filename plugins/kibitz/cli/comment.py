@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from kibitz.cli import writing
+from kibitz.cli import flags
 from kibitz.cli.convert import TextColumn, TimeColumn
 from kibitz.errors import InputError
 from kibitz.formats import check_writable, write_comments
 
 
 def comment(
-    model: writing.Model,
+    model: flags.Model,
     out: Annotated[Path, Option(help="The track to write; its suffix picks the format.")],
     comments: Annotated[Path | None, Option(help="The video's comments so far.")] = None,
     video: Annotated[Path | None, Option(help="The video.")] = None,
@@ -22,25 +22,25 @@ def comment(
         float | None, Option(help="Comments a minute, in place of the model's prediction.")
     ] = None,
     n: Annotated[int | None, Option("-n", help="Exactly so many comments at each moment.")] = None,
-    sentiment: writing.Sentiment = "mixed",
-    seed: writing.Seed = None,
-    block_words: writing.BlockWords = None,
-    latent_temperature: writing.LatentTemperature = 1.0,
-    steering: writing.Steering = 3.0,
-    beam: writing.Beam = None,
-    top_p: writing.TopP = None,
-    no_repeat_ngram: writing.NoRepeatNgram = 2,
-    oversample: writing.Oversample = 4,
-    precision: writing.Precision = "auto",
+    sentiment: flags.Sentiment = "mixed",
+    seed: flags.Seed = None,
+    block_words: flags.BlockWords = None,
+    latent_temperature: flags.LatentTemperature = 1.0,
+    steering: flags.Steering = 3.0,
+    beam: flags.Beam = None,
+    top_p: flags.TopP = None,
+    no_repeat_ngram: flags.NoRepeatNgram = 2,
+    oversample: flags.Oversample = 4,
+    precision: flags.Precision = "auto",
     time_column: TimeColumn = None,
     text_column: TextColumn = None,
-    frame_encoder: writing.FrameEncoder = None,
+    frame_encoder: flags.FrameEncoder = None,
 ) -> None:
     """Write a track of generated comments for a video, its comments so far, or both."""
     check_writable(out)
     if comments and out.exists() and out.samefile(comments):
         raise InputError(out, "holds the viewers' comments, which would be lost; name a new file")
-    commenter = writing.load(model, "comment", precision)
+    commenter = flags.load(model, "comment", precision)
     from kibitz.inference.commenter import viewers_comments
 
     columns = {"time_column": time_column, "text_column": text_column}
@@ -53,7 +53,7 @@ def comment(
         n=n,
         sentiment=sentiment,
         seed=seed,
-        block_words=writing.blocked(block_words),
+        block_words=flags.blocked(block_words),
         latent_temperature=latent_temperature,
         steering=steering,
         beam=beam,

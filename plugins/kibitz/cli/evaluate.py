@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from kibitz.cli import reporting
+from kibitz.cli import flags
 from kibitz.errors import InputError
 
 
@@ -57,10 +57,10 @@ def evaluate(
     labeller: Annotated[
         str | None, Option(metavar="SPEC", help="Judges Control; by default, the data's own.")
     ] = None,
-    vectors: reporting.Vectors = None,
+    vectors: flags.Vectors = None,
     seed: Annotated[int, Option(min=0, help="For the sample, decoys, ties and intervals.")] = 1,
-    as_json: reporting.AsJson = False,
-    format: reporting.Format = None,
+    as_json: flags.AsJson = False,
+    format: flags.Format = None,
     html: Annotated[Path | None, Option(help="Also write a page with pictures.")] = None,
     embedder: Annotated[
         str | None, Option(help="A Hugging Face encoder for the page's t-SNE.")
@@ -97,7 +97,7 @@ def evaluate(
         baseline,
         protocol.Protocol(split, limit, candidates, parts, n, labeller, vectors, seed),
     )
-    reporting.show(report, chosen)
+    flags.show(report, chosen)
     if html:
         page.write_page(report, html, embedder)
     for number, row in enumerate(report.models, 1):

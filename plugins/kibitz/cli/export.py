@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from kibitz.cli import writing
+from kibitz.cli import flags
 
 
 def export(
-    model: writing.Model,
+    model: flags.Model,
     out: Annotated[Path, Option(metavar="DIR", help="A new folder, or an earlier export.")],
     about: Annotated[
         str | None, Option(help="The data's source and licence, for the model card.")

@@ -41,10 +41,9 @@ def export(
     seed: Annotated[int, typer.Option(metavar="N", help="For the draw and the shuffle.")] = 1,
 ) -> None:
     """Write a shuffled sheet for raters, their instructions, and a key that they must not get."""
-    from kibitz.evaluation.human.export import RATERS_FOLDER, export
+    from kibitz.evaluation.human.export import RATERS_FOLDER, export, read_cases
     from kibitz.evaluation.human.key import KEY_FILE
     from kibitz.evaluation.human.scales import SCALES
-    from kibitz.evaluation.human.systems import read_cases
 
     cases = read_cases(files, real)
     key = export(cases, SCALES[scale.value], out, limit, seed)

@@ -127,11 +127,11 @@ def _following(
     model: Path | None, settings: "Settings", frame_encoder: str | None
 ) -> tuple["Settings", str]:
     """The settings and the frame encoder, as far as `model` fixes them."""
-    from kibitz.vision import DEFAULT_ENCODER
+    from kibitz.media import DEFAULT_ENCODER
 
     if model:
         import kibitz.plugins  # noqa: F401
-        from kibitz.tasks.checkpoints import read_saved
+        from kibitz.training.checkpoints import read_saved
 
         profile = read_saved(model).profile
         classes = len(profile.sentiments) or settings.classes

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from kibitz.cli import writing
+from kibitz.cli import flags
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import clean_text, textfile
 from kibitz.formats.posts import MAX_POST_LENGTH
@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 def reply(
-    model: writing.Model,
+    model: flags.Model,
     text: Annotated[
         str | None, Argument(metavar="[TEXT]", help="A post. Without it, one a line is read.")
     ] = None,
@@ -27,11 +27,11 @@ def reply(
     image: Annotated[
         list[Path] | None, Option(metavar="FILE", help="An image of the post; repeat it for more.")
     ] = None,
-    frame_encoder: writing.FrameEncoder = None,
+    frame_encoder: flags.FrameEncoder = None,
     n: Annotated[int, Option("-n", help="Replies to each post.")] = 5,
     as_json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False,
-    sentiment: writing.Sentiment = "mixed",
-    seed: writing.Seed = None,
+    sentiment: flags.Sentiment = "mixed",
+    seed: flags.Seed = None,
     hold_latent: Annotated[
         str | None, Option(metavar="discourse|word", help="Keep one of SARN's levels fixed.")
     ] = None,
@@ -42,14 +42,14 @@ def reply(
         Path | None, Option(metavar="DATA", help="Answer with the nearest real training comments.")
     ] = None,
     mmi_model: Annotated[Path | None, Option(help="Rerank with this --reverse model.")] = None,
-    block_words: writing.BlockWords = None,
-    latent_temperature: writing.LatentTemperature = 1.0,
-    steering: writing.Steering = 3.0,
-    beam: writing.Beam = None,
-    top_p: writing.TopP = None,
-    no_repeat_ngram: writing.NoRepeatNgram = 2,
-    oversample: writing.Oversample = 4,
-    precision: writing.Precision = "auto",
+    block_words: flags.BlockWords = None,
+    latent_temperature: flags.LatentTemperature = 1.0,
+    steering: flags.Steering = 3.0,
+    beam: flags.Beam = None,
+    top_p: flags.TopP = None,
+    no_repeat_ngram: flags.NoRepeatNgram = 2,
+    oversample: flags.Oversample = 4,
+    precision: flags.Precision = "auto",
 ) -> None:
     """Write different replies to a post, or to each of many."""
     from kibitz.plots.attention import check_plot_path, plot_attention
@@ -64,7 +64,7 @@ def reply(
         if len(posts) != 1:
             raise KibitzError(f"--attention-plot draws one post, and there are {len(posts)}")
 
-    replier = writing.load(model, "reply", precision)
+    replier = flags.load(model, "reply", precision)
     replies = replier.reply_all(
         posts,
         n,
@@ -75,7 +75,7 @@ def reply(
         sentiment=sentiment,
         seed=seed,
         hold_latent=hold_latent,
-        block_words=writing.blocked(block_words),
+        block_words=flags.blocked(block_words),
         latent_temperature=latent_temperature,
         steering=steering,
         beam=beam,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kibitz.cli import reporting
+from kibitz.cli import flags
 from kibitz.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,9 +20,9 @@ def score(
     file: Annotated[
         Path, typer.Argument(help='JSON lines of {"hypotheses": [...], "references": [...]}.')
     ],
-    as_json: reporting.AsJson = False,
-    format: reporting.Format = None,
-    vectors: reporting.Vectors = None,
+    as_json: flags.AsJson = False,
+    format: flags.Format = None,
+    vectors: flags.Vectors = None,
     seed: Annotated[int, typer.Option(min=0, help="For the intervals and the baselines.")] = 0,
 ) -> None:
     """Score generated comments against real ones, with intervals and trivial baselines."""
@@ -32,14 +32,13 @@ def score(
     chosen = choose_format(format, as_json)
     samples = read_samples(file)
     report = _report(file, samples, None if vectors is None else read_vectors(vectors), seed)
-    reporting.show(report, chosen)
+    flags.show(report, chosen)
 
 
 def _report(
     file: Path, samples: list["Sample"], vectors: "WordVectors | None", seed: int
 ) -> "Report":
-    from kibitz.evaluation.outcome import Outcome, signature
-    from kibitz.evaluation.report import Report
+    from kibitz.evaluation.report import Outcome, Report, signature
     from kibitz.metrics import TOKENIZATION, text_measures
     from kibitz.metrics.bootstrap import RESAMPLES
     from kibitz.metrics.rouge import ROUGE_VARIANT

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 import kibitz
-from kibitz.cli import writing
+from kibitz.cli import flags
 from kibitz.errors import KibitzError, import_extra
 from kibitz.serve.limits import QUEUE
 
@@ -18,23 +18,23 @@ _SMALL = 10_000_000  # parameters
 
 
 def serve(
-    model: writing.Model,
+    model: flags.Model,
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     host: Annotated[str, Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
     token: Annotated[
         str | None, Option(envvar="KIBITZ_TOKEN", help="Callers must send it as a Bearer token.")
     ] = None,
     queue: Annotated[int, Option(min=1, help="Waiting requests; one more gets 429.")] = QUEUE,
-    block_words: writing.BlockWords = None,
-    precision: writing.Precision = "auto",
-    frame_encoder: writing.FrameEncoder = None,
+    block_words: flags.BlockWords = None,
+    precision: flags.Precision = "auto",
+    frame_encoder: flags.FrameEncoder = None,
 ) -> None:
     """Serve a model over HTTP, with a page that plays its comments over a video."""
     if token is not None and not (token and all("!" <= letter <= "~" for letter in token)):
         raise KibitzError("a token is one or more ASCII letters, digits or signs, with no space")
     for module in ("fastapi", "uvicorn", "websockets", "PIL"):
         import_extra(module, "serve")
-    from kibitz.serve import listening
+    from kibitz.serve import app as listening
     from kibitz.serve.guard import Access, is_loopback
 
     with listening.listen(host, port) as listener:  # first, as the model takes seconds to load
@@ -49,7 +49,7 @@ def serve(
             writer,
             access,
             queue=queue,
-            block_words=writing.blocked(block_words),
+            block_words=flags.blocked(block_words),
             frame_encoder=frame_encoder,
         )
         typer.echo(f"serving at {listening.url(listener)}", err=True)

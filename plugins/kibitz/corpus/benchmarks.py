@@ -13,14 +13,13 @@ import numpy as np
 from kibitz.corpus.arrays import ArrayWriter, RaggedWriter, TextWriter, open_array
 from kibitz.corpus.moments import TASK
 from kibitz.corpus.preparation import Preparation, Settings, preparing
-from kibitz.corpus.presplit import PRESPLIT
 from kibitz.corpus.summary import Summary
 from kibitz.errors import InputError
 from kibitz.formats.benchmarks.folder import find_json, find_splits, read_dictionary
-from kibitz.formats.benchmarks.frames import VideoFrames
-from kibitz.formats.benchmarks.pickles import open_features
+from kibitz.formats.benchmarks.pickles import VideoFrames, open_features
 from kibitz.formats.benchmarks.record import Layout, Record, read_records
 from kibitz.progress import progress
+from kibitz.text.tokenizers import PRESPLIT
 
 _CHUNK = 2000
 

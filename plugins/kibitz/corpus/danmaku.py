@@ -14,7 +14,7 @@ from kibitz.corpus.preparation import Preparation, Settings, preparing
 from kibitz.corpus.splits import (
     TRAIN,
     UNSPLIT,
-    Source,
+    SourceFile,
     find_sources,
     hold_out,
     missing_splits,
@@ -22,8 +22,8 @@ from kibitz.corpus.splits import (
 )
 from kibitz.corpus.summary import Summary
 from kibitz.errors import InputError
+from kibitz.media import DEFAULT_ENCODER, VIDEO_SUFFIXES, load_encoder, video_features
 from kibitz.progress import progress
-from kibitz.vision import DEFAULT_ENCODER, VIDEO_SUFFIXES, load_encoder, video_features
 
 _TAIL_SHARE = 0.1
 
@@ -115,8 +115,8 @@ class _Reader:
 
 
 def _read_videos(
-    sources: list[Source], preparation: Preparation, reader: _Reader
-) -> Iterator[tuple[str, Source, list[formats.Comment]]]:
+    sources: list[SourceFile], preparation: Preparation, reader: _Reader
+) -> Iterator[tuple[str, SourceFile, list[formats.Comment]]]:
     """Each video's name, file and comments. A file is one video, unless its rows name theirs."""
     seen: dict[str, Path] = {}
     for source in progress(sources, "Reading and labelling"):

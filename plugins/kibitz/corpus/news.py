@@ -11,7 +11,6 @@ from kibitz.corpus.arrays import open_array
 from kibitz.corpus.benchmarks import chunks
 from kibitz.corpus.post_store import PostStore, digest
 from kibitz.corpus.preparation import Preparation, Settings, preparing
-from kibitz.corpus.presplit import PRESPLIT
 from kibitz.corpus.summary import Summary
 from kibitz.errors import InputError
 from kibitz.formats.benchmarks import cmac
@@ -19,6 +18,7 @@ from kibitz.formats.benchmarks.folder import find_json, find_splits, read_dictio
 from kibitz.formats.benchmarks.pickles import FeatureFile, open_features
 from kibitz.formats.posts import Reply
 from kibitz.progress import progress
+from kibitz.text.tokenizers import PRESPLIT
 
 
 def prepare_cmac(source: Path, out: Path, settings: Settings | None = None) -> Summary:

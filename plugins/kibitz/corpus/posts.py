@@ -13,8 +13,8 @@ from kibitz.corpus.splits import find_sources, hold_out
 from kibitz.corpus.summary import Summary
 from kibitz.errors import InputError
 from kibitz.formats.posts import Reply, is_post_file, read_posts
+from kibitz.media import DEFAULT_ENCODER, FrameEncoder, image_features, load_encoder
 from kibitz.progress import progress
-from kibitz.vision import DEFAULT_ENCODER, FrameEncoder, image_features, load_encoder
 
 _CHUNK = 5000
 

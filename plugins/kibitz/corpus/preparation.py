@@ -12,7 +12,6 @@ from typing import Protocol
 import numpy as np
 
 from kibitz.corpus.arrays import ArrayWriter, Ragged, Texts, TextWriter, open_array
-from kibitz.corpus.presplit import CORPUS_TOKENIZERS, PRESPLIT, unsplit
 from kibitz.corpus.profile import Profile, read_meta
 from kibitz.corpus.splits import TRAIN
 from kibitz.corpus.summary import Summary
@@ -21,6 +20,7 @@ from kibitz.errors import InputError, KibitzError
 from kibitz.outputs import whole_folder
 from kibitz.sentiment import class_index, class_names, load_labeller
 from kibitz.text import Vocabulary
+from kibitz.text.tokenizers import CORPUS_TOKENIZERS, PRESPLIT, unsplit
 
 MIN_VOCAB_SIZE = 16
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kibitz.corpus.presplit import CORPUS_TOKENIZERS
 from kibitz.errors import InputError, KibitzError
 from kibitz.text import Vocabulary
+from kibitz.text.tokenizers import CORPUS_TOKENIZERS
 
 FORMAT_VERSION = 1  # of the prepared folder
 CHECKPOINT_VERSION = 2  # a checkpoint carries its version in this record

@@ -18,7 +18,7 @@ _HELD_OUT_SHARE = 0.05
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
     path: Path
     name: Path  # below the source folder
     split: int
@@ -31,7 +31,9 @@ def visible_files(folder: Path) -> Iterator[Path]:
             yield from visible_files(path) if path.is_dir() else [path]
 
 
-def find_sources(root: Path, readable: Callable[[Path], bool]) -> tuple[list[Source], list[Path]]:
+def find_sources(
+    root: Path, readable: Callable[[Path], bool]
+) -> tuple[list[SourceFile], list[Path]]:
     """The readable files of `root`, each with the split that its place names, and the others."""
     if not root.exists():
         raise InputError(root, "does not exist")
@@ -41,13 +43,13 @@ def find_sources(root: Path, readable: Callable[[Path], bool]) -> tuple[list[Sou
             name = path.relative_to(root if root.is_dir() else root.parent)
             top = name.parts[0].split(".")[0].lower()
             split = _SPELLINGS.get(top, UNSPLIT) if root.is_dir() else UNSPLIT
-            sources.append(Source(path, name, split))
+            sources.append(SourceFile(path, name, split))
         else:
             ignored.append(path)
     if not sources:
         raise InputError(root, "holds no file in a format that this command reads")
     if not any(source.split == TRAIN for source in sources):
-        return [Source(source.path, source.name, UNSPLIT) for source in sources], ignored
+        return [SourceFile(source.path, source.name, UNSPLIT) for source in sources], ignored
     for source in sources:
         if source.split == UNSPLIT:
             raise InputError(

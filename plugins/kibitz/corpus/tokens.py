@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from kibitz.corpus.arrays import Ragged, RaggedWriter, Texts
-from kibitz.corpus.presplit import CORPUS_TOKENIZERS, PRESPLIT
 from kibitz.progress import progress
 from kibitz.text import Vocabulary
+from kibitz.text.tokenizers import CORPUS_TOKENIZERS, PRESPLIT
 from kibitz.text.vocabulary import SEPARATOR, SPECIALS, UNK
 
 _CHUNK = 20_000

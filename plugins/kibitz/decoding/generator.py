@@ -1,15 +1,24 @@
-"""What every generator offers, and the one for fairseq's own models."""
+"""The generators in this module draw latents, and run fairseq's search under each draw."""
 
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, Protocol
 
 import torch
+from fairseq.dataclass.configs import GenerationConfig
+from fairseq.search import BeamSearch, Sampling
 from fairseq.sequence_generator import SequenceGenerator
+from torch import Tensor
 
-from kibitz.layers.noise import Noise
-from kibitz.layers.records import Batch
-from kibitz.text.vocabulary import EOS, PAD
+from kibitz.core import Batch, CommentModel, Draw
+from kibitz.core.model import has_latents
+from kibitz.core.noise import Noise
+from kibitz.corpus.profile import Profile
+from kibitz.decoding.search import Greedy, KeyedSampling, LatentSearchModel
+from kibitz.decoding.token_filter import TokenFilter
+from kibitz.errors import KibitzError
+from kibitz.sentiment import class_index
 
 PLAIN_BEAM = 10  # of SARN's Seq2Seq and MMI baselines
 
@@ -32,24 +41,183 @@ class PlainGenerator:
     search: SequenceGenerator
     seed: int
     hypotheses: int
-    eos: int = EOS
+    eos: int
 
     def generate(
         self, models: Any, sample: dict[str, Any], **options: Any
     ) -> list[list[Hypothesis]]:
-        keys = context_noise(Batch.from_sample(sample), self.seed).keys
+        keys = context_noise(Batch.from_sample(sample), self.seed, self.search.pad).keys
         found = self.search.generate(models, sample | {"id": keys}, **options)
         return [best[: self.hypotheses] for best in found]
 
 
-def context_noise(batch: Batch, seed: int) -> Noise:
+def context_noise(batch: Batch, seed: int, pad: int) -> Noise:
     """Keyed by the seed, the context's words and the second, and so by nothing about the batch."""
     seconds = [0] * len(batch.context) if batch.seconds is None else batch.seconds.tolist()
     seeds = batch.seeds or [0] * len(seconds)
     identities = (
-        repr((int(seed) + int(own), second, [token for token in context if token != PAD])).encode()
+        repr((int(seed) + int(own), second, [token for token in context if token != pad])).encode()
         for own, second, context in zip(seeds, seconds, batch.context.tolist(), strict=True)
     )
     digests = (blake2b(identity, digest_size=8).digest() for identity in identities)
     keys = [int.from_bytes(digest, "little", signed=True) for digest in digests]
     return Noise(torch.tensor(keys, device=batch.context.device))
+
+
+MAX_LATENTS = 1000
+PREDICTED, MIXED, ALL, REFERENCE = MODES = ("predicted", "mixed", "all", "reference")
+STEERING = 3.0
+_ROWS_AT_ONCE = 512  # bounds memory, however many latents and beams are asked for
+
+
+@dataclass(frozen=True)
+class LatentSampling:
+    latents: int = 1
+    sentiment: str | int = PREDICTED  # a class, or one of MODES
+    temperature: float = 1.0
+    seed: int = 1
+    held: str | None = None  # a level of the latents that stays the same from draw to draw
+    draws_per_latent: int = (
+        1  # each latent is drawn so many times, with one sentiment, to choose from
+    )
+    steering: float = STEERING
+
+    @property
+    def mode(self) -> str:
+        return str(self.sentiment).strip().lower()
+
+    def check(self, model: Any) -> None:
+        """Refuse what `model` cannot do."""
+        if self.mode not in (PREDICTED, MIXED) and not getattr(model, "takes_sentiment", False):
+            raise KibitzError(
+                "this model cannot be asked for a sentiment; sotvae can, and so can "
+                "latent_seq2seq with --latent-prior mixture"
+            )
+        levels = getattr(model, "levels", ())
+        if self.held and (len(levels) < 2 or self.held not in levels):
+            choice = f"choose {' or '.join(levels)}" if len(levels) > 1 else "only sarn has two"
+            raise KibitzError(
+                f"cannot hold the latent level {self.held!r} while another varies: {choice}"
+            )
+        if not has_latents(model) and (self.latents, self.temperature) != (1, 1):
+            raise KibitzError(
+                "this model has no latents to sample; use --beam with --nbest, or --sampling, or "
+                "train it as --arch latent_seq2seq --base-arch ARCH"
+            )
+
+
+class LatentGenerator:
+    """Gives each context its hypotheses by sentiment, then by latent, then best first."""
+
+    def __init__(
+        self,
+        search: SequenceGenerator,
+        model: CommentModel,
+        sentiments: Sequence[str],
+        sampling: LatentSampling,
+        nbest: int = 1,
+    ) -> None:
+        self.search, self._model, self._sampling, self._nbest = search, model, sampling, nbest
+        self.eos = search.eos
+        self._classes: list[int] = []
+        if sampling.mode == ALL:
+            self._classes = list(range(len(sentiments)))
+        elif sampling.mode not in MODES:
+            try:
+                self._classes = [class_index(sampling.sentiment, len(sentiments))]
+            except KibitzError as error:
+                raise KibitzError(f"{error}; or {', '.join(MODES)}") from error
+        self._draws = sampling.latents * sampling.draws_per_latent * max(1, len(self._classes))
+        self.hypotheses = self._draws * nbest
+
+    @torch.no_grad()
+    def generate(
+        self, models: Any, sample: dict[str, Any], **options: Any
+    ) -> list[list[Hypothesis]]:
+        batch, prefixes = Batch.from_sample(sample), options.get("prefix_tokens")
+        encoded = self._model.encode(batch)
+        noise = context_noise(batch, self._sampling.seed, self.search.pad)
+
+        results: list[list[Hypothesis]] = [[] for _ in batch.context]
+        everything = torch.arange(len(results) * self._draws, device=batch.context.device)
+        for rows in everything.split(max(1, _ROWS_AT_ONCE // self.search.beam_size)):
+            contexts, draws_per_latent = rows // self._draws, rows % self._sampling.draws_per_latent
+            turns = rows % self._draws // self._sampling.draws_per_latent
+            own, shared = encoded.select(contexts), noise.select(contexts)
+            turn_noise, sentiment = shared.fork(turns % self._sampling.latents), None
+            row_noise = turn_noise.fork(draws_per_latent)
+            if self._model.takes_sentiment:
+                sentiment = self._sentiment(own, batch, contexts, turns, turn_noise)
+                row_noise = row_noise.fork(sentiment)
+            sampling = self._sampling
+            draw = Draw(
+                row_noise, sampling.temperature, sentiment, sampling.held, shared, sampling.steering
+            )
+            net_input = {
+                "src_tokens": batch.context[contexts],
+                "state": self._model.draw(own, draw),
+            }
+            found = self.search.generate(
+                models,
+                {"id": row_noise.keys, "net_input": net_input},
+                prefix_tokens=None if prefixes is None else prefixes[contexts],
+            )
+            asked = [None] * len(rows) if sentiment is None else sentiment.tolist()
+            for context, index, best in zip(contexts.tolist(), asked, found, strict=True):
+                results[context] += [each | {"sentiment": index} for each in best[: self._nbest]]
+        return results
+
+    def _sentiment(
+        self, encoded: Any, batch: Batch, contexts: Tensor, turns: Tensor, noise: Noise
+    ) -> Tensor:
+        if self._classes:
+            return turns.new_tensor(self._classes)[turns // self._sampling.latents]
+        if self._sampling.mode == REFERENCE:
+            if batch.sentiment is None:
+                raise KibitzError("the sentiment `reference` needs a prepared split to come from")
+            return batch.sentiment[contexts]
+        logits = self._model.predict_sentiment(encoded).float()
+        if self._sampling.mode == MIXED:
+            return noise.fork("sentiment").choice(logits.softmax(-1)).squeeze(1)
+        return logits.argmax(-1)
+
+
+def build_generator(
+    make_search: Callable[[Any], SequenceGenerator],
+    models: Sequence[Any],
+    profile: Profile,
+    max_tokens: int,
+    options: GenerationConfig,
+    sampling: LatentSampling,
+    block_words: Collection[str],
+) -> Generator:
+    """`make_search` is fairseq's own builder, given the models; `options` are its flags."""
+    ours = any(isinstance(model, CommentModel) for model in models)
+    if ours and (len(models) > 1 or options.score_reference or options.print_alignment):
+        raise KibitzError(
+            "ensembles, --score-reference and --print-alignment need fairseq's own architectures"
+        )
+    if ours and not models[0].writes:
+        raise KibitzError("this model only ranks comments; use `kibitz evaluate`, or `rank`")
+    if options.constraints or options.prefix_size:  # they can force a token that the guard forbids
+        raise KibitzError("--constraints and --prefix-size do not work on Kibitz's tasks")
+    if options.max_len_a or options.match_source_len:
+        raise KibitzError("a comment's length does not follow its context's; use --max-len-b")
+    sampling.check(models[0])
+
+    search = make_search(LatentSearchModel(models) if ours else models)
+    search.max_len_b = min(search.max_len_b, max_tokens)
+    if max(search.min_len, 1) > search.max_len_b:
+        raise KibitzError(f"--min-len is more than the longest comment, {search.max_len_b} tokens")
+    search.repeat_ngram_blocker = TokenFilter(
+        profile.vocabulary, search.max_len_b, options.no_repeat_ngram_size, block_words
+    )
+    if isinstance(plain := search.search, Sampling):
+        search.search = KeyedSampling(search.tgt_dict, plain.sampling_topk, plain.sampling_topp)
+    elif type(plain) is BeamSearch and search.beam_size == 1:
+        search.search = Greedy(search.tgt_dict)
+
+    nbest = min(options.nbest, search.beam_size)
+    if ours:
+        return LatentGenerator(search, models[0], profile.sentiments, sampling, nbest)
+    return PlainGenerator(search, sampling.seed, nbest, search.eos)

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from kibitz.models.comment_model import CommentModel
-from kibitz.text.vocabulary import EOS
+from kibitz.core import CommentModel
 
 
 @torch.no_grad()
@@ -22,7 +21,7 @@ def log_likelihoods(
     lengths = np.array(list(map(len, comments)))
     tokens, starts = np.concatenate(comments), lengths.cumsum() - lengths
     totals, alive = np.zeros(len(comments)), np.arange(len(comments))
-    previous = np.full(rows.max() + 1, EOS)
+    previous = np.full(rows.max() + 1, comments[0][-1])  # a decoder first reads the end token
     for position in range(lengths.max()):
         logits, state = model.step(state, torch.from_numpy(previous).to(device))
         words = tokens[starts[alive] + position]

@@ -9,7 +9,6 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from kibitz.decoding.generator import Generator, Hypothesis
-from kibitz.text.vocabulary import EOS, PAD
 
 
 @dataclass
@@ -21,7 +20,9 @@ class MMIReranker:
     hypotheses: int
     weight: float = 0.5
     length_reward: float = 1.0
-    eos: int = EOS
+
+    def __post_init__(self) -> None:
+        self.eos, self._pad = self.generator.eos, self.reverse_model.decoder.dictionary.pad()
 
     @torch.no_grad()
     def generate(
@@ -31,13 +32,14 @@ class MMIReranker:
         self.reverse_model.to(posts.device)
         found = self.generator.generate(models, sample, **options)
         return [
-            self._rerank(post[post != PAD], beam) for post, beam in zip(posts, found, strict=True)
+            self._rerank(post[post != self._pad], beam)
+            for post, beam in zip(posts, found, strict=True)
         ]
 
     def _rerank(self, post: Tensor, beam: list[Hypothesis]) -> list[Hypothesis]:
         beam = sorted(beam, key=lambda each: -len(each["tokens"]))  # as fairseq's LSTM wants
-        replies = pad_sequence([each["tokens"] for each in beam], True, PAD)
-        lengths, targets = (replies != PAD).sum(1), post.repeat(len(beam), 1)
+        replies = pad_sequence([each["tokens"] for each in beam], True, self._pad)
+        lengths, targets = (replies != self._pad).sum(1), post.repeat(len(beam), 1)
         output = self.reverse_model(replies, lengths, targets.roll(1, 1))
         log_probs = self.reverse_model.get_normalized_probs(output, log_probs=True)
         backward = -F.nll_loss(log_probs.transpose(1, 2), targets, reduction="none").sum(1)

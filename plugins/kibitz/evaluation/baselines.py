@@ -5,10 +5,11 @@ from itertools import chain
 import numpy as np
 
 from kibitz.evaluation.judge import Judge
-from kibitz.evaluation.outcome import Outcome
-from kibitz.evaluation.overlap import Overlap
+from kibitz.evaluation.report import Outcome
 from kibitz.evaluation.splits import RECENT
 from kibitz.metrics import macro_f1
+from kibitz.metrics.tokens import unigrams_and_bigrams
+from kibitz.text.tfidf import TextIndex
 
 BASELINES = ("random", "rarest", "popular", "overlap")
 _OF_VIEWERS = ("bleu_self", "distinct", "empty", "looping", "copied")
@@ -16,7 +17,10 @@ _OF_VIEWERS = ("bleu_self", "distinct", "empty", "looping", "copied")
 
 def rank_trivially(judge: Judge, outcomes: dict[str, Outcome]) -> None:
     exam = judge.exam
-    counts, overlap = exam.split.training_counts, Overlap(chain.from_iterable(exam.candidates))
+    counts, overlap = (
+        exam.split.training_counts,
+        TextIndex(chain.from_iterable(exam.candidates), unigrams_and_bigrams),
+    )
     popular = [np.array([counts[text] for text in texts]) for texts in exam.candidates]
     scores = {
         "random": list(map(np.zeros_like, popular)),  # ties are broken at random

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from kibitz.errors import InputError
-from kibitz.evaluation.overlap import Overlap
 from kibitz.evaluation.splits import Case, Split
 from kibitz.evaluation.splits.base import MOST_TRUE
+from kibitz.metrics.tokens import unigrams_and_bigrams
+from kibitz.text.tfidf import TextIndex
 
 LATER, SAME_VIDEO, LIVEBOT = PROTOCOLS = ("later", "same-video", "livebot")
 CANDIDATES = 100
@@ -102,9 +103,9 @@ class _Livebot:
         return [text for text, _ in self._split.training_counts.most_common(_POPULAR)]
 
     @cached_property
-    def _index(self) -> Overlap:
+    def _index(self) -> TextIndex:
         rows = np.random.default_rng(self._seed).permutation(self._split.training_rows)
-        return Overlap(map(self._split.text, rows[:_SEARCHED]))
+        return TextIndex(map(self._split.text, rows[:_SEARCHED]), unigrams_and_bigrams)
 
 
 def _shuffled(rows: np.ndarray, rng: np.random.Generator) -> Iterator[int]:

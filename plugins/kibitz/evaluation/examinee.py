@@ -14,18 +14,18 @@ from kibitz.errors import InputError, KibitzError
 from kibitz.evaluation.entry import RANKING, WRITING, Entry
 from kibitz.evaluation.judge import Judge
 from kibitz.evaluation.latents import latent_measures
-from kibitz.evaluation.outcome import Outcome
+from kibitz.evaluation.report import Outcome
 from kibitz.evaluation.splits import Case, Split
 from kibitz.inference.commenter import Commenter
 from kibitz.inference.ranker import PMI, Ranking
 from kibitz.inference.retrieval import CommentSearch
 from kibitz.inference.suggestion import Options, Prompt
-from kibitz.layers.precision import resolve
 from kibitz.metrics import macro_f1
 from kibitz.progress import progress
-from kibitz.tasks.dataset import batch_in_order
-from kibitz.tasks.gain import input_gains
 from kibitz.text import Vocabulary
+from kibitz.training.dataset import batch_in_order
+from kibitz.training.gain import input_gains
+from kibitz.training.precision import resolve
 
 _AT_ONCE = 128
 
@@ -35,7 +35,7 @@ class Examinee:
         """A model that is already in memory comes as `writer`; otherwise the entry's is loaded."""
         self.outcome, self._entry, self._seed = Outcome(entry.name), entry, seed
         precision = entry.options.get("precision", "auto")
-        self.writer = writer or kibitz.load(entry.path, precision=precision)
+        self.writer: Any = writer or kibitz.load(entry.path, precision=precision)
         self.writes = getattr(self.writer.model, "writes", True)
         self.settings: dict[str, Any] = {}  # for the signature
         self._ranking = Ranking(**entry.only(RANKING), seed=seed)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from kibitz.evaluation.candidates import Exam
-from kibitz.evaluation.outcome import Outcome
+from kibitz.evaluation.report import Outcome
 from kibitz.evaluation.splits import RECENT
 from kibitz.metrics import (
     Measure,

@@ -9,15 +9,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from kibitz.core import Batch, Latent, ModelOutput
+from kibitz.core.model import has_latents
+from kibitz.core.word_loss import token_nll
 from kibitz.corpus.examples import Example
-from kibitz.criterions.word_loss import token_nll
 from kibitz.inference.ranker import SUM, Ranking
 from kibitz.inference.writer import Writer
-from kibitz.layers.records import Batch, Latent, ModelOutput
 from kibitz.metrics import Measure, mean_of, perplexity_of
-from kibitz.models.comment_model import has_latents
 from kibitz.progress import progress
-from kibitz.tasks.dataset import batch_in_order
+from kibitz.training.dataset import batch_in_order
 
 IMPORTANCE_SAMPLES = 10
 _AT_ONCE = 128

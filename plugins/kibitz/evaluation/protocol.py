@@ -21,18 +21,16 @@ from kibitz.evaluation.candidates import (
     Exam,
     set_exam,
 )
-from kibitz.evaluation.entry import Entry
+from kibitz.evaluation.entry import Entry, Identity, check_seeds, group_by_name, merge_seeds
 from kibitz.evaluation.examinee import Examinee
 from kibitz.evaluation.judge import Judge
-from kibitz.evaluation.outcome import Outcome, signature
-from kibitz.evaluation.report import Report
-from kibitz.evaluation.seeds import Identity, check_seeds, group_by_name, merge_seeds
+from kibitz.evaluation.report import Outcome, Report, signature
 from kibitz.evaluation.splits import RECENT, Split, open_split
 from kibitz.evaluation.splits.videos import FAR
 from kibitz.metrics import TOKENIZATION, WordVectors, fit_vectors, read_vectors
 from kibitz.metrics.bootstrap import FEW_GROUPS, RESAMPLES
-from kibitz.metrics.fitted_vectors import MAX_TEXTS
 from kibitz.metrics.rouge import ROUGE_VARIANT
+from kibitz.metrics.vectors import MAX_TEXTS
 from kibitz.sentiment import Labeller, load_labeller
 
 RANKING, WRITING, LATENTS = PARTS = ("ranking", "writing", "latents")

@@ -1,10 +1,11 @@
-"""What an evaluation found."""
+"""This module holds what an evaluation measured of each model, and the report made from it."""
 
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import stdev
 from typing import Any
 
-from kibitz.metrics import Difference, Estimate, Sample
+from kibitz.metrics import Difference, Estimate, Measure, Sample, compare, estimate
 
 
 @dataclass
@@ -63,3 +64,25 @@ def _metrics(row: Row) -> dict[str, dict[str, Any]]:
 
 def _plain(figures: dict[str, Any]) -> dict[str, dict[str, float]]:
     return {key: vars(figure) for key, figure in figures.items()}
+
+
+@dataclass
+class Outcome:
+    name: str
+    measures: dict[str, Measure] = field(default_factory=dict)
+    samples: list[Sample] = field(default_factory=list)
+    confusion: list[list[int]] | None = None
+    by_seed: dict[str, list[float]] = field(default_factory=dict)  # if `measures` are their means
+
+    def row(self, anchor: "Outcome", groups: Sequence[Hashable], seed: int) -> Row:
+        estimates = {key: estimate(each, groups, seed) for key, each in self.measures.items()}
+        differences = {
+            key: compare(each, anchor.measures[key], groups, seed)
+            for key, each in self.measures.items()
+            if key in anchor.measures and anchor is not self
+        }
+        return Row(self.name, estimates, differences, self.samples, self.confusion, self.by_seed)
+
+
+def signature(settings: Mapping[str, Any]) -> str:
+    return "|".join(f"{key}:{value}" for key, value in settings.items() if value is not None)

@@ -1,7 +1,6 @@
 """Timed-comment files: one module a format, behind one interface."""
 
-from kibitz.formats.cleaning import clean_text
-from kibitz.formats.comment import Comment, CommentFile
+from kibitz.formats.comment import Comment, CommentFile, clean_text
 from kibitz.formats.registry import (
     READABLE,
     WRITABLE,

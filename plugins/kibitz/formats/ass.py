@@ -1,17 +1,59 @@
-"""ASS and SSA subtitles, with one event a comment."""
+"""This module reads and writes ASS and SSA subtitles, and places scrolling comments in lanes.
+
+All move at one speed, so none catches up. When every lane is busy, a comment waits off screen.
+"""
 
 import io
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from kibitz.errors import InputError
-from kibitz.formats.cleaning import clean_text
-from kibitz.formats.comment import CUT_OFF, DRAWING, Comment, CommentFile
-from kibitz.formats.lanes import FONT_SIZE, HEIGHT, WIDTH, Lanes
-from kibitz.formats.mistaken import wrong_kind
+from kibitz.formats.comment import CUT_OFF, DRAWING, Comment, CommentFile, clean_text
 from kibitz.formats.textfile import read_text
 from kibitz.formats.times import clock, parse_time
+from kibitz.formats.wrong_file_hints import wrong_kind
+
+WIDTH, HEIGHT = 1920, 1080
+FONT_SIZE = 40
+SPEED = 240  # pixels a second
+
+_LANE_HEIGHT = 45
+_GAP = FONT_SIZE
+
+
+class Flight(NamedTuple):
+    """The path of a comment's top left corner, in pixels."""
+
+    start: int
+    end: int
+    top: int
+
+    @property
+    def seconds(self) -> float:
+        return (self.start - self.end) / SPEED
+
+
+class Lanes:
+    def __init__(self) -> None:
+        self._free_at = [0.0] * (HEIGHT // _LANE_HEIGHT)
+
+    def launch(self, time: float, text: str) -> Flight:
+        """The flight in the highest of the lanes that are free first. Call in order of time."""
+        entry, lane = min((max(free, time), lane) for lane, free in enumerate(self._free_at))
+        width = round(FONT_SIZE * sum(map(_widest, text)))
+        self._free_at[lane] = entry + (width + _GAP) / SPEED
+        return Flight(WIDTH + round((entry - time) * SPEED), -width, lane * _LANE_HEIGHT)
+
+
+def _widest(character: str) -> float:
+    """A generous width in font sizes, since the player picks the font."""
+    if character.isascii():
+        return 1.0 if character in "MWmw@%" else 0.7
+    return 1.3 if unicodedata.category(character) == "So" else 1.0
+
 
 _FIELDS = "Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text"
 _STYLE = (

@@ -9,10 +9,9 @@ from google.protobuf.message import DecodeError
 
 from kibitz.errors import InputError
 from kibitz.formats.bilibili_xml import DRAWING_MODES
-from kibitz.formats.cleaning import clean_text
-from kibitz.formats.comment import DRAWING, Comment, CommentFile
-from kibitz.formats.mistaken import wrong_kind
+from kibitz.formats.comment import DRAWING, Comment, CommentFile, clean_text
 from kibitz.formats.textfile import read_bytes
+from kibitz.formats.wrong_file_hints import wrong_kind
 
 _SEGMENT_STARTS = b"\x0a\x10\x1a\x20\x22\x2a"  # the keys of the fields that a segment has
 

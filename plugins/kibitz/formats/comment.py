@@ -1,9 +1,23 @@
-"""The records that every format reads into and writes from."""
+"""This module defines the records that every format reads and writes, and cleans their text."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 
 from kibitz.formats.times import is_possible_time
+
+# A terminal's colour codes, control characters but for tabs and line breaks, surrogates, the
+# byte-order mark, and the two non-characters that XML forbids. Joiners and variation selectors
+# stay: emoji are built of them.
+_NOT_TEXT = re.compile(
+    r"\x1b\[[0-9;]{0,30}m|[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufeff\ufffe\uffff]"
+)
+
+
+def clean_text(text: str) -> str:
+    """Drop control characters and turn each run of whitespace into one space."""
+    return " ".join(_NOT_TEXT.sub("", text).split())
+
 
 MAX_COMMENT_LENGTH = 1000  # Bilibili allows 100 characters, Twitch 500
 

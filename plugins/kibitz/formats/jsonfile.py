@@ -9,10 +9,10 @@ from pathlib import Path
 from kibitz.errors import InputError
 from kibitz.formats import jsonl, niconico, twitch, youtube
 from kibitz.formats.comment import CUT_OFF, CommentFile
-from kibitz.formats.mistaken import wrong_kind
 from kibitz.formats.node import Node
 from kibitz.formats.rows import MissingColumn, TimedColumns
 from kibitz.formats.textfile import read_text
+from kibitz.formats.wrong_file_hints import wrong_kind
 
 _SITES = (youtube, niconico, twitch)
 _ERROR_KEYS = ("code", "error", "errors", "status", "meta")

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kibitz.errors import InputError
-from kibitz.formats.cleaning import clean_text
-from kibitz.formats.comment import CUT_OFF, CommentFile
+from kibitz.formats.comment import CUT_OFF, CommentFile, clean_text
 
 NAME = r"[\w:.-]+"
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""

@@ -19,8 +19,7 @@ from kibitz.formats import (
     webvtt,
     xmlfile,
 )
-from kibitz.formats.cleaning import clean_text
-from kibitz.formats.comment import IMPOSSIBLE_TIME, Comment, CommentFile
+from kibitz.formats.comment import IMPOSSIBLE_TIME, Comment, CommentFile, clean_text
 from kibitz.formats.rows import TimedColumns
 from kibitz.formats.times import MAX_SECONDS, is_possible_time
 from kibitz.outputs import whole_file

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from kibitz.errors import InputError
-from kibitz.formats.columns import Columns, plain_name
 from kibitz.formats.comment import Comment
-from kibitz.formats.fields import SYNONYMS, annotated_comment, text_field
+from kibitz.formats.fields import SYNONYMS, Columns, annotated_comment, plain_name, text_field
 from kibitz.formats.times import parse_time
 
 _REQUIRED = ("time", "text")

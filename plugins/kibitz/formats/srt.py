@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from kibitz.formats.cleaning import clean_text
-from kibitz.formats.comment import Comment, CommentFile
+from kibitz.formats.comment import Comment, CommentFile, clean_text
 from kibitz.formats.cues import read_cues, resolve_entities, timings
-from kibitz.formats.mistaken import wrong_kind
 from kibitz.formats.textfile import read_text
+from kibitz.formats.wrong_file_hints import wrong_kind
 
 _GENERATED = '<font color="#00ffff" class="generated">'
 _STYLING = re.compile(r"</?(?:[bius]|font(?:\s[^<>]*)?)>|\{\\[^{}]*\}", re.IGNORECASE)

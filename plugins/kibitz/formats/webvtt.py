@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from kibitz.formats.cleaning import clean_text
-from kibitz.formats.comment import Comment, CommentFile
+from kibitz.formats.comment import Comment, CommentFile, clean_text
 from kibitz.formats.cues import Cue, read_cues, resolve_entities, timings
-from kibitz.formats.mistaken import wrong_kind
 from kibitz.formats.textfile import read_text
+from kibitz.formats.wrong_file_hints import wrong_kind
 
 _GENERATED = "<c.generated.cyan>"
 _STYLING = re.compile(

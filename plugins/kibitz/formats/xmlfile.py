@@ -6,8 +6,8 @@ from pathlib import Path
 from kibitz.formats import bilibili_xml, niconico
 from kibitz.formats.comment import CommentFile
 from kibitz.formats.markup import NAME
-from kibitz.formats.mistaken import wrong_kind
 from kibitz.formats.textfile import decode, read_bytes
+from kibitz.formats.wrong_file_hints import wrong_kind
 
 _NON_ASCII = bytes(range(0x80, 0x100))
 _FIRST_ELEMENT = re.compile(rf"<({NAME})")

@@ -1,7 +1,6 @@
 """YouTube's live chat, as yt-dlp saves it: one `replayChatItemAction` a line."""
 
-from kibitz.formats.cleaning import clean_text
-from kibitz.formats.comment import Comment, CommentFile
+from kibitz.formats.comment import Comment, CommentFile, clean_text
 from kibitz.formats.node import Node
 
 _REPLAY = "replayChatItemAction"

@@ -9,17 +9,15 @@ import numpy as np
 import torch
 from scipy.special import logsumexp
 
+from kibitz.core import Batch, Draw
+from kibitz.core.stock import stepping
 from kibitz.corpus.examples import Example
 from kibitz.corpus.threads import ended
-from kibitz.decoding.generator import context_noise
-from kibitz.decoding.latent_generator import MAX_LATENTS, MIXED, PREDICTED, REFERENCE
+from kibitz.decoding.generator import MAX_LATENTS, MIXED, PREDICTED, REFERENCE, context_noise
 from kibitz.decoding.likelihood import log_likelihoods
 from kibitz.errors import KibitzError
-from kibitz.layers.draw import Draw
-from kibitz.layers.records import Batch
-from kibitz.models.stock import stepping
 from kibitz.options import check_ranges, option
-from kibitz.tasks.dataset import batch_in_order
+from kibitz.training.dataset import batch_in_order
 
 SUM, MEAN, PMI = SCORINGS = ("sum", "mean", "pmi")
 _SENTIMENTS = (PREDICTED, MIXED, REFERENCE)
@@ -136,7 +134,8 @@ class Ranker:
         self, batch: Batch, comments: list[np.ndarray], rows: np.ndarray, mode: str
     ) -> tuple[np.ndarray, list[int | None]]:
         model, latents = self._model, self._ranking.rank_latents if self._model.has_latents else 0
-        encoded, noise = model.encode(batch), context_noise(batch, self._ranking.seed)
+        encoded = model.encode(batch)
+        noise = context_noise(batch, self._ranking.seed, self._task.dimensions.pad)
         contexts = len(batch.context)
         choices: list[tuple[torch.Tensor | None, Any]] = [(None, 0.0)]  # classes, log-weights
         assumed: list[int | None] = [None] * contexts

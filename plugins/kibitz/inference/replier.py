@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kibitz.core.model import has_latents
 from kibitz.corpus.examples import Example
 from kibitz.decoding.generator import Generator
 from kibitz.decoding.mmi import MMIReranker
@@ -17,9 +18,8 @@ from kibitz.formats.posts import MAX_POST_LENGTH
 from kibitz.inference.retrieval import CommentSearch
 from kibitz.inference.suggestion import Options, Prompt, Suggestion
 from kibitz.inference.writer import Writer
-from kibitz.layers.precision import AUTO
-from kibitz.models.comment_model import has_latents
-from kibitz.vision import FrameEncoder, image_features, load_encoder
+from kibitz.media import FrameEncoder, image_features, load_encoder
+from kibitz.training.precision import AUTO
 
 logger = logging.getLogger(__name__)
 

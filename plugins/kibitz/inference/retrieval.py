@@ -10,9 +10,9 @@ import numpy as np
 from kibitz.corpus.arrays import Ragged, Texts
 from kibitz.corpus.examples import split_rows
 from kibitz.corpus.profile import Profile
-from kibitz.corpus.tfidf import TfidfIndex, token_counts
 from kibitz.decoding.blocklist import holding_any
 from kibitz.inference.suggestion import Suggestion
+from kibitz.text.tfidf import TfidfIndex, token_counts
 
 _SPARES = 20  # further neighbours, in place of those with a blocked word
 

@@ -10,17 +10,15 @@ from typing import Any
 import torch
 from fairseq.dataclass.configs import GenerationConfig
 
+from kibitz.core.model import has_latents
 from kibitz.corpus.examples import Example
-from kibitz.decoding.generator import Generator, Hypothesis
-from kibitz.decoding.latent_generator import LatentSampling
+from kibitz.decoding.generator import Generator, Hypothesis, LatentSampling
 from kibitz.errors import KibitzError
 from kibitz.formats import clean_text
-from kibitz.inference.choice import choose
 from kibitz.inference.ranker import Ranker, Ranking
-from kibitz.inference.suggestion import Options, Prompt, Suggestion
-from kibitz.layers.precision import AUTO, reduced
-from kibitz.models.comment_model import has_latents
-from kibitz.tasks.dataset import collate, on_device
+from kibitz.inference.suggestion import Options, Prompt, Suggestion, choose
+from kibitz.training.dataset import collate, on_device
+from kibitz.training.precision import AUTO, reduced
 
 _INPUTS_AT_ONCE = 64
 
@@ -89,12 +87,12 @@ class Writer:
             options.latent_temperature,
             seed=0,  # each example brings its own
             held=options.hold_latent,
-            spares=options.oversample,
+            draws_per_latent=options.oversample,
             steering=options.steering,
         )
         beam, nbest = options.beam or 1, 1
         if not has_latents(self.model):
-            sampling = replace(sampling, latents=1, spares=1)
+            sampling = replace(sampling, latents=1, draws_per_latent=1)
             beam, nbest = options.plain_beam(), options.n * options.oversample
         search = GenerationConfig(
             beam=beam,

@@ -7,12 +7,13 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
+from kibitz.core import Rows
+from kibitz.core.config import BlockSize
+from kibitz.core.rows import Packing, Shared
 from kibitz.layers.dropout import Dropout
 from kibitz.layers.first_weights import pass_through
 from kibitz.layers.memory import Memory
-from kibitz.layers.packing import Packing, Shared
-from kibitz.layers.rows import Rows
-from kibitz.layers.transformer import Attention, BlockSize, CrossAttention, FeedForward
+from kibitz.layers.transformer import Attention, CrossAttention, FeedForward
 
 _GAIN = 2.0  # a mean of many words is fainter than the decoder's other inputs
 
@@ -21,7 +22,7 @@ _GAIN = 2.0  # a mean of many words is fainter than the decoder's other inputs
 class DecoderState(Rows):
     conditioning: tuple[Tensor, ...] = ()  # for each layer, [rows, width]
     memories: Shared[list[list[Memory]]] | None = None  # for each layer, keys and values of each
-    past: tuple[Tensor, ...] = ()  # for each layer, keys and values: [rows, length, 2 * width]
+    kv_cache: tuple[Tensor, ...] = ()  # for each layer, keys and values: [rows, length, 2 * width]
     length: int = 0
 
 
@@ -32,15 +33,15 @@ class _SelfAttention(nn.Module):
         self.attention = Attention(size)
 
     def forward(
-        self, states: Tensor, packing: Packing, past: Tensor | None
+        self, states: Tensor, packing: Packing, kv_cache: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """With a `past`, each row has one new token."""
+        """With a `kv_cache`, each row has one new token."""
         normed = self.norm(states)
         queries = packing.unpack(self.attention.query(normed))
         seen = packing.unpack(self.attention.key_value(normed))
-        if past is not None:
-            seen = torch.cat([past, seen], 1)
-        mixed = self.attention.mix(queries, seen, causal=past is None)
+        if kv_cache is not None:
+            seen = torch.cat([kv_cache, seen], 1)
+        mixed = self.attention.mix(queries, seen, causal=kv_cache is None)
         return self.attention.output(packing.pack(mixed)), seen
 
 
@@ -106,12 +107,12 @@ class Decoder(nn.Module):
     ) -> tuple[Tensor, DecoderState]:
         """Read whole comments, or one more token; `states` is [real tokens, width]."""
         by_context = state.memories.by_context(packing) if state.memories else packing
-        pasts = []
+        kv_caches = []
         for depth, layer in enumerate(self.layers):
-            past = state.past[depth] if state.past else None
-            attended, seen = layer.self_attention(states, packing, past)
+            kv_cache = state.kv_cache[depth] if state.kv_cache else None
+            attended, seen = layer.self_attention(states, packing, kv_cache)
             states = states + attended
-            pasts.append(seen)
+            kv_caches.append(seen)
             if state.conditioning:
                 states = states + self.dropout(packing.spread(state.conditioning[depth]))
             if state.memories:
@@ -119,4 +120,6 @@ class Decoder(nn.Module):
                 for attention, memory in zip(layer.cross_attentions, memories, strict=True):
                     states = states + attention(states, by_context, memory)
             states = states + layer.feed_forward(states)
-        return self.norm(states), replace(state, past=tuple(pasts), length=pasts[0].shape[1])
+        return self.norm(states), replace(
+            state, kv_cache=tuple(kv_caches), length=kv_caches[0].shape[1]
+        )

@@ -1,20 +1,22 @@
-"""Word embeddings, shared by the encoders and the decoder."""
+"""This module holds a model's two ends: word and frame embeddings, and the output layer."""
 
 import math
 
 import torch
 from torch import Tensor, nn
 
+from kibitz.core import Batch, Dimensions
 from kibitz.layers.dropout import Dropout
 from kibitz.layers.memory import Memory
-from kibitz.text.vocabulary import PAD
+
+_FIRST_WORD = 4  # its rank in a dictionary, after the special tokens
 
 
 class WordEmbedding(nn.Module):
-    def __init__(self, vocabulary: int, width: int, dropout: float) -> None:
+    def __init__(self, dimensions: Dimensions, width: int, dropout: float) -> None:
         super().__init__()
-        self.width = width
-        self.table = nn.Embedding(vocabulary, width, padding_idx=PAD)
+        self.width, self.pad = width, dimensions.pad
+        self.table = nn.Embedding(dimensions.vocabulary, width, padding_idx=dimensions.pad)
         nn.init.normal_(self.table.weight, std=width**-0.5)
         self.dropout = Dropout(dropout)
 
@@ -30,15 +32,57 @@ class WordEmbedding(nn.Module):
     def sequence(self, tokens: Tensor, positioned: bool = True) -> Memory:
         """Of padded [batch, length] tokens."""
         positions = torch.arange(tokens.shape[1], device=tokens.device) if positioned else None
-        return Memory(self(tokens, positions), tokens != PAD)
+        return Memory(self(tokens, positions), tokens != self.pad)
 
 
-class ScaledEmbedding(nn.Embedding):
-    """Its rows have length 1, as a tied output layer wants, and its outputs unit variance."""
+class FrameEmbedding(nn.Module):
+    """A learned placeholder stands in for each missing frame; with no frames at all, one does."""
 
-    def __init__(self, vocabulary: int, width: int) -> None:
-        super().__init__(vocabulary, width, PAD)
-        nn.init.normal_(self.weight, std=width**-0.5)
+    def __init__(self, dimensions: Dimensions, width: int, frame_dropout: float) -> None:
+        super().__init__()
+        self.slots = max(dimensions.frames, 1)
+        self.frame_dropout = frame_dropout
+        self.placeholder = nn.Parameter(torch.randn(self.slots, width) * 0.1)
+        self.projection = nn.Linear(dimensions.frame_dim, width) if dimensions.frames else None
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        return super().forward(tokens) * math.sqrt(self.embedding_dim)
+    def forward(self, batch: Batch) -> Memory:
+        """A frame is added to its slot's placeholder, which marks the order."""
+        return self.ordered(self.pictures(batch))
+
+    def ordered(self, pictures: Tensor) -> Memory:
+        return Memory.unpadded(self.placeholder + pictures)
+
+    def pictures(self, batch: Batch) -> Tensor:
+        """[batch, slots, width], with zeros where there is no frame."""
+        if self.projection is None or batch.frames is None or batch.has_frame is None:
+            return self.placeholder.new_zeros(len(batch.context), *self.placeholder.shape)
+        shown = batch.has_frame
+        if self.training and self.frame_dropout:
+            shown = shown & (torch.rand(len(shown), 1, device=shown.device) >= self.frame_dropout)
+        return self.projection(batch.frames.to(self.placeholder.dtype)) * shown.unsqueeze(-1)
+
+
+def zipf_output(width: int, vocabulary: int) -> nn.Linear:
+    """Dictionaries list the commonest words first, so the bias starts at Zipf's law.
+
+    From a flat start, a tanh before this layer saturates to stand in for that bias, and then
+    passes no gradient for hundreds of updates.
+    """
+    layer = nn.Linear(width, vocabulary)
+    layer.bias.data = -torch.arange(vocabulary).clamp(min=_FIRST_WORD).log()
+    return layer
+
+
+def output_layer(embedding: nn.Embedding, tied: bool) -> nn.Linear:
+    """Tied, it favours each word as far as the features point along that word's embedding."""
+    vocabulary, width = embedding.weight.shape
+    if not tied:
+        return nn.Linear(width, vocabulary)
+    layer = zipf_output(width, vocabulary)
+    layer.weight = embedding.weight
+    return layer
+
+
+def decoder_input(width: int, tied: bool) -> nn.Module:
+    """Without this map, a shallow decoder with a tied output keeps repeating its last word."""
+    return nn.Linear(width, width, bias=False) if tied else nn.Identity()

@@ -4,34 +4,58 @@ from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 
 @dataclass(frozen=True)
 class Memory:
     states: Tensor  # [batch, length, width]
-    real: Tensor  # [batch, length], false on padding
+    is_token: Tensor  # [batch, length], false on padding
 
     @classmethod
     def unpadded(cls, states: Tensor) -> "Memory":
         return cls(states, states.new_ones(states.shape[:2], dtype=torch.bool))
 
     @property
-    def visible(self) -> Tensor:
+    def attention_mask(self) -> Tensor:
         """[batch, 1, length], the same for every query."""
-        return self.real.unsqueeze(1)
+        return self.is_token.unsqueeze(1)
 
     def joined(self, other: "Memory") -> "Memory":
         states = torch.cat([self.states, other.states], 1)
-        return Memory(states, torch.cat([self.real, other.real], 1))
+        return Memory(states, torch.cat([self.is_token, other.is_token], 1))
 
     def read(self, queries: Tensor) -> Tensor:
         """Plain attention, with one head and no weights of its own: [batch, queries, width]."""
         scores = queries @ self.states.transpose(1, 2) * queries.shape[-1] ** -0.5
-        weights = scores.float().masked_fill(~self.visible, -torch.inf).softmax(-1)
+        weights = scores.float().masked_fill(~self.attention_mask, -torch.inf).softmax(-1)
         return weights.to(self.states.dtype) @ self.states
 
     def mean(self) -> Tensor:
         """[batch, width]"""
-        shares = F.normalize(self.real.to(self.states.dtype), p=1, dim=1)
+        shares = F.normalize(self.is_token.to(self.states.dtype), p=1, dim=1)
         return (shares.unsqueeze(1) @ self.states)[:, 0]
+
+
+class AttentionPooling(nn.Module):
+    """Eq. 28."""
+
+    def __init__(self, width: int, single: bool = False) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        # A single state leaves nothing to weigh, and the weights would never get a gradient.
+        self.score = None
+        if not single:
+            self.score = nn.Sequential(
+                nn.Linear(width, width // 2), nn.ReLU(), nn.Linear(width // 2, 1, bias=False)
+            )
+
+    def forward(self, sequence: Memory) -> Tensor:
+        """To [batch, width]."""
+        states = self.norm(sequence.states)
+        if self.score is None:
+            return states[:, 0]
+        scores = (
+            self.score(states).float().masked_fill(~sequence.is_token.unsqueeze(-1), -torch.inf)
+        )
+        return (scores.softmax(1).to(states.dtype) * states).sum(1)

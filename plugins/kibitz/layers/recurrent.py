@@ -1,17 +1,22 @@
-"""LSTMs that read a sentence."""
+"""This module holds the LSTM encoders, and an LSTM decoder that attends to sequences."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
+from kibitz.core import Rows
+from kibitz.core.rows import Packing, Shared
+from kibitz.layers.dropout import Dropout
+from kibitz.layers.first_weights import pass_through
 from kibitz.layers.memory import Memory
 
 
 @dataclass(frozen=True)
 class Reading:
     states: Tensor  # [batch, length, 2 * hidden]
-    real: Tensor  # [batch, length], false on padding
+    is_token: Tensor  # [batch, length], false on padding
     summary: Tensor  # [batch, 2 * hidden], each direction's last state
 
 
@@ -23,16 +28,18 @@ class BiLSTM(nn.Module):
         self.rightward = nn.LSTM(input_dim, hidden_dim, batch_first=True)
         self.leftward = nn.LSTM(input_dim, hidden_dim, batch_first=True)
 
-    def forward(self, words: Tensor, real: Tensor) -> Reading:
+    def forward(self, words: Tensor, is_token: Tensor) -> Reading:
         """`words` is [batch, length, input_dim], padded on the right."""
         rows = torch.arange(len(words), device=words.device)
-        last = real.sum(1) - 1
-        mirror = (last.unsqueeze(1) - torch.arange(real.shape[1], device=words.device)).clamp(min=0)
+        last = is_token.sum(1) - 1
+        mirror = (last.unsqueeze(1) - torch.arange(is_token.shape[1], device=words.device)).clamp(
+            min=0
+        )
         rightward, _ = self.rightward(words)
         leftward, _ = self.leftward(words[rows.unsqueeze(1), mirror])
         return Reading(
             states=torch.cat([rightward, leftward[rows.unsqueeze(1), mirror]], -1),
-            real=real,
+            is_token=is_token,
             summary=torch.cat([rightward[rows, last], leftward[rows, last]], -1),
         )
 
@@ -47,10 +54,56 @@ class Reader(nn.Module):
 
     def forward(self, sequence: Memory) -> Memory:
         states = self.lstm(sequence.states)[0]
-        return Memory(states + sequence.states if self.residual else states, sequence.real)
+        return Memory(states + sequence.states if self.residual else states, sequence.is_token)
 
 
 def mlp(input_dim: int, hidden_dim: int, output_dim: int) -> nn.Sequential:
     return nn.Sequential(
         nn.Linear(input_dim, hidden_dim), nn.Tanh(), nn.Linear(hidden_dim, output_dim)
     )
+
+
+@dataclass(frozen=True)
+class RecurrentState(Rows):
+    memories: Shared[Sequence[Memory]]
+    lstm: tuple[Tensor, ...]  # state and cell, [rows, layers, width]
+    length: int = 0
+
+
+class RecurrentDecoder(nn.Module):
+    """What it attends to is not fed back, so the LSTM runs over a whole comment in one call."""
+
+    def __init__(self, width: int, layers: int, sequences: int, dropout: float) -> None:
+        super().__init__()
+        self.first_state = nn.Linear(sequences * width, 2 * layers * width)
+        self.lstm = nn.LSTM(width, width, layers, batch_first=True)
+        self.queries = nn.Linear(width, sequences * width, bias=False)
+        self.readout = nn.Sequential(
+            nn.Linear((1 + sequences) * width, width), nn.LayerNorm(width), Dropout(dropout)
+        )
+
+    @torch.no_grad()
+    def open_to_sequence(self, index: int) -> None:
+        """Start by passing on what is read of that sequence."""
+        blocks = self.readout.get_parameter("0.weight").split(self.lstm.hidden_size, 1)
+        pass_through(blocks[1 + index], 0.25)  # more would drown the LSTM's faint first states
+
+    def start(self, memories: Sequence[Memory]) -> RecurrentState:
+        first = self.first_state(torch.cat([memory.mean() for memory in memories], -1)).tanh()
+        lstm = first.unflatten(-1, (2 * self.lstm.num_layers, -1)).chunk(2, 1)
+        return RecurrentState(Shared(memories, len(first)), lstm)
+
+    def forward(
+        self, words: Tensor, packing: Packing, state: RecurrentState
+    ) -> tuple[Tensor, RecurrentState]:
+        before = tuple(part.transpose(0, 1).contiguous() for part in state.lstm)
+        padded, after = self.lstm(packing.unpack(words), before)
+        states, memories = packing.pack(padded), state.memories.value
+
+        by_context = state.memories.by_context(packing)
+        queries = by_context.unpack(self.queries(states)).chunk(len(memories), -1)
+        read = [by_context.pack(each.read(q)) for each, q in zip(memories, queries, strict=True)]
+        lstm = tuple(part.transpose(0, 1) for part in after)
+        return self.readout(torch.cat([states, *read], -1)), RecurrentState(
+            state.memories, lstm, state.length + padded.shape[1]
+        )

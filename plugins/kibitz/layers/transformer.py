@@ -1,23 +1,15 @@
 """Transformer blocks, with the layer norm before each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from kibitz.core.config import BlockSize
+from kibitz.core.rows import Packing
 from kibitz.layers.dropout import Dropout
 from kibitz.layers.memory import Memory
-from kibitz.layers.packing import Packing
-
-
-@dataclass(frozen=True)
-class BlockSize:
-    width: int
-    inner_width: int
-    heads: int
-    dropout: float
 
 
 class Attention(nn.Module):
@@ -30,25 +22,25 @@ class Attention(nn.Module):
         self.key_value = nn.Linear(size.width, 2 * size.width)
         self.output = nn.Sequential(nn.Linear(size.width, size.width), Dropout(size.dropout))
 
-    def forward(self, states: Tensor, memory: Tensor, visible: Tensor | None) -> Tensor:
-        return self.output(self.mix(self.query(states), self.key_value(memory), visible))
+    def forward(self, states: Tensor, memory: Tensor, attention_mask: Tensor | None) -> Tensor:
+        return self.output(self.mix(self.query(states), self.key_value(memory), attention_mask))
 
     def mix(
         self,
         queries: Tensor,
         keys_values: Tensor,
-        visible: Tensor | None = None,
+        attention_mask: Tensor | None = None,
         causal: bool = False,
     ) -> Tensor:
         """[batch, queries, width] over [batch, keys, 2 * width].
 
-        `visible` broadcasts to [batch, queries, keys], and leaves each query at least one key.
+        The mask broadcasts to [batch, queries, keys], and leaves each query at least one key.
         """
         queries, keys, values = (
             part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
             for part in (queries, *keys_values.chunk(2, -1))
         )
-        mask = None if visible is None else visible.unsqueeze(1)
+        mask = None if attention_mask is None else attention_mask.unsqueeze(1)
         if queries.is_cpu and queries.requires_grad:
             mixed = _by_products(queries, keys, values, mask, causal)
         elif queries.is_cpu and queries.shape[2] == 1 and mask is None:
@@ -86,11 +78,11 @@ class CrossAttention(nn.Module):
         self.attention = Attention(size)
 
     def prepare(self, memory: Memory) -> Memory:
-        return Memory(self.attention.key_value(memory.states), memory.real)
+        return Memory(self.attention.key_value(memory.states), memory.is_token)
 
     def forward(self, states: Tensor, packing: Packing, prepared: Memory) -> Tensor:
         queries = packing.unpack(self.attention.query(self.norm(states)))
-        mixed = self.attention.mix(queries, prepared.states, prepared.visible)
+        mixed = self.attention.mix(queries, prepared.states, prepared.attention_mask)
         return self.attention.output(packing.pack(mixed))
 
 
@@ -117,12 +109,12 @@ class EncoderLayer(nn.Module):
         self.feed_forward = FeedForward(size)
 
     def forward(
-        self, states: Tensor, visible: Tensor | None, memory: Tensor | None = None
+        self, states: Tensor, attention_mask: Tensor | None, memory: Tensor | None = None
     ) -> Tensor:
         """[batch, length, width] attends to `memory`, or to itself."""
         normed = self.norm(states)
         memory = normed if memory is None else self.norm(memory)
-        states = states + self.attention(normed, memory, visible)
+        states = states + self.attention(normed, memory, attention_mask)
         return states + self.feed_forward(states)
 
 
@@ -137,7 +129,7 @@ class Encoder(nn.Module):
     def forward(self, sequence: Memory, *others: Memory) -> Memory:
         for layer in self.layers:
             sequence = layer(sequence, others)
-        return Memory(self.norm(sequence.states), sequence.real)
+        return Memory(self.norm(sequence.states), sequence.is_token)
 
 
 class FusionLayer(nn.Module):
@@ -153,6 +145,6 @@ class FusionLayer(nn.Module):
             self.norms, self.attentions, (None, *others), strict=True
         ):
             normed = norm(states)
-            memory = other or Memory(normed, sequence.real)
-            states = states + attention(normed, memory.states, memory.visible)
-        return Memory(states + self.feed_forward(states), sequence.real)
+            memory = other or Memory(normed, sequence.is_token)
+            states = states + attention(normed, memory.states, memory.attention_mask)
+        return Memory(states + self.feed_forward(states), sequence.is_token)

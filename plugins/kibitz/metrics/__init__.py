@@ -3,15 +3,13 @@
 from kibitz.metrics.bootstrap import Difference, Estimate, compare, estimate
 from kibitz.metrics.catalogue import GROUPS, ORDER, MetricInfo, describe, in_order
 from kibitz.metrics.f1 import macro_f1
-from kibitz.metrics.fitted_vectors import fit_vectors
 from kibitz.metrics.looping import is_looping
 from kibitz.metrics.measure import Measure, average, mean_of, perplexity_of, ratio_of
 from kibitz.metrics.ranking import best_rank, ranking_measures
-from kibitz.metrics.sample import Sample
-from kibitz.metrics.sample_file import read_samples, write_samples
+from kibitz.metrics.sample import Sample, read_samples, write_samples
 from kibitz.metrics.text import text_measures
 from kibitz.metrics.tokens import TOKENIZATION, tokenize
-from kibitz.metrics.vectors import WordVectors, read_vectors
+from kibitz.metrics.vectors import WordVectors, fit_vectors, read_vectors
 
 __all__ = [
     "GROUPS",

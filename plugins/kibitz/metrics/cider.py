@@ -6,9 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kibitz.metrics.measure import Measure, ratio_of
-from kibitz.metrics.ngrams import ngram_counts
 from kibitz.metrics.sample import Tokenized
-from kibitz.metrics.tokens import Tokens
+from kibitz.metrics.tokens import Tokens, ngram_counts
 
 _ORDERS = (1, 2, 3, 4)
 _SIGMA = 6.0  # tokens; the width of the penalty on a difference in length

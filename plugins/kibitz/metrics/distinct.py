@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from kibitz.metrics.measure import Measure, ratio_of
-from kibitz.metrics.ngrams import ngram_counts
 from kibitz.metrics.sample import Tokenized
+from kibitz.metrics.tokens import ngram_counts
 
 
 def distinct(samples: Sequence[Tokenized], n: int) -> Measure:

@@ -1,10 +1,20 @@
-"""What the text metrics score."""
+"""This module defines the samples that the text metrics score, and reads them from JSON Lines."""
 
-from collections.abc import Iterable
+import gzip
+import json
+import re
+import reprlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
+from kibitz.errors import InputError
+from kibitz.formats import clean_text
+from kibitz.formats.fields import text_field, with_standard_names
+from kibitz.formats.jsonl import read_rows
 from kibitz.metrics.tokens import Tokens, tokenize
+from kibitz.outputs import whole_file
 
 
 @dataclass(frozen=True)
@@ -37,3 +47,85 @@ def tokenized(samples: Iterable[Sample]) -> list[Tokenized]:
         Tokenized(list(map(cut, each.hypotheses)), list(filter(None, map(cut, each.references))))
         for each in samples
     ]
+
+
+MAX_LENGTH = 2_000  # characters in a text
+MAX_HYPOTHESES = 200  # on a line; BLEU_self takes time in the square of their number
+
+_PRINTED_LIST = re.compile(r"""\[(["']).*["']\]""")
+_SYNONYMS = {
+    "hypotheses": {"hypothesis", "hyps", "hyp", "hypos", "predictions", "prediction"},
+    "references": {"reference", "refs", "ref"},
+    "context": set(),
+    "group": {"groupid"},
+}
+
+
+def read_samples(path: Path | str) -> list[Sample]:
+    samples = []
+    for line, row in read_rows(Path(path)):
+        try:
+            samples.append(_sample(row))
+        except ValueError as error:
+            raise InputError(path, str(error), line) from error
+    if not samples:
+        raise InputError(path, 'is empty; a line is {"hypotheses": [...], "references": [...]}')
+    return samples
+
+
+def write_samples(path: Path | str, samples: Iterable[Sample]) -> None:
+    """Gzipped if the name ends in .gz."""
+    rows = ({**vars(sample), "generated": True} for sample in samples)
+    lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    data = lines.encode(errors="backslashreplace")  # half a surrogate pair becomes its JSON escape
+    with whole_file(Path(path)) as staged:
+        staged.write_bytes(gzip.compress(data, mtime=0) if Path(path).suffix == ".gz" else data)
+
+
+def _sample(row: Mapping[str, object]) -> Sample:
+    fields = with_standard_names(row, _SYNONYMS)
+    for name in ("hypotheses", "references"):
+        if name not in fields:
+            raise ValueError(f'has no "{name}"; its keys are {reprlib.repr(list(row))}')
+    hypotheses, references = _texts(fields, "hypotheses"), _texts(fields, "references")
+    if not hypotheses:
+        raise ValueError('has no hypothesis; write [""] where the model wrote nothing')
+    if len(hypotheses) > MAX_HYPOTHESES:
+        raise ValueError(f"has {len(hypotheses):,} hypotheses; keep at most {MAX_HYPOTHESES}")
+    if not any(map(tokenize, references)):
+        raise ValueError("has no reference with any text in it; give one, or drop the line")
+    return Sample(hypotheses, list(filter(None, references)), _context(fields), _group(fields))
+
+
+def _texts(fields: Mapping[str, object], name: str) -> list[str]:
+    texts = _strings(fields, name)
+    # As a list comes back from CSV. Scored as one text, it would give plausible, wrong figures.
+    if isinstance(fields[name], str) and _PRINTED_LIST.fullmatch(texts[0]):
+        raise ValueError(f'"{name}" is a list inside a string; write it as a JSON array')
+    if (longest := max(map(len, texts), default=0)) > MAX_LENGTH:
+        raise ValueError(f'"{name}" has a text of {longest:,} characters, over {MAX_LENGTH:,}')
+    return texts
+
+
+def _strings(fields: Mapping[str, object], name: str) -> list[str]:
+    """A list of texts, or a single one."""
+    value = fields.get(name)
+    if not isinstance(value, list):
+        return [] if value is None else [text_field(fields, name)]
+    named = {f"{name}[{index}]": entry for index, entry in enumerate(value)}
+    return [text_field(named, key) for key in named]
+
+
+def _context(fields: Mapping[str, object]) -> str:
+    """A line for each earlier comment, whether they came as lines or as a list."""
+    value = fields.get("context")
+    lines = value.splitlines() if isinstance(value, str) else _strings(fields, "context")
+    return "\n".join(filter(None, map(clean_text, lines)))
+
+
+def _group(fields: Mapping[str, object]) -> int | str | None:
+    """7 and "7" are one group."""
+    group = text_field(fields, "group")
+    if group.isdecimal() and len(group) < 19 and str(int(group)) == group:
+        return int(group)
+    return group or None

@@ -1,9 +1,14 @@
-"""The one tokenization of every text metric, so that models with different tokenizers compare."""
+"""This module tokenizes text and counts its n-grams, in the same way for every metric and model."""
 
 import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
 from importlib.metadata import version
+from itertools import count, pairwise
 
+import numpy as np
 import regex
+from scipy.sparse import csr_array
 
 Tokens = tuple[str, ...]
 
@@ -31,3 +36,21 @@ def words(text: str) -> list[str]:
 
 def is_spaced_word(token: str) -> bool:
     return _WORD.fullmatch(token) is not None
+
+
+def ngram_counts(texts: Sequence[Tokens], n: int) -> csr_array:
+    """[texts, different n-grams]."""
+    column: dict[Tokens, int] = defaultdict(count().__next__)
+    columns = [column[text[at : at + n]] for text in texts for at in range(len(text) - n + 1)]
+    starts = np.cumsum([0, *(max(len(text) - n + 1, 0) for text in texts)])
+    counts = csr_array(
+        (np.ones(len(columns)), columns, starts), shape=(len(texts), max(len(column), 1))
+    )
+    counts.sum_duplicates()
+    return counts
+
+
+def unigrams_and_bigrams(text: str) -> list[str]:
+    """Return the features by which word overlap compares texts. No bigram spans two lines."""
+    lines = [tokenize(line) or [""] for line in text.split("\n")]
+    return [gram for tokens in lines for gram in (*tokens, *map(" ".join, pairwise(tokens)))]

@@ -1,1 +1,1 @@
-"""One folder a model: its config, its network and its named architectures."""
+"""Each folder here holds one model: its settings, network, own loss and named architectures."""

@@ -41,7 +41,7 @@ def plot_attention(
     check_plot_path(path)
     _check_weights(words, replies)
     from kibitz.plots.fonts import Typeface  # only now is the extra known to be there
-    from kibitz.plots.rendering import render
+    from kibitz.plots.layout import render
 
     words = [clean_text(word) for word in words]
     texts = [clean_text(text) for text, _ in replies]

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from kibitz.errors import InputError, KibitzError
-from kibitz.sentiment.classes import class_index, smallest_scale, standard_name
-from kibitz.sentiment.labeller import Labeller, Labels
+from kibitz.sentiment.labeller import Labeller, Labels, class_index, smallest_scale, standard_name
 from kibitz.text.pretrained import load_pretrained
 
 BATCH = 32

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import jsonl
-from kibitz.sentiment.classes import SCALES, class_index, smallest_scale
+from kibitz.sentiment.labeller import SCALES, class_index, smallest_scale
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,80 @@
-"""What every labeller offers."""
+"""This module defines the ordered sentiment classes, and what every labeller offers."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kibitz.sentiment.classes import class_names
+from kibitz.errors import KibitzError
+
+# Labellers may be fitted on two classes, though nothing is labelled into two.
+SCALES = {
+    2: ("negative", "positive"),
+    3: ("negative", "neutral", "positive"),
+    5: ("very-negative", "negative", "neutral", "positive", "very-positive"),
+    10: tuple("0123456789"),
+}
+
+_SYNONYMS = {
+    "very-negative": ("very-neg", "strongly-negative", "1-star", "1-stars", "非常负面", "非常消极"),
+    "negative": ("neg", "2-star", "2-stars", "负面", "負面", "消极", "消極", "负向"),
+    "neutral": ("neu", "3-star", "3-stars", "中性", "中立"),
+    "positive": ("pos", "4-star", "4-stars", "正面", "积极", "積極", "正向"),
+    "very-positive": ("very-pos", "strongly-positive", "5-star", "5-stars", "非常正面", "非常积极"),
+}
+_NAME_OF = {word: name for name, words in _SYNONYMS.items() for word in (name, *words)}
+_AMONG_TEN = {"very-negative": 0, "negative": 0, "neutral": 5, "positive": 9, "very-positive": 9}
+
+
+def class_names(classes: int) -> tuple[str, ...]:
+    """The names of the classes, from the most negative to the most positive."""
+    if classes not in (3, 5, 10):
+        raise KibitzError(f"there can be 3, 5 or 10 sentiment classes, not {classes}")
+    return SCALES[classes]
+
+
+def class_index(label: int | str, classes: int) -> int:
+    """The index of a class that is given by index or by name."""
+    names = SCALES.get(classes) or class_names(classes)
+    index = _find(label, classes)
+    if index is None:
+        valid = ", ".join(SCALES[3] if classes == 10 else names)
+        raise KibitzError(
+            f"{label!r} is not one of the {classes} sentiment classes; "
+            f"use {valid}, or an index from 0 to {classes - 1}"
+        )
+    return index
+
+
+def standard_name(label: str) -> str | None:
+    """Our name for a class, if `label` is a word for one. A note in brackets is ignored."""
+    return _NAME_OF.get(_spelling(label.partition("(")[0]))
+
+
+def smallest_scale(labels: Iterable[int | str]) -> int:
+    """The fewest classes that hold every label that any scale holds."""
+    return max(
+        next((classes for classes in SCALES if _find(label, classes) is not None), 2)
+        for label in set(labels)
+    )
+
+
+def _find(label: int | str, classes: int) -> int | None:
+    text = str(label).strip()
+    if re.fullmatch(r"\d", text):
+        return int(text) if int(text) < classes else None
+    name = standard_name(text)
+    if classes == 10:
+        return _AMONG_TEN.get(name or "")
+    return SCALES[classes].index(name) if name in SCALES[classes] else None
+
+
+def _spelling(label: str) -> str:
+    return re.sub(r"[\s_-]+", "-", normalize("NFKC", label).strip().lower())
 
 
 @dataclass(frozen=True)

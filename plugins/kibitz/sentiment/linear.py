@@ -11,8 +11,7 @@ from safetensors.numpy import load, save
 from scipy.special import softmax
 
 from kibitz.errors import InputError
-from kibitz.sentiment.classes import SCALES
-from kibitz.sentiment.labeller import Labeller, Labels
+from kibitz.sentiment.labeller import SCALES, Labeller, Labels
 from kibitz.sentiment.ngrams import Ngrams
 
 FORMAT_VERSION = 1

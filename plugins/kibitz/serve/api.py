@@ -5,9 +5,9 @@ from typing import Any
 
 from fastapi import APIRouter
 
+from kibitz.core.model import has_latents
 from kibitz.errors import KibitzError
 from kibitz.inference.commenter import Commenter
-from kibitz.models.comment_model import has_latents
 from kibitz.serve import schemas
 from kibitz.serve.service import Served
 

@@ -40,7 +40,7 @@ def is_loopback(host: str) -> bool:
 
 
 @dataclass
-class Guard:
+class RequestGuard:
     app: ASGIApp
     access: Access
 

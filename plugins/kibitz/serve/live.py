@@ -12,9 +12,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from kibitz.errors import KibitzError
 from kibitz.formats import Comment
-from kibitz.inference.commenter import Forecast
+from kibitz.inference.commenter import Forecast, Track
 from kibitz.inference.suggestion import Prompt
-from kibitz.inference.track import Track
 from kibitz.serve import limits, schemas
 from kibitz.serve.service import Served, Service
 from kibitz.serve.worker import BusyError

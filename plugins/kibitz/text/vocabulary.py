@@ -10,6 +10,10 @@ SEPARATOR = "<sep>"  # stands between the comments of a context
 
 
 class Vocabulary:
+    """This turns text into token ids and back. Models learn their special ids from it."""
+
+    pad, eos = PAD, EOS
+
     def __init__(self, tokenizer: Tokenizer, counts: Mapping[str, int]) -> None:
         """`counts` holds the tokens that follow fairseq's specials, in order."""
         self.tokenizer = tokenizer

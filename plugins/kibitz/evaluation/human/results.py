@@ -1,15 +1,14 @@
-"""What the raters found: means with intervals, and their agreement."""
+"""This module reports what the raters found: means with intervals, and their agreement."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kibitz.errors import InputError
-from kibitz.evaluation.human.agreement import Agreement, fleiss_kappa
 from kibitz.evaluation.human.key import Item, Key
 from kibitz.evaluation.human.scales import ASPECTS, GRADES, PAIRWISE, Scale
 from kibitz.evaluation.human.sheets import Ratings, read_sheet
@@ -33,6 +32,11 @@ _FIGURES: dict[str, dict[str, tuple[str, tuple[int, ...]]]] = {
     },
 }
 _SIDES_SWAPPED = (1, 0, 2)
+
+
+class Agreement(NamedTuple):
+    kappa: float | None  # None where it has no meaning
+    rows: int  # those that two raters or more have rated
 
 
 @dataclass
@@ -153,3 +157,19 @@ def _notes(sheets: dict[Path, Ratings], asked: int, units: int) -> list[str]:
     if units < FEW_GROUPS:
         notes.append(f"With only {units} to resample (videos, posts or cases), intervals mislead.")
     return notes
+
+
+def fleiss_kappa(answers: Sequence[Sequence[int]]) -> Agreement:
+    """`answers` holds the categories that raters gave each row.
+
+    Where blanks leave rows with different numbers of raters, each row still counts equally.
+    """
+    shared = [row for row in answers if len(row) > 1]
+    categories = sorted({answer for row in shared for answer in row})
+    if len(categories) < 2:
+        return Agreement(None, len(shared))
+    counts = np.array([[row.count(category) for category in categories] for row in shared])
+    raters = counts.sum(axis=1, keepdims=True)
+    observed = (counts * (counts - 1) / (raters * (raters - 1))).sum(axis=1).mean()
+    by_chance = ((counts / raters).mean(axis=0) ** 2).sum()
+    return Agreement(float((observed - by_chance) / (1 - by_chance)), len(shared))

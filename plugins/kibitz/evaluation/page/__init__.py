@@ -1,5 +1,5 @@
 """A report as one HTML file that needs no network and runs no script."""
 
-from kibitz.evaluation.page.writing import check_page_path, write_page
+from kibitz.evaluation.page.document import check_page_path, write_page
 
 __all__ = ["check_page_path", "write_page"]

@@ -6,14 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kibitz.evaluation.page.embedding import character_vectors, load_encoder
-from kibitz.evaluation.page.spread import measure_spread
+from kibitz.evaluation.page.embedding import character_vectors, load_encoder, measure_spread
 from kibitz.evaluation.report import Report, Row
 from kibitz.metrics import tokenize
-from kibitz.plots.confusion import plot_confusion
-from kibitz.plots.counts import plot_counts
-from kibitz.plots.scatter import plot_scatter
-from kibitz.plots.tradeoff import plot_tradeoff
+from kibitz.plots.charts import plot_confusion, plot_counts, plot_scatter, plot_tradeoff
 
 _TRADEOFF = ("bleu_self@1", "bleu_ref@1")
 

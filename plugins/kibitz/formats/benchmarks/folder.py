@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kibitz.errors import InputError
-from kibitz.formats.cleaning import clean_text
+from kibitz.formats.comment import clean_text
 from kibitz.formats.textfile import read_text
 
 SEPARATOR = "<&&&>"

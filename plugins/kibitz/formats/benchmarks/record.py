@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kibitz.formats.benchmarks.stream import read_objects
-from kibitz.formats.cleaning import clean_text
-from kibitz.formats.comment import MAX_COMMENT_LENGTH, Comment
+from kibitz.formats.comment import MAX_COMMENT_LENGTH, Comment, clean_text
 from kibitz.formats.fields import text_field
 from kibitz.formats.times import parse_time
 

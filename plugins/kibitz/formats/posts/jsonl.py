@@ -8,9 +8,7 @@ from pathlib import Path
 from kibitz.errors import InputError
 from kibitz.formats.fields import sentiment_field, text_field, with_standard_names
 from kibitz.formats.jsonl import read_rows, with_plain_keys
-from kibitz.formats.posts.images import image_paths
-from kibitz.formats.posts.names import POST_SYNONYMS
-from kibitz.formats.posts.reply import PostFile, Reply
+from kibitz.formats.posts.reply import POST_SYNONYMS, PostFile, Reply, image_paths
 
 
 def read(path: Path) -> PostFile:

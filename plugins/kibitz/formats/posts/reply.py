@@ -1,10 +1,28 @@
-"""The records that every format of posts reads into."""
+"""This module defines the records that posts are read into, and the names of their fields."""
 
+import reprlib
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from kibitz.formats.comment import MAX_COMMENT_LENGTH
+from kibitz.formats.fields import SYNONYMS, text_field
+
+POST_SYNONYMS = {
+    "post": {"posts", "posttext", "postcontent", "query", "question", "prompt", "input", "src"}
+    | {"tweet", "weibo", "帖子", "帖子内容", "贴子", "貼文", "微博", "微博内容", "微博正文", "博文"}
+    | {"正文", "原文", "原帖", "问题", "問題"},
+    "comment": {"commenttext", "commentcontent", "reply", "replytext", "response", "answer"}
+    | {"output", "target", "tgt", "评论", "評論", "评论内容", "評論內容", "回复", "回覆", "回復"}
+    | {"回复内容", "回答", "留言"},
+    "comments": {"replies", "responses", "answers", "commentlist", "评论列表", "回复列表"},
+    # Beside a post this is the comment, and beside comments it is the post.
+    "text": {"content", "message", "body", "内容", "內容", "文本"},
+    "images": {"image", "图片", "圖片"},
+    "sentiment": SYNONYMS["sentiment"],
+}
+
 
 MAX_POST_LENGTH = 50_000  # Reddit allows 40,000 characters
 
@@ -43,3 +61,17 @@ class PostFile:
             self.skipped[fault] += 1
         else:
             self.replies.append(reply)
+
+
+def image_paths(fields: Mapping[str, object], folder: Path) -> tuple[Path, ...]:
+    value = fields.get("images")
+    paths = []
+    for name in value if isinstance(value, list) else [value]:
+        if isinstance(name, str) and "://" in name:
+            raise ValueError(
+                f"the image {reprlib.repr(name)} is an address, and nothing is fetched; "
+                "give a file's path, or remove the key"
+            )
+        if text_field({"images": name}, "images"):
+            paths.append(folder / str(name).strip().replace("\\", "/"))  # as Windows writes them
+    return tuple(paths)

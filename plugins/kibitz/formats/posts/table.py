@@ -5,12 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kibitz.errors import InputError
-from kibitz.formats.cleaning import clean_text
-from kibitz.formats.columns import Columns
-from kibitz.formats.fields import sentiment_field, text_field
-from kibitz.formats.posts.images import image_paths
-from kibitz.formats.posts.names import POST_SYNONYMS
-from kibitz.formats.posts.reply import PostFile, Reply
+from kibitz.formats.comment import clean_text
+from kibitz.formats.fields import Columns, sentiment_field, text_field
+from kibitz.formats.posts.reply import POST_SYNONYMS, PostFile, Reply, image_paths
 from kibitz.formats.sheets import Row, Table, read_table
 
 # The fields that can be the post and its comment, the likeliest first. Beside a text, "comments"

@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from kibitz.errors import InputError
-from kibitz.formats.mistaken import wrong_kind
 from kibitz.formats.sheets.table import MAX_TITLE_ROWS, HeaderTest, Row, Table
+from kibitz.formats.wrong_file_hints import wrong_kind
 
 _DELIMITERS = "\t,;|，"
 _QUOTED_FIELD = re.compile(r'(?<![^\t\n])"([^"]*(?:""[^"]*)*)"(?![^\t\n])')

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from kibitz.formats.cleaning import clean_text
+from kibitz.formats.comment import clean_text
 
 MAX_TITLE_ROWS = 20
 

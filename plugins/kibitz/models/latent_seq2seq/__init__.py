@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from fairseq.models import ARCH_CONFIG_REGISTRY, register_model_architecture
 
-from kibitz.models.architecture import RECIPES, STOCK_RECIPE
+from kibitz.core.recipes import RECIPES, STOCK_RECIPE
 from kibitz.models.latent_seq2seq.network import LatentSeq2Seq, LatentSeq2SeqConfig
 
 __all__ = ["LatentSeq2Seq", "LatentSeq2SeqConfig"]

@@ -8,7 +8,6 @@ from fairseq.models.transformer import TransformerModel
 from torch import Tensor, nn
 
 from kibitz.errors import KibitzError
-from kibitz.models.seq2seq import Seq2Seq
 
 
 class Base(Protocol):
@@ -61,8 +60,7 @@ _BASES: dict[type, Base] = {TransformerModel: _Transformer(), LSTMModel: _LSTM()
 def find_base(arch: str) -> tuple[Any, Base]:
     """The model class behind an architecture's name, and how to reach into it."""
     model_class = ARCH_MODEL_REGISTRY.get(arch)
-    if model_class is Seq2Seq:  # which lends only its sizes
-        model_class = LSTMModel
+    model_class = getattr(model_class, "stock_class", model_class)  # `seq2seq` lends its sizes
     if model_class not in _BASES:
         raise KibitzError(
             f"--base-arch {arch} cannot be given a latent: choose transformer, lstm, or one of "

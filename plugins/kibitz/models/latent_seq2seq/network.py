@@ -13,16 +13,16 @@ from fairseq.dataclass.utils import gen_parser_from_dataclass
 from fairseq.models import register_model
 from torch import Tensor, nn
 
+from kibitz.core import Batch, Dimensions, Draw, ModelOutput, WordScores
+from kibitz.core.config import BlockSize
+from kibitz.core.model import dimensions_of
+from kibitz.core.stock import StockModel, StockState
 from kibitz.errors import KibitzError
-from kibitz.layers.diversity import GaussianDiversity, Guidance, MixtureDiversity
-from kibitz.layers.draw import Draw
 from kibitz.layers.embedding import WordEmbedding
 from kibitz.layers.memory import Memory
-from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
-from kibitz.layers.transformer import BlockSize
-from kibitz.models.comment_model import dimensions_of
 from kibitz.models.latent_seq2seq.bases import Base, find_base
-from kibitz.models.stock import StockModel, StockState
+from kibitz.models.sotvae.diversity import GaussianDiversity, Guidance, MixtureDiversity
+from kibitz.models.sotvae.loss import sentiment_terms
 from kibitz.options import checked, option
 
 PriorKind = ChoiceEnum(["gaussian", "mixture"])
@@ -49,7 +49,7 @@ class LatentSeq2Seq(StockModel):
         super().__init__(stock)
         self._base, latent_dim, mask_ratio = base, config.latent_dim, config.mask_ratio
         self.takes_sentiment = config.latent_prior == "mixture"
-        self.embedding = WordEmbedding(dimensions.vocabulary, _POSTERIOR.width, dropout=0.0)
+        self.embedding = WordEmbedding(dimensions, _POSTERIOR.width, dropout=0.0)
         if self.takes_sentiment:
             classes = dimensions.required_sentiments()
             self.diversity = MixtureDiversity(_POSTERIOR, classes, latent_dim, 0.2, mask_ratio)
@@ -81,15 +81,17 @@ class LatentSeq2Seq(StockModel):
             batch.previous, self._guided(encoded, guidance).encoder_out
         )
         output_layer = self._base.output_layer(self.stock)
+        predicted = self.predict_sentiment(encoded) if self.takes_sentiment else None
         return ModelOutput(
             words=WordScores.of(output_layer, packing.pack(features), packing.pack(batch.comment)),
             latents=guidance.latents,
-            sentiment_logits=self.predict_sentiment(encoded) if self.takes_sentiment else None,
+            sentiment_logits=predicted,
+            terms=sentiment_terms(batch, sentiment=predicted),
         )
 
     def predict_sentiment(self, encoded: StockState) -> Tensor:
         states = self._base.states(encoded.encoder_out).transpose(0, 1)
-        return self.predictor(Memory(states, encoded.real).mean())
+        return self.predictor(Memory(states, encoded.is_token).mean())
 
     def draw(self, encoded: StockState, draw: Draw) -> StockState:
         return self._guided(encoded, self.diversity.draw(draw))

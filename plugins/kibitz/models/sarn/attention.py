@@ -1,12 +1,14 @@
-"""Stochastic attention (Eq. 3): the word-level latent chooses which of the post's words to read."""
+"""This module turns a word's latent into the output layer's input: attention, then an MLP."""
 
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
+from kibitz.core.rows import Packing
+from kibitz.layers.dropout import Dropout
+from kibitz.layers.first_weights import pass_through
 from kibitz.layers.memory import Memory
-from kibitz.layers.packing import Packing
 from kibitz.layers.recurrent import Reading
 from kibitz.models.sarn.config import SARNConfig
 
@@ -49,13 +51,34 @@ class StochasticAttention(nn.Module):
     def prepare(self, reading: Reading, words: Tensor) -> Post:
         """With a residual, each state is read together with its word's embedding."""
         values = torch.cat([reading.states, words], -1) if self.residual else reading.states
-        return Post(Memory(values, reading.real), self.key(reading.states))
+        return Post(Memory(values, reading.is_token), self.key(reading.states))
 
     def forward(
         self, post: Post, latents: Tensor, words: Tensor, packing: Packing
     ) -> tuple[Tensor, Tensor]:
         """For each packed token, what it read, and its weights [post tokens]."""
         scores = self.scores(post.keys, latents, words, packing).float()
-        weights = scores.masked_fill(~packing.spread(post.values.real), -torch.inf).softmax(-1)
+        weights = scores.masked_fill(~packing.spread(post.values.is_token), -torch.inf).softmax(-1)
         states = post.values.states
         return packing.pack(packing.unpack(weights.to(states.dtype)) @ states), weights
+
+
+class Readout(nn.Sequential):
+    """With a residual, the attended embeddings pass round the post's LSTM and the hidden layer."""
+
+    def __init__(self, config: SARNConfig) -> None:
+        hidden = nn.Linear(3 * config.hidden_dim + config.latent_dim, config.mlp_dim)
+        super().__init__(hidden, nn.Tanh(), Dropout(config.dropout))
+        self.width = config.embed_dim if config.tied else config.mlp_dim
+        self.narrowing = nn.Linear(config.mlp_dim, self.width) if config.tied else nn.Identity()
+        self.skip = nn.Linear(config.embed_dim, self.width, bias=False) if config.residual else None
+
+    def open(self) -> None:
+        if self.skip is not None:
+            pass_through(self.skip.weight)
+
+    def forward(self, attended: Tensor, states: Tensor, latents: Tensor) -> Tensor:  # type: ignore[override]
+        hidden, tanh, dropout, *_ = self
+        read, words = attended.tensor_split([2 * states.shape[-1]], -1)
+        features = self.narrowing(dropout(tanh(hidden(torch.cat([read, states, latents], -1)))))
+        return features if self.skip is None else features + self.skip(words)

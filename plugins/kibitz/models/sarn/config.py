@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from fairseq.dataclass import ChoiceEnum
 
-from kibitz.models.choices import ReadingConfig
+from kibitz.core.config import ReadingConfig
 from kibitz.options import check_ranges, option
 
 Levels = ChoiceEnum(["both", "discourse", "word"])

@@ -3,10 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from kibitz.layers.draw import Draw
-from kibitz.layers.gaussians import Gaussian
-from kibitz.layers.output import zipf_output
-from kibitz.layers.records import Latent, WordScores
+from kibitz.core import Draw, Gaussian, Latent, WordScores
+from kibitz.layers.embedding import zipf_output
 from kibitz.layers.recurrent import mlp
 from kibitz.models.sarn.config import SARNConfig
 

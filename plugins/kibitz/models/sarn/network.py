@@ -1,5 +1,6 @@
 """The network. Step numbers are those of the paper's "Generation" paragraph."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -7,20 +8,27 @@ import torch
 from fairseq.models import register_model
 from torch import Tensor, nn
 
-from kibitz.layers.draw import Draw
+from kibitz.core import Batch, CommentModel, Dimensions, Draw, ModelOutput, Rows, WordScores
+from kibitz.core.model import WordLayers
+from kibitz.core.rows import Packing, Shared
 from kibitz.layers.dropout import Dropout
-from kibitz.layers.embedding import ScaledEmbedding
-from kibitz.layers.output import zipf_output
-from kibitz.layers.packing import Packing, Shared
-from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
+from kibitz.layers.embedding import zipf_output
 from kibitz.layers.recurrent import BiLSTM
-from kibitz.layers.rows import Rows
-from kibitz.models.comment_model import CommentModel, WordLayers
-from kibitz.models.sarn.attention import Post, StochasticAttention
+from kibitz.models.sarn.attention import Post, Readout, StochasticAttention
 from kibitz.models.sarn.config import SARNConfig
 from kibitz.models.sarn.levels import FixedLevel, StochasticLevel
-from kibitz.models.sarn.readout import Readout
-from kibitz.text.vocabulary import PAD
+from kibitz.models.sarn.loss import latent_terms
+
+
+class ScaledEmbedding(nn.Embedding):
+    """Its rows have length 1, as a tied output layer wants, and its outputs unit variance."""
+
+    def __init__(self, vocabulary: int, width: int, pad: int) -> None:
+        super().__init__(vocabulary, width, pad)
+        nn.init.normal_(self.weight, std=width**-0.5)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return super().forward(tokens) * math.sqrt(self.embedding_dim)
 
 
 @dataclass(frozen=True)
@@ -55,8 +63,8 @@ class SARN(CommentModel):
                 return FixedLevel(config, condition_dim)
             return StochasticLevel(name, config, condition_dim, evidence_dim, dimensions.vocabulary)
 
-        words = dimensions.vocabulary
-        table = ScaledEmbedding(words, embed) if config.tied else nn.Embedding(words, embed, PAD)
+        words, self.pad = dimensions.vocabulary, dimensions.pad
+        table = (ScaledEmbedding if config.tied else nn.Embedding)(words, embed, self.pad)
         self.embedding = nn.Sequential(table, Dropout(config.dropout))
         self.reader = BiLSTM(embed, hidden)
         self.discourse = level("discourse", 2 * hidden, 2 * hidden)
@@ -81,7 +89,7 @@ class SARN(CommentModel):
         assert batch.comment is not None and batch.previous is not None
         encoded = self.encode(batch)  # step 1
         post, summary = encoded.post, encoded.summary
-        comment = self.reader(self.embedding(batch.comment), batch.comment != PAD)
+        comment = self.reader(self.embedding(batch.comment), batch.comment != self.pad)
         discourse, discourse_posterior = self.discourse.infer(summary, comment.summary)  # step 2
 
         packing = batch.packing()
@@ -91,17 +99,20 @@ class SARN(CommentModel):
         )
         features, _ = self._read_out(post, states, latents, words, packing)  # steps 5 and 6
 
+        bag_of_words = self.discourse.word_scores(discourse, batch.comment)
+        auxiliary = self.word.word_scores(latents, targets)
         return ModelOutput(
             words=WordScores.of(self.output, features, targets),
             latents=self.discourse.terms(summary, discourse, discourse_posterior)
             | self.word.terms(states, latents, word_posteriors),
-            bag_of_words=self.discourse.word_scores(discourse, batch.comment),
-            auxiliary=self.word.word_scores(latents, targets),
+            bag_of_words=bag_of_words,
+            auxiliary=auxiliary,
+            terms=latent_terms(bag_of_words, auxiliary, self.pad),  # Eq. 14 and 15
         )
 
     def encode(self, batch: Batch) -> Encoded:
         words = self.embedding(batch.context)
-        reading = self.reader(words, batch.context != PAD)
+        reading = self.reader(words, batch.context != self.pad)
         post = self.stochastic_attention.prepare(reading, words)
         return Encoded(Shared(post, len(batch.context)), reading.summary)
 

@@ -1,7 +1,34 @@
-"""So-TVAE: Sentiment-oriented Transformer-based Variational Autoencoder for live video comments."""
+"""So-TVAE is a Transformer VAE that writes live video comments in a chosen sentiment.
 
-from kibitz.models.sotvae import architectures  # noqa: F401
+Start with `SoTVAE.forward` in network.py, which follows the paper from top to bottom.
+
+    Section  Equations  Subject                          Where
+    3.1      1, 2       the encoders of frames and text  network.py; the ResNet: media/encoders.py
+    3.2      3, 4       the sentiment's embedding        diversity.py, `MixtureDiversity.forward`
+    3.2      5, 6       the mixture prior                diversity.py, `GaussianMixture.prior`
+    3.2      7 to 10    the posterior and the mask       diversity.py, `MixtureDiversity.forward`
+    3.3, E   11         batch attention                  batch_attention.py
+    3.4      12, 13     the sentiment predictor          diversity.py, `SentimentPredictor`
+    3.4      14, 15     the decoder and its softmax      network.py; the blocks: layers/decoder.py
+    3.5      16 to 21   the loss                         loss.py
+    4.2      22, 23     BLEU_ref and BLEU_self           metrics/bleu.py
+    A        24, 25     reparameterization               core/latents.py, `Gaussian.sample`, `mix`
+    C        26 to 28   co-attention                     encoder.py; the pooling: layers/memory.py
+
+config.py has the paper's sizes and a flag for each ablation. docs/fidelity.md lists what differs.
+"""
+
+from kibitz.core.recipes import RECIPES, register_sizes
 from kibitz.models.sotvae.config import SoTVAEConfig
+from kibitz.models.sotvae.loss import LOSS_WEIGHTS
 from kibitz.models.sotvae.network import SoTVAE
 
 __all__ = ["SoTVAE", "SoTVAEConfig"]
+
+register_sizes(
+    "sotvae",
+    recipe=LOSS_WEIGHTS,
+    small={"coattention_layers": 1, "predictor_dim": 128, "latent_dim": 32},
+    tiny={"coattention_layers": 1, "predictor_dim": 32, "latent_dim": 8},
+)
+RECIPES["sotvae_tiny"]["kl_floor"] = 1.5

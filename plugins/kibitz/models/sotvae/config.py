@@ -2,8 +2,7 @@ from dataclasses import dataclass
 
 from fairseq.dataclass import ChoiceEnum
 
-from kibitz.models.choices import ReadingConfig
-from kibitz.models.sizes import TransformerConfig
+from kibitz.core.config import ReadingConfig, TransformerConfig
 from kibitz.options import option
 
 DiversityKind = ChoiceEnum(["full", "gaussian", "sentiment", "off"])

@@ -1,24 +1,28 @@
-"""The network. Equation numbers are the paper's."""
+"""This is So-TVAE's network. Equation numbers are the paper's."""
 
 import torch
 from fairseq.models import register_model
-from torch import Tensor
+from torch import Tensor, nn
 
-from kibitz.layers.coattention import Pooled, Streams
+from kibitz.core import Batch, CommentModel, Dimensions, Draw, ModelOutput, WordScores
+from kibitz.core.model import WordLayers
+from kibitz.core.rows import Packing
 from kibitz.layers.decoder import Decoder, DecoderState
-from kibitz.layers.diversity import Guidance
-from kibitz.layers.draw import Draw
-from kibitz.layers.embedding import WordEmbedding
+from kibitz.layers.embedding import FrameEmbedding, WordEmbedding, decoder_input, output_layer
 from kibitz.layers.first_weights import quieten
-from kibitz.layers.frames import FrameEmbedding
-from kibitz.layers.output import decoder_input, output_layer
-from kibitz.layers.packing import Packing
-from kibitz.layers.predictor import SentimentPredictor
-from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
 from kibitz.layers.recurrent import Reader
-from kibitz.models.comment_model import CommentModel, WordLayers
-from kibitz.models.sotvae import parts
+from kibitz.models.sotvae.batch_attention import BatchAttention
 from kibitz.models.sotvae.config import SoTVAEConfig
+from kibitz.models.sotvae.diversity import (
+    Diversity,
+    GaussianDiversity,
+    Guidance,
+    MixtureDiversity,
+    SentimentDiversity,
+    SentimentPredictor,
+)
+from kibitz.models.sotvae.encoder import BothWays, CoAttention, FramesFirst, Pooled, Streams
+from kibitz.models.sotvae.loss import sentiment_terms
 
 
 @register_model("sotvae", dataclass=SoTVAEConfig)
@@ -28,12 +32,12 @@ class SoTVAE(CommentModel):
     def __init__(self, config: SoTVAEConfig, dimensions: Dimensions) -> None:
         super().__init__()
         width = config.embed_dim
-        self.embedding = WordEmbedding(dimensions.vocabulary, width, config.dropout)
+        self.embedding = WordEmbedding(dimensions, width, config.dropout)
         self.context_reader = Reader(width, config.residual)
         self.frame_embedding = FrameEmbedding(dimensions, width, config.frame_dropout)
-        self.coattention = parts.coattention(config, self.frame_embedding.slots)
-        self.batch_attention = parts.batch_attention(config, self.frame_embedding.slots)
-        self.diversity = parts.diversity(config, dimensions)
+        self.coattention = _build_coattention(config, self.frame_embedding.slots)
+        self.batch_attention = _build_batch_attention(config, self.frame_embedding.slots)
+        self.diversity = _build_diversity(config, dimensions)
         self.takes_sentiment = self.diversity.takes_sentiment
         self.has_latents = self.diversity.has_latents
         if self.takes_sentiment:
@@ -65,11 +69,13 @@ class SoTVAE(CommentModel):
         previous = packing.pack(batch.previous.repeat(passes, 1))
         features, _ = self._decode(previous, packing, self._start(moments, guidance))
         targets = packing.pack(batch.comment.repeat(passes, 1))
+        predicted = self.predict_sentiment(moments[0]) if self.takes_sentiment else None
         return ModelOutput(
             words=WordScores.of(self.output, features, targets),
             latents=guidance.latents,
             passes=passes,
-            sentiment_logits=self.predict_sentiment(moments[0]) if self.takes_sentiment else None,
+            sentiment_logits=predicted,
+            terms=sentiment_terms(batch, sentiment=predicted),  # Eq. 20
         )
 
     def encode(self, batch: Batch) -> Pooled:
@@ -103,3 +109,35 @@ class SoTVAE(CommentModel):
     ) -> tuple[Tensor, DecoderState]:
         words = self.embedding(tokens, packing.positions + state.length)
         return self.decoder(self.decoder_input(words), packing, state)
+
+
+def _build_coattention(config: SoTVAEConfig, frames: int) -> nn.Module:
+    kind = str(config.coattention)
+    module = {"coa1": FramesFirst, "coa2": BothWays}.get(kind, CoAttention)
+    return module(config.block_size(), 0 if kind == "off" else config.coattention_layers, frames)
+
+
+def _build_batch_attention(config: SoTVAEConfig, frames: int) -> BatchAttention | None:
+    kind = str(config.batch_attention)
+    if kind == "off":
+        return None
+    return BatchAttention(
+        config.block_size(),
+        config.coattention_layers,
+        frames,
+        parallel=kind in ("full", "batchformer_parallel"),
+        crossed=kind in ("full", "batchformer_coattention"),
+    )
+
+
+def _build_diversity(config: SoTVAEConfig, dimensions: Dimensions) -> Diversity:
+    size, latent_dim, mask_ratio = config.block_size(), config.latent_dim, config.mask_ratio
+    match str(config.diversity):
+        case "off":
+            return Diversity()
+        case "gaussian":
+            return GaussianDiversity(size, latent_dim, mask_ratio)
+        case "sentiment":
+            return SentimentDiversity(size.width, dimensions.required_sentiments())
+    sentiments = dimensions.required_sentiments()
+    return MixtureDiversity(size, sentiments, latent_dim, config.prior_std, mask_ratio)

@@ -1,9 +1,7 @@
 """The recommended model: So-TVAE's latent and sentiment, with a long context to copy from."""
 
-from kibitz.models.architecture import RECIPES
-from kibitz.models.sizes import register_sizes
-from kibitz.models.sotvae_plus.config import SoTVAEPlusConfig
-from kibitz.models.sotvae_plus.network import SoTVAEPlus
+from kibitz.core.recipes import RECIPES, register_sizes
+from kibitz.models.sotvae_plus.network import SoTVAEPlus, SoTVAEPlusConfig
 
 __all__ = ["SoTVAEPlus", "SoTVAEPlusConfig"]
 

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from kibitz.core.batch import UNKNOWN_AGE
 from kibitz.layers.memory import Memory
-from kibitz.layers.records import UNKNOWN_AGE
 
 _STEPS = 20  # of half an octave each
 _AGES = _STEPS + 2  # the last two: a comment from after the moment, and an unknown age
@@ -27,11 +27,11 @@ class ContextEncoder(nn.Module):
         if self.training:
             unknown = unknown | (torch.rand(len(ages), 1, device=ages.device) < self.age_dropout)
         ages = _steps(ages).masked_fill(ages < 0, _STEPS).masked_fill(unknown, _STEPS + 1)
-        distances = _steps(words.real.sum(1, keepdim=True) - words.real.cumsum(1))
+        distances = _steps(words.is_token.sum(1, keepdim=True) - words.is_token.cumsum(1))
         times = F.embedding(ages * _STEPS + distances, (self.ages + self.distances).flatten(0, 1))
 
         before = F.pad(self.before(words.states[:, :-1]), (0, 0, 1, 0))
-        return Memory(self.norm(words.states + before + times), words.real)
+        return Memory(self.norm(words.states + before + times), words.is_token)
 
 
 def _steps(counts: Tensor) -> Tensor:

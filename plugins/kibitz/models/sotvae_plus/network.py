@@ -1,33 +1,58 @@
+"""This is the network of `sotvae_plus`, with its settings."""
+
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
+import torch.nn.functional as F
 from fairseq.models import register_model
 from torch import Tensor, nn
 
-from kibitz.layers.coattention import AttentionPooling, Pooled
+from kibitz.core import (
+    Batch,
+    CommentModel,
+    Dimensions,
+    Draw,
+    LossTerm,
+    ModelOutput,
+    Rows,
+    WordScores,
+)
+from kibitz.core.rows import Packing, Shared
 from kibitz.layers.decoder import Decoder, DecoderState
-from kibitz.layers.diversity import Guidance, MixtureDiversity
-from kibitz.layers.draw import Draw
-from kibitz.layers.embedding import WordEmbedding
-from kibitz.layers.frames import FrameEmbedding
-from kibitz.layers.packing import Packing, Shared
-from kibitz.layers.pointer import REACH, Pointer, Source, copying, histories, with_copies
-from kibitz.layers.predictor import SentimentPredictor
-from kibitz.layers.records import Batch, Dimensions, ModelOutput, WordScores
+from kibitz.layers.embedding import FrameEmbedding, WordEmbedding
+from kibitz.layers.memory import AttentionPooling
 from kibitz.layers.recurrent import mlp
-from kibitz.layers.rows import Rows
-from kibitz.models.comment_model import CommentModel
-from kibitz.models.sotvae_plus.config import SoTVAEPlusConfig
+from kibitz.models.sotvae.config import SentimentLatentConfig
+from kibitz.models.sotvae.diversity import Guidance, MixtureDiversity, SentimentPredictor
+from kibitz.models.sotvae.encoder import Pooled
+from kibitz.models.sotvae.loss import sentiment_terms
 from kibitz.models.sotvae_plus.context import ContextEncoder
+from kibitz.models.sotvae_plus.pointer import (
+    REACH,
+    CopySource,
+    Pointer,
+    copying,
+    histories,
+    with_copies,
+)
 from kibitz.models.sotvae_plus.steering import EITHER, NEW, NOVELTIES, WordSentiments, novelty
-from kibitz.text.vocabulary import EOS
+from kibitz.options import option
+
+
+@dataclass
+class SoTVAEPlusConfig(SentimentLatentConfig):
+    age_dropout: float = option(0.1, "share of training contexts that lose their ages", 0, 1)
+    novelty_dropout: float = option(0.5, "share not told whether they repeat the context", 0, 1)
+    no_copy: bool = option(False, "write every word from the vocabulary")
+    no_context_attention: bool = option(False, "the decoder reads only the context's summary")
 
 
 @dataclass(frozen=True)
 class State(Rows):
     moment: Pooled
     decoder: DecoderState
-    source: Shared[Source] | None
+    source: Shared[CopySource] | None
     history: Tensor  # [rows, REACH], the tokens read last
     votes: Tensor  # [rows, sentiments], of all the tokens read
     draw: Draw | None = None
@@ -43,7 +68,7 @@ class SoTVAEPlus(CommentModel):
         super().__init__()
         size, width = config.block_size(), config.embed_dim
         classes = dimensions.required_sentiments()
-        self.embedding = WordEmbedding(dimensions.vocabulary, width, config.dropout)
+        self.embedding = WordEmbedding(dimensions, width, config.dropout)
         self.context_encoder = ContextEncoder(width, config.age_dropout)
         self.frame_embedding = FrameEmbedding(dimensions, width, config.frame_dropout)
         self.frame_pooling = AttentionPooling(width, single=self.frame_embedding.slots == 1)
@@ -52,13 +77,13 @@ class SoTVAEPlus(CommentModel):
         )
         self.predictor = SentimentPredictor(width, config.predictor_dim, classes)
         self.pace = mlp(2 * width, config.predictor_dim, 1) if dimensions.timed else None
-        self.word_sentiments = WordSentiments(dimensions.vocabulary, classes)
+        self.word_sentiments = WordSentiments(dimensions)
         self.novelty_embedding = nn.Embedding(len(NOVELTIES), width)
-        self.novelty_dropout, self.separator = config.novelty_dropout, dimensions.separator
+        self.novelty_dropout, self.dimensions = config.novelty_dropout, dimensions
         self.sequences = int(not config.no_context_attention)
         self.decoder = Decoder(size, config.decoder_layers, vectors=5, sequences=self.sequences)
         self.output = nn.Linear(width, dimensions.vocabulary)
-        self.pointer = None if config.no_copy else Pointer(width, dimensions.separator)
+        self.pointer = None if config.no_copy else Pointer(width, dimensions)
 
     def forward(self, batch: Batch) -> ModelOutput:
         assert batch.comment is not None and batch.previous is not None
@@ -72,13 +97,11 @@ class SoTVAEPlus(CommentModel):
             source, history = encoded.source.value, packing.pack(histories(batch.previous))
             weights = self.pointer(source, features, history, packing)
             words = replace(words, copying=copying(weights, source, targets, packing))
-        return ModelOutput(
-            words,
-            guidance.latents,
-            sentiment_logits=self.predict_sentiment(encoded),
-            comment_sentiment_logits=self.word_sentiments(batch.comment),
-            pace=self.predict_pace(encoded),
-        )
+        predicted, from_words = self.predict_sentiment(encoded), self.word_sentiments(batch.comment)
+        terms = sentiment_terms(batch, sentiment=predicted, comment_sentiment=from_words)
+        pace = self.predict_pace(encoded)
+        terms |= pace_terms(batch, pace)
+        return ModelOutput(words, guidance.latents, 1, predicted, from_words, pace, terms=terms)
 
     def encode(self, batch: Batch) -> State:
         words = self.embedding.sequence(batch.context, positioned=False)
@@ -130,7 +153,8 @@ class SoTVAEPlus(CommentModel):
         return with_copies(logits, weights, source, by_context), state
 
     def _novelty(self, comment: Tensor, context: Tensor) -> Tensor:
-        told = novelty(comment, context.masked_fill(context == self.separator, EOS))
+        ids = self.dimensions
+        told = novelty(comment, context.masked_fill(context == ids.separator, ids.eos), ids.pad)
         dropout = self.novelty_dropout if self.training else 1
         return told.masked_fill(torch.rand(len(told), device=told.device) < dropout, EITHER)
 
@@ -145,3 +169,17 @@ class SoTVAEPlus(CommentModel):
         return self.decoder(
             self.embedding(tokens, packing.positions + state.length), packing, state
         )
+
+
+def pace_terms(batch: Batch, log_means: Tensor | None) -> dict[str, LossTerm]:
+    """Return the loss of the predicted number of comments, if the batch has the true number."""
+    if log_means is None or batch.following is None:
+        return {}
+    return {
+        "pace": LossTerm(partial(_geometric_nll, log_means.float(), batch.following), "pace_weight")
+    }
+
+
+def _geometric_nll(log_means: Tensor, counts: Tensor) -> Tensor:
+    """Comments come in bursts, which a Poisson loss would let outweigh everything else."""
+    return ((counts + 1) * F.softplus(log_means) - counts * log_means).sum()

@@ -4,19 +4,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from kibitz.text.vocabulary import EOS, PAD
+from kibitz.core import Dimensions
 
 EITHER, NEW, REPEAT = NOVELTIES = range(3)
 _REPEATED = 0.8  # of a comment's tokens
 _GAIN = 5.0  # most words are seen too rarely for weights of the usual scale to get far
 
 
-def novelty(comment: Tensor, context: Tensor) -> Tensor:
+def novelty(comment: Tensor, context: Tensor, pad: int) -> Tensor:
     """[batch], REPEAT where a stretch of the context, in which comments end in EOS, is the same."""
-    real = comment != PAD
-    stretches = F.pad(context, (0, comment.shape[1] - 1), value=PAD).unfold(1, comment.shape[1], 1)
-    same = ((stretches == comment.unsqueeze(1)) & real.unsqueeze(1)).sum(2).amax(1)
-    return torch.where(same >= _REPEATED * real.sum(1), REPEAT, NEW)
+    is_token = comment != pad
+    stretches = F.pad(context, (0, comment.shape[1] - 1), value=pad).unfold(1, comment.shape[1], 1)
+    same = ((stretches == comment.unsqueeze(1)) & is_token.unsqueeze(1)).sum(2).amax(1)
+    return torch.where(same >= _REPEATED * is_token.sum(1), REPEAT, NEW)
 
 
 class WordSentiments(nn.Module):
@@ -25,14 +25,19 @@ class WordSentiments(nn.Module):
     Steering by such a classifier is FUDGE (Yang and Klein, 2021).
     """
 
-    def __init__(self, vocabulary: int, sentiments: int) -> None:
+    def __init__(self, dimensions: Dimensions) -> None:
         super().__init__()
-        self.votes = nn.Parameter(torch.zeros(vocabulary, sentiments))
+        self.pad, self.eos = dimensions.pad, dimensions.eos
+        self.votes = nn.Parameter(torch.zeros(dimensions.vocabulary, dimensions.sentiments))
 
     def forward(self, comment: Tensor) -> Tensor:
         """[batch, sentiments] logits, of comments that end in EOS."""
-        real = (comment != PAD).unsqueeze(-1)
-        return (F.embedding(comment, self.votes).float() * real).sum(1) * _GAIN / real.sum(1).sqrt()
+        is_token = (comment != self.pad).unsqueeze(-1)
+        return (
+            (F.embedding(comment, self.votes).float() * is_token).sum(1)
+            * _GAIN
+            / is_token.sum(1).sqrt()
+        )
 
     def next_words(self, read: Tensor, length: int, sentiment: Tensor) -> Tensor:
         """[rows, vocabulary] log-probabilities of `sentiment`, if the comment ended with that word.
@@ -40,6 +45,6 @@ class WordSentiments(nn.Module):
         `read` is the sum of the votes of the `length` tokens so far, the opening EOS among them.
         """
         odds = (self.votes.T.float() * (_GAIN * (length + 1) ** -0.5)).softmax(0)
-        odds[:, EOS] = 1
+        odds[:, self.eos] = 1
         so_far = (read * (_GAIN * (length + 1) ** -0.5)).softmax(1)
         return (so_far.gather(1, sentiment[:, None]) * odds[sentiment] / (so_far @ odds)).log_()

@@ -1,0 +1,72 @@
+"""This module defines what a model is given: the sizes that the data fixes, and a batch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kibitz.core.rows import Packing
+from kibitz.errors import KibitzError
+from kibitz.text.vocabulary import EOS, PAD
+
+UNKNOWN_AGE = 2**30
+
+
+@dataclass(frozen=True)
+class Dimensions:
+    """The sizes that the data fixes for a model."""
+
+    vocabulary: int
+    sentiments: int = 0  # 0 where the comments have no labels
+    frames: int = 0  # 0 where no video has frames
+    frame_dim: int = 0
+    separator: int = EOS  # the token between a context's comments
+    timed: bool = False  # whether examples tell how many comments follow them
+    pad: int = PAD  # the id that fills a short row
+    eos: int = EOS  # the id that ends a comment, and that a decoder reads first
+
+    def required_sentiments(self) -> int:
+        if not self.sentiments:
+            raise KibitzError(
+                "this model learns from sentiment labels, and this data has none; make the folder "
+                "with `kibitz prepare`, and train without --reverse"
+            )
+        return self.sentiments
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Token tensors are padded on the right. Only `context` is always there."""
+
+    context: Tensor  # [batch, context tokens]
+    ages: Tensor | None = None  # [batch, context tokens], in seconds, or UNKNOWN_AGE
+    frames: Tensor | None = None  # [batch, frames, frame_dim]
+    has_frame: Tensor | None = None  # [batch, frames]
+    seconds: Tensor | None = None  # [batch]
+    groups: Tensor | None = None  # [batch], equal for examples of one video or post
+    previous: Tensor | None = None  # [batch, comment tokens], the comment shifted right
+    comment: Tensor | None = None  # [batch, comment tokens]
+    comment_lengths: np.ndarray | None = None  # [batch], on the host
+    sentiment: Tensor | None = None  # [batch]
+    following: Tensor | None = None  # [batch], comments in the next few seconds
+    seeds: list[int] | None = None
+
+    @classmethod
+    def from_sample(cls, sample: Mapping[str, Any]) -> "Batch":
+        return cls(
+            context=sample["net_input"]["src_tokens"],
+            previous=sample["net_input"].get("prev_output_tokens"),
+            comment=sample.get("target"),
+            **sample.get("moment", {}),
+        )
+
+    def context_ages(self) -> Tensor:
+        return torch.full_like(self.context, UNKNOWN_AGE) if self.ages is None else self.ages
+
+    def packing(self, passes: int = 1) -> Packing:
+        """Of the comments, or of so many copies of the batch, one after another."""
+        assert self.comment_lengths is not None
+        return Packing.of_lengths(np.tile(self.comment_lengths, passes), self.context.device)

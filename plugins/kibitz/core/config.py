@@ -1,0 +1,111 @@
+"""This module holds the settings that several models share, so that they compare fairly.
+
+They are given by keyword, so that a model's own settings keep their positions.
+"""
+
+from dataclasses import dataclass
+
+from fairseq.dataclass import ChoiceEnum, FairseqDataclass
+
+from kibitz.errors import KibitzError
+from kibitz.options import check_ranges, option
+
+WordVectorsKind = ChoiceEnum(["fitted", "random"])
+OutputLayerKind = ChoiceEnum(["tied", "separate"])
+ResidualKind = ChoiceEnum(["on", "off"])
+FirstWeightsKind = ChoiceEnum(["open", "random"])
+
+
+@dataclass(kw_only=True)
+class WordVectorsConfig(FairseqDataclass):
+    word_vectors: WordVectorsKind = option(  # type: ignore[valid-type]
+        "fitted", "embeddings start from counts of the training split's words, or at random"
+    )
+
+
+@dataclass(kw_only=True)
+class FirstWeightsConfig(WordVectorsConfig):
+    first_weights: FirstWeightsKind = option(  # type: ignore[valid-type]
+        "open", "open weights carry the context's words to the output from the first update"
+    )
+
+    @property
+    def starts_open(self) -> bool:
+        return str(self.first_weights) == "open"
+
+
+@dataclass(kw_only=True)
+class ReadingConfig(FirstWeightsConfig):
+    output_layer: OutputLayerKind = option(  # type: ignore[valid-type]
+        "tied", "whether the output layer's weights are the embeddings"
+    )
+    lstm_residual: ResidualKind = option(  # type: ignore[valid-type]
+        "on", "whether the embeddings also pass round the LSTM that reads them"
+    )
+
+    @property
+    def tied(self) -> bool:
+        return str(self.output_layer) == "tied"
+
+    @property
+    def residual(self) -> bool:
+        return str(self.lstm_residual) == "on"
+
+
+@dataclass(frozen=True)
+class BlockSize:
+    width: int
+    inner_width: int
+    heads: int
+    dropout: float
+
+
+@dataclass
+class WidthConfig(FairseqDataclass):
+    embed_dim: int = option(512, "width of embeddings and hidden states", 2)
+    dropout: float = option(0.1, "dropout probability", 0, 1)
+    frame_dropout: float = option(0.0, "share of training examples that lose their frames", 0, 1)
+
+    def __post_init__(self) -> None:
+        check_ranges(self)
+        if self.embed_dim % 2:
+            raise KibitzError("--embed-dim must be even")
+
+
+@dataclass
+class BaselineConfig(WidthConfig, ReadingConfig):
+    pass
+
+
+@dataclass
+class RecurrentConfig(BaselineConfig):
+    decoder_layers: int = option(2, "layers of the comment decoder", 1)
+
+
+@dataclass
+class BlocksConfig(WidthConfig):
+    ffn_dim: int = option(2048, "inner width of the feed-forward blocks", 1)
+    attention_heads: int = option(8, "heads in each attention block", 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.embed_dim % self.attention_heads:
+            raise KibitzError("--embed-dim must be a multiple of --attention-heads")
+
+    def block_size(self) -> BlockSize:
+        return BlockSize(self.embed_dim, self.ffn_dim, self.attention_heads, self.dropout)
+
+
+@dataclass
+class TransformerConfig(BlocksConfig):
+    decoder_layers: int = option(6, "layers of the comment decoder", 1)
+
+
+@dataclass
+class DecoderConfig(TransformerConfig, BaselineConfig):
+    pass
+
+
+@dataclass
+class EncoderDecoderConfig(DecoderConfig):
+    encoder_layers: int = option(6, "layers of each encoder", 1)

@@ -1,0 +1,81 @@
+"""This module holds the base of our criterions: a reconstruction loss plus named terms."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from fairseq.criterions import FairseqCriterion
+from fairseq.dataclass import FairseqDataclass
+from fairseq.logging import metrics
+from torch import Tensor
+
+from kibitz.core.batch import Batch
+from kibitz.core.model import ModelOutput
+from kibitz.core.word_loss import word_nll
+from kibitz.errors import KibitzError
+from kibitz.options import checked
+
+_COUNTS = ("ntokens", "nsentences", "sample_size")
+
+
+@dataclass(frozen=True)
+class Term:
+    """Both are sums over the batch's comments."""
+
+    logged: Tensor | float
+    cost: Tensor | float = 0.0  # what it adds to the loss
+
+
+class TermsCriterion(FairseqCriterion):
+    config_class: ClassVar[type[FairseqDataclass]]
+
+    def __init__(self, cfg: Any, task: Any) -> None:
+        super().__init__(task)
+        self.config = checked(self.config_class, cfg)
+
+    @classmethod
+    def build_criterion(cls, cfg: Any, task: Any) -> "TermsCriterion":
+        if not hasattr(task, "dimensions"):
+            raise KibitzError(f"--criterion {cfg._name} needs a model and a task of Kibitz's")
+        return cls(cfg, task)
+
+    def terms(self, output: ModelOutput, batch: Batch, model: Any) -> dict[str, Term]:
+        raise NotImplementedError
+
+    def reconstruction_weight(self) -> float:
+        return 1.0
+
+    def forward(
+        self, model: Any, sample: dict[str, Any], reduce: bool = True
+    ) -> tuple[Tensor, int, dict[str, Any]]:
+        batch = Batch.from_sample(sample)
+        output = model(batch)
+        terms = self.terms(output, batch, model)
+        if output.words is not None:
+            nll = word_nll(output.words) / output.passes
+            terms = {"reconstruction": Term(nll, self.reconstruction_weight() * nll)} | terms
+        loss: Any = sum(term.cost for term in terms.values())
+
+        log = {"loss": loss} | {name: term.logged for name, term in terms.items()}
+        comments = len(batch.context)
+        counts = dict(zip(_COUNTS, (sample["ntokens"], comments, comments), strict=True))
+        detached = {name: v.detach() if isinstance(v, Tensor) else v for name, v in log.items()}
+        return loss, comments, detached | counts
+
+    @classmethod
+    def reduce_metrics(cls, logging_outputs: list[dict[str, Any]]) -> None:
+        totals: dict[str, Any] = defaultdict(int)
+        for log in logging_outputs:
+            for name, value in log.items():
+                totals[name] += value
+        tokens, comments, _ = (totals.pop(name) for name in _COUNTS)
+        for name, total in totals.items():
+            metrics.log_scalar(name, total / comments, comments, round=3)
+        if "reconstruction" in totals:  # as in fairseq's own criterions, in bits per token
+            bits = totals["reconstruction"] / tokens / math.log(2)
+            metrics.log_scalar("nll_loss", bits, tokens, round=3)
+
+    @staticmethod
+    def logging_outputs_can_be_summed() -> bool:
+        return True

@@ -1,0 +1,122 @@
+"""This module defines what the criterions and the generator may ask of any model."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from fairseq.dataclass import FairseqDataclass
+from fairseq.models import BaseFairseqModel
+from torch import Tensor, nn
+
+from kibitz.core.batch import Batch, Dimensions
+from kibitz.core.latents import Latent
+from kibitz.core.noise import Draw
+from kibitz.core.word_loss import WordScores
+from kibitz.errors import KibitzError
+from kibitz.options import checked
+
+
+@dataclass(frozen=True)
+class LossTerm:
+    """This is one of a model's own losses, which the criterion weighs, adds and logs."""
+
+    total: Callable[[], Tensor]  # computes the sum over the batch, which scoring does not need
+    weight: float | str = 1.0  # a number, or the name of the criterion's setting that holds one
+
+
+@dataclass(frozen=True)
+class ModelOutput:
+    """This is what `forward` returns. A new model needs only `words`, `latents` and `terms`."""
+
+    words: WordScores | None  # None from a model that only ranks
+    latents: Mapping[str, Latent]  # by the name under which the level's KL is logged
+    passes: int = 1  # how many times `words` goes through the batch; their losses are averaged
+    # The built-in models also hand over these predictions.
+    sentiment_logits: Tensor | None = None  # [batch, sentiments]
+    comment_sentiment_logits: Tensor | None = None  # the same, from the comment's own words
+    pace: Tensor | None = None  # [batch], the log of the expected `following`
+    bag_of_words: WordScores | None = None  # a row for each comment; its targets are padded rows
+    auxiliary: WordScores | None = None  # each token again, from its own latent alone
+    codes: Any = None  # SpaceFusion's
+    order: Any = None  # MML-CG's
+    matches: Tensor | None = None  # [batch, 2], each context's score for its comment and a decoy
+    terms: Mapping[str, LossTerm] | None = None  # by the name under which each is logged
+
+
+class WordLayers(NamedTuple):
+    embedding: nn.Embedding
+    output: nn.Linear | None = None
+
+
+class CommentModel(BaseFairseqModel):
+    """Subclasses are built as `Model(config, dimensions)`."""
+
+    config_class: ClassVar[type[FairseqDataclass]]
+    criterion: ClassVar[str] = "elbo"  # the one of ours that reads all of its output
+    writes: ClassVar[bool] = True  # false for a model that only has `match`
+    has_latents: bool = True
+    takes_sentiment: bool = False
+    levels: tuple[str, ...] = ()  # names of latents that can be held while the others vary
+    num_updates: int = 0
+
+    @classmethod
+    def build_model(cls, cfg: Any, task: Any) -> "CommentModel":
+        return cls(checked(cls.config_class, cfg), dimensions_of(task))
+
+    def set_num_updates(self, num_updates: int) -> None:
+        """fairseq calls this at each update, and when it loads a checkpoint."""
+        super().set_num_updates(num_updates)
+        self.num_updates = num_updates
+
+    def word_layers(self) -> WordLayers:
+        """The layers that `--word-vectors fitted` starts, in a model with that setting."""
+        raise NotImplementedError
+
+    def forward(self, batch: Batch) -> ModelOutput:
+        """Score the batch's comments, with latents from the posterior."""
+        raise NotImplementedError
+
+    def encode(self, batch: Batch) -> Any:
+        """A `Rows` record of what all comments for one context share."""
+        raise NotImplementedError
+
+    def predict_sentiment(self, encoded: Any) -> Tensor:
+        """[rows, sentiments] logits, from a model that takes a sentiment."""
+        raise NotImplementedError
+
+    def predict_pace(self, encoded: Any) -> Tensor | None:
+        """[rows] logs of the comments expected in the next PACE_SECONDS, if the model can tell."""
+        return None
+
+    def draw(self, encoded: Any, draw: Draw) -> Any:
+        """Draw latents from the prior, and return the decoder's first state, a `Rows` record.
+
+        Without latents, that state is what `encode` gave.
+        """
+        return encoded
+
+    def step(self, state: Any, tokens: Tensor) -> tuple[Tensor, Any]:
+        """Read [rows] tokens, and return [rows, vocabulary] logits with the next state."""
+        raise NotImplementedError
+
+    def match(self, batch: Batch) -> Tensor:
+        """[batch] scores of each comment for its context, from a model that does not write."""
+        raise NotImplementedError
+
+    def attention(self, state: Any) -> Tensor | None:
+        """[rows, context tokens] weights of the step that gave `state`, if the model has any."""
+        return None
+
+
+def has_latents(model: Any) -> bool:
+    """Of any fairseq model."""
+    return isinstance(model, CommentModel) and model.has_latents
+
+
+def dimensions_of(task: Any) -> Dimensions:
+    if not isinstance(getattr(task, "dimensions", None), Dimensions):
+        raise KibitzError(
+            f"a model of Kibitz's cannot train on fairseq's {type(task).__name__}; leave --task "
+            "out (post_commenting also reads a fairseq-preprocess folder)"
+        )
+    return task.dimensions

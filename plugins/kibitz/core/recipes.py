@@ -1,0 +1,121 @@
+"""This module registers named architectures: a model's sizes, with the training flags that suit."""
+
+from argparse import Namespace
+from collections.abc import Mapping
+from typing import Any
+
+from fairseq.models import register_model_architecture
+
+RECIPES: dict[str, dict[str, Any]] = {}
+
+_HOUSEKEEPING: dict[str, Any] = {
+    "optimizer": "fused_adam",
+    "num_workers": 0,  # a batch is a few slices of a memory map; a worker would only take a core
+    "eval_limit": 2000,
+    "fixed_validation_seed": 1,
+    "save_interval_updates": 500,
+    "keep_interval_updates": 1,
+    "keep_last_epochs": 1,
+    "log_format": "simple",
+}
+# For an architecture of fairseq's on one of our tasks.
+STOCK_RECIPE = _HOUSEKEEPING | {"batch_size": 64, "lr": [3e-4], "max_epoch": 20}
+
+
+def register_architecture(
+    model: str, name: str, *, sizes: Mapping[str, Any], recipe: Mapping[str, Any]
+) -> None:
+    """Offer `--arch name`. Both mappings are by flag, and any flag that the user gives wins."""
+    RECIPES[name] = _HOUSEKEEPING | {"criterion": "elbo"} | dict(recipe)
+
+    def apply_sizes(args: Namespace) -> None:
+        for flag, value in sizes.items():
+            if not hasattr(args, flag):
+                setattr(args, flag, value)
+
+    if name != model:  # fairseq has registered that one, with the config's defaults
+        register_model_architecture(model, name)(apply_sizes)
+
+
+_LIGHT = {"dropout": 0.0, "frame_dropout": 0.1, "encoder_layers": 1}
+_QUICK = {"lr_scheduler": "inverse_sqrt", "adam_betas": "(0.9, 0.98)", "clip_norm": 25.0}
+
+# Both are by the suffix of the architecture's name.
+_SIZES: dict[str, dict[str, Any]] = {
+    "": {},
+    "_small": _LIGHT
+    | {"embed_dim": 128, "ffn_dim": 384, "attention_heads": 4, "decoder_layers": 2},
+    "_tiny": _LIGHT | {"embed_dim": 48, "ffn_dim": 96, "attention_heads": 2, "decoder_layers": 1},
+}
+VIDEO_RECIPES: dict[str, dict[str, Any]] = {
+    "": {
+        "batch_size": 128,
+        "lr": [1e-4],
+        "lr_scheduler": "step_decay",
+        "max_epoch": 20,
+        "save_interval_updates": 100,
+        "log_interval": 10,
+    },
+    "_small": _QUICK
+    | {
+        "batch_size": 64,
+        "lr": [2e-3],
+        "lr_scheduler": "linear_decay",
+        "context_dropout": 0.1,  # so that it ranks by pmi
+        "max_update": 3000,
+        "stop_time_hours": 0.49,  # so that a slow machine, too, ends within half an hour
+        "save_interval_updates": 1000,
+    },
+    "_tiny": _QUICK
+    | {
+        "batch_size": 32,
+        "lr": [8e-3],
+        "warmup_updates": 100,
+        "max_update": 800,
+        "precision": "fp32",
+    },
+}
+
+
+def register_sizes(model: str, recipe: dict[str, Any] | None = None, **own: dict[str, Any]) -> None:
+    """Offer `model`, `model_small` and `model_tiny`. `own` adds to the `small` and `tiny` sizes."""
+    for suffix, sizes in _SIZES.items():
+        register_architecture(
+            model,
+            model + suffix,
+            sizes=sizes | own.get(suffix.removeprefix("_"), {}),
+            recipe=VIDEO_RECIPES[suffix] | (recipe or {}),
+        )
+
+
+_ALL_REPLIES = {"clip_norm": 10.0, "lr_scheduler": "fixed"}
+_QUICK_REPLIES = _ALL_REPLIES | {"lr_scheduler": "inverse_sqrt", "adam_betas": "(0.9, 0.98)"}
+
+# By the suffix of the architecture's name.
+REPLY_RECIPES: dict[str, dict[str, Any]] = {
+    "": _ALL_REPLIES
+    | {"batch_size": 20, "lr": [1e-4], "kl_warmup_updates": 60_000, "max_epoch": 20},
+    "_small": _QUICK_REPLIES
+    | {
+        "batch_size": 64,
+        "lr": [4e-3],
+        "lr_scheduler": "linear_decay",
+        "kl_warmup_updates": 300,
+        "kl_floor": 6.0,  # about the paper's KL at each level; so short a run would leave none
+        "max_context_tokens": 50,  # reading 100 would take as long as all the rest
+        "context_dropout": 0.1,  # so that it ranks by pmi
+        "max_update": 2000,
+        "save_interval_updates": 1000,
+        "stop_time_hours": 0.325,  # so that a slow machine, too, ends within 20 minutes
+    },
+    "_tiny": _QUICK_REPLIES
+    | {
+        "batch_size": 32,
+        "lr": [1.5e-2],
+        "warmup_updates": 100,
+        "kl_warmup_updates": 300,
+        "kl_floor": 1.5,
+        "max_update": 500,
+        "precision": "fp32",
+    },
+}

@@ -1,0 +1,57 @@
+"""This module puts fairseq's own encoder-decoders behind the interface of our models."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kibitz.core.batch import Batch
+from kibitz.core.model import CommentModel
+from kibitz.core.rows import Rows
+
+
+@dataclass(frozen=True)
+class StockState(Rows):
+    """fairseq's own state, which only its own model knows how to reorder."""
+
+    model: Any
+    encoder_out: Any
+    is_token: Tensor  # [rows, context tokens]
+    tokens: Tensor  # [rows, read so far]
+    cache: dict[str, Any] = field(default_factory=dict)
+
+    def select(self, rows: Tensor) -> "StockState":
+        cache = {name: dict(v) if isinstance(v, dict) else v for name, v in self.cache.items()}
+        self.model.decoder.reorder_incremental_state_scripting(cache, rows)
+        encoder_out = self.model.encoder.reorder_encoder_out(self.encoder_out, rows)
+        return StockState(self.model, encoder_out, self.is_token[rows], self.tokens[rows], cache)
+
+
+class StockModel(CommentModel):
+    has_latents = False
+
+    def __init__(self, stock: Any) -> None:
+        super().__init__()
+        self.stock = stock
+
+    def encode(self, batch: Batch) -> StockState:
+        is_token = batch.context != self.stock.encoder.dictionary.pad()
+        lengths, order = is_token.sum(1).sort(
+            descending=True, stable=True
+        )  # as fairseq's LSTM wants
+        encoder_out = self.stock.encoder(batch.context[order], src_lengths=lengths)
+        encoder_out = self.stock.encoder.reorder_encoder_out(encoder_out, order.argsort())
+        return StockState(self.stock, encoder_out, is_token, batch.context[:, :0])
+
+    def step(self, state: StockState, tokens: Tensor) -> tuple[Tensor, StockState]:
+        state = replace(state, tokens=torch.cat([state.tokens, tokens.unsqueeze(1)], 1))
+        output = self.stock.decoder(
+            state.tokens, encoder_out=state.encoder_out, incremental_state=state.cache
+        )
+        return self.stock.get_normalized_probs(output, log_probs=True)[:, -1], state
+
+
+def stepping(model: Any) -> CommentModel:
+    """Any model that Kibitz trains, as one that encodes and takes steps."""
+    return model if isinstance(model, CommentModel) else StockModel(model).train(model.training)

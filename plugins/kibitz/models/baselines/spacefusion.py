@@ -1,0 +1,151 @@
+"""SpaceFusion, a baseline of SARN's paper: posts and comments in one space, under one decoder."""
+
+from dataclasses import dataclass
+from typing import Any, cast
+
+import torch
+import torch.nn.functional as F
+from fairseq.criterions import register_criterion
+from fairseq.dataclass import FairseqDataclass
+from fairseq.models import register_model
+from torch import Tensor, nn
+
+from kibitz.core import Batch, CommentModel, Dimensions, Draw, ModelOutput, Rows, WordScores
+from kibitz.core.config import WordVectorsConfig
+from kibitz.core.criterion import Term, TermsCriterion
+from kibitz.core.model import WordLayers
+from kibitz.core.recipes import REPLY_RECIPES, register_architecture
+from kibitz.layers.dropout import Dropout
+from kibitz.layers.embedding import zipf_output
+from kibitz.layers.recurrent import BiLSTM
+from kibitz.options import option
+
+_EPSILON = 1e-8  # one post comes with many comments, and a root has no gradient at 0
+
+
+@dataclass(frozen=True)
+class Codes:
+    """Each post and its comment as points of one space, [batch, size]."""
+
+    post: Tensor
+    comment: Tensor
+
+
+@dataclass
+class FusionConfig(FairseqDataclass):
+    fusion_weight: float = option(10.0, "weight of the term that joins and spreads codes", 0)
+    fusion_cap: float = option(0.3, "codes are not pushed further apart than this", 0)
+
+
+@register_criterion("fusion", dataclass=FusionConfig)
+class FusionCriterion(TermsCriterion):
+    config_class = FusionConfig
+
+    def terms(self, output: ModelOutput, batch: Batch, model: Any) -> dict[str, Term]:
+        assert output.codes is not None
+        posts, comments = output.codes.post.float(), output.codes.comment.float()
+        fusion = _distance(posts, comments).sum() - self._spread(posts) - self._spread(comments)
+        return {"fusion": Term(fusion, self.config.fusion_weight * fusion)}
+
+    def _spread(self, codes: Tensor) -> Tensor:
+        """Each code's mean capped distance to the others, summed."""
+        distances = _distance(codes.unsqueeze(0), codes.unsqueeze(1))
+        others = ~torch.eye(len(codes), dtype=torch.bool, device=codes.device)
+        return (distances.clamp(max=self.config.fusion_cap) * others).sum() / max(1, len(codes) - 1)
+
+
+def _distance(first: Tensor, second: Tensor) -> Tensor:
+    """The root of the mean square, which does not grow with the size of the codes."""
+    return ((first - second).square().mean(-1) + _EPSILON).sqrt()
+
+
+@dataclass
+class SpaceFusionConfig(WordVectorsConfig):
+    embed_dim: int = option(100, "size of word embeddings", 1)
+    hidden_dim: int = option(500, "size of each LSTM's state", 1)
+    latent_dim: int = option(128, "size of the codes; noise and radius are scaled for 128", 1)
+    code_noise: float = option(0.1, "deviation of the noise added to the codes in training", 0)
+    sampling_radius: float = option(1.5, "replies come from within this of the post's code", 0)
+    dropout: float = option(0.0, "dropout on embeddings", 0, 1)
+
+
+@dataclass(frozen=True)
+class Point(Rows):
+    code: Tensor  # [rows, latent]
+    memory: tuple[Tensor, ...] = ()  # the decoder's state and cell, [rows, hidden]
+
+
+@register_model("spacefusion", dataclass=SpaceFusionConfig)
+class SpaceFusion(CommentModel):
+    config_class = SpaceFusionConfig
+    criterion = "fusion"
+
+    def __init__(self, config: SpaceFusionConfig, dimensions: Dimensions) -> None:
+        super().__init__()
+        self.config, self.pad = config, dimensions.pad
+        embed, hidden, latent = config.embed_dim, config.hidden_dim, config.latent_dim
+        self.embedding = nn.Sequential(
+            nn.Embedding(dimensions.vocabulary, embed, self.pad), Dropout(config.dropout)
+        )
+        self.post_reader, self.post_code = BiLSTM(embed, hidden), nn.Linear(2 * hidden, latent)
+        self.reply_reader, self.reply_code = BiLSTM(embed, hidden), nn.Linear(2 * hidden, latent)
+        self.start = nn.Linear(latent, 2 * hidden)
+        self.lstm = nn.LSTM(embed, hidden, batch_first=True)
+        self.output = zipf_output(hidden, dimensions.vocabulary)
+
+    def word_layers(self) -> WordLayers:
+        return WordLayers(cast(nn.Embedding, self.embedding[0]), self.output)
+
+    def forward(self, batch: Batch) -> ModelOutput:
+        """The comment is decoded from the post's code, from its own, and from a point between."""
+        assert batch.comment is not None and batch.previous is not None
+        is_token = batch.comment != self.pad
+        post = self.encode(batch).code
+        comment = self.reply_code(
+            self.reply_reader(self.embedding(batch.comment), is_token).summary
+        )
+        between = post.lerp(comment, torch.rand_like(post[:, :1]))
+        codes = torch.cat([post, comment, between])
+        if self.training:
+            codes = codes + self.config.code_noise * torch.randn_like(codes)
+
+        states, _ = self._decode(self._point(codes), batch.previous.repeat(3, 1))
+        packing = batch.packing(passes=3)
+        targets = packing.pack(batch.comment.repeat(3, 1))
+        words = WordScores.of(self.output, packing.pack(states), targets)
+        return ModelOutput(words, latents={}, passes=3, codes=Codes(post, comment))
+
+    def encode(self, batch: Batch) -> Point:
+        reading = self.post_reader(self.embedding(batch.context), batch.context != self.pad)
+        return Point(self.post_code(reading.summary))
+
+    def draw(self, encoded: Point, draw: Draw) -> Point:
+        """Uniformly within the ball around the post's code."""
+        size = self.config.latent_dim
+        distance = draw.noise.fork("distance").uniform(1) ** (1 / size)
+        radius = self.config.sampling_radius * draw.temperature
+        offset = F.normalize(draw.noise.normal(size), dim=-1) * distance * radius
+        return self._point(encoded.code + offset.to(encoded.code.dtype))
+
+    def step(self, state: Point, tokens: Tensor) -> tuple[Tensor, Point]:
+        states, state = self._decode(state, tokens.unsqueeze(1))
+        return self.output(states[:, 0]), state
+
+    def _point(self, code: Tensor) -> Point:
+        return Point(code, self.start(code).tanh().chunk(2, -1))
+
+    def _decode(self, point: Point, tokens: Tensor) -> tuple[Tensor, Point]:
+        memory = tuple(part.unsqueeze(0).contiguous() for part in point.memory)
+        states, memory = self.lstm(self.embedding(tokens), memory)
+        return states, Point(point.code, tuple(part[0] for part in memory))
+
+
+_SIZES: dict[str, dict[str, float]] = {
+    "": {},
+    "_small": {"embed_dim": 96, "hidden_dim": 160, "dropout": 0.1},
+    "_tiny": {"embed_dim": 24, "hidden_dim": 32, "latent_dim": 32},
+}
+
+for size, sizes in _SIZES.items():
+    recipe = REPLY_RECIPES[size] | {"criterion": "fusion"}
+    register_architecture("spacefusion", "spacefusion" + size, sizes=sizes, recipe=recipe)

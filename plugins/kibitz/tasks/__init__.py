@@ -1,1 +1,0 @@
-"""fairseq tasks, and the dataset that feeds them."""

@@ -1,0 +1,1 @@
+"""This package joins Kibitz to fairseq-train: tasks, the ELBO, optimizers and checkpoints."""

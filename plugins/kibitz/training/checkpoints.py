@@ -1,0 +1,164 @@
+"""This module opens a checkpoint or an export of any version, with nothing from its data folder."""
+
+import ast
+import pickle
+from argparse import Namespace
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from fairseq.models import ARCH_MODEL_REGISTRY
+from fairseq.tasks import TASK_REGISTRY
+from omegaconf import OmegaConf, open_dict
+
+from kibitz.corpus.profile import Profile
+from kibitz.errors import InputError, KibitzError
+from kibitz.training.exported import SavedModel, read_exported
+
+_PATHS = ("data", "_dir", "_logdir", "_file", "_path", "_model")
+_PLACES = (*_PATHS, "block_words", "wandb_project")
+
+
+def read_checkpoint(path: Path) -> Any:
+    if not path.is_file():
+        raise InputError(path, "is not a file; name a checkpoint, such as checkpoint_last.pt")
+    try:
+        # Mapped, so that the optimizer's state, two thirds of the file, is never read.
+        return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    except pickle.UnpicklingError as error:
+        raise InputError(path, "holds objects that could run code, so it is not opened") from error
+    except (RuntimeError, EOFError, OSError) as error:
+        raise InputError(path, "is not a checkpoint, or is damaged") from error
+
+
+def load_checkpoint(path: Path) -> tuple[Any, Any]:
+    """The task and the model of a checkpoint or an exported folder, on the CPU, for inference."""
+    saved = read_saved(path)
+    try:
+        task = TASK_REGISTRY[saved.profile.task](saved.inputs | {"seed": 1}, saved.profile)
+        config = OmegaConf.create(saved.config) if isinstance(saved.config, dict) else saved.config
+        model = task.build_model(config, from_checkpoint=True)
+        model.load_state_dict(saved.weights, model_cfg=config)
+    except (KeyError, TypeError, IndexError, ValueError, AttributeError) as error:
+        raise InputError(path, "has settings that Kibitz cannot build a model from") from error
+    except (AssertionError, RuntimeError) as error:
+        raise InputError(
+            path, "holds a model that is not registered here, or weights that do not fit it"
+        ) from error
+    return task, model.eval()
+
+
+def read_saved(path: Path) -> SavedModel:
+    """Its config names no file: one that started the training is not needed, and may be gone."""
+    saved = read_exported(path) if path.is_dir() else _saved_in_checkpoint(path)
+    _refuse_code_in("model", saved.settings)
+    places = [name for name, value in saved.settings.items() if _names_a_place(name, value)]
+    if isinstance(saved.config, Namespace):
+        return replace(saved, config=Namespace(**saved.settings | dict.fromkeys(places)))
+    return replace(saved, config={k: v for k, v in saved.settings.items() if k not in places})
+
+
+def _saved_in_checkpoint(path: Path) -> SavedModel:
+    checkpoint = read_checkpoint(path)
+    try:
+        state, config = checkpoint["task_state"], checkpoint["cfg"]["model"]
+        profile = Profile.from_state(state["profile"], path)
+        return SavedModel(
+            profile, state["inputs"], config, checkpoint["model"], _training(checkpoint)
+        )
+    except (KeyError, TypeError, IndexError) as error:
+        raise InputError(path, "is not a checkpoint of one of Kibitz's tasks") from error
+
+
+def _training(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """How the model was trained, as far as the checkpoint still tells."""
+    groups = {
+        name: vars(group) if isinstance(group, Namespace) else group
+        for name, group in checkpoint["cfg"].items()
+    }
+    wanted = {
+        "common": ("seed",),
+        "dataset": ("batch_size", "max_tokens"),
+        "optimization": ("lr", "update_freq"),
+    }
+    criterion = groups.get("criterion") or {}
+    metric = groups.get("checkpoint", {}).get("best_checkpoint_metric", "loss")
+    facts = {
+        "criterion": criterion.get("_name"),
+        "optimizer": (groups.get("optimizer") or {}).get("_name"),
+        "updates": (checkpoint.get("optimizer_history") or [{}])[-1].get("num_updates"),
+        f"validation_{metric}": (checkpoint.get("extra_state") or {}).get("val_loss"),
+        **{flag: groups.get(name, {}).get(flag) for name in wanted for flag in wanted[name]},
+        **{flag: value for flag, value in criterion.items() if type(value) in (int, float)},
+    }
+    return {name: value for name, value in facts.items() if value is not None}
+
+
+def _names_a_place(name: str, value: Any) -> bool:
+    return isinstance(value, str) and (name.endswith(_PLACES) or "/" in value or "\\" in value)
+
+
+def refuse_code(config: Any) -> None:
+    """fairseq's own models pass some of their settings to `eval`."""
+    settings = (
+        vars(config)
+        if isinstance(config, Namespace)
+        else OmegaConf.to_container(config, resolve=True)
+    )
+    _refuse_code_in("model", settings)
+
+
+def _refuse_code_in(name: str, value: Any) -> None:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            _refuse_code_in(str(key), item)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            _refuse_code_in(name, item)
+    elif isinstance(value, str | bytes) and not name.endswith(_PATHS) and _is_code(value):
+        raise KibitzError(f"the checkpoint's setting {name} holds code, so it is not opened")
+
+
+def _is_code(source: str | bytes) -> bool:
+    try:
+        tree = ast.parse(source.strip(), mode="eval")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return any(
+        isinstance(node, ast.Call | ast.comprehension | ast.Lambda) for node in ast.walk(tree)
+    )
+
+
+# Version 1 had none of these settings, and its models compute as with these values.
+_VERSION_1 = {
+    "word_vectors": "random",
+    "first_weights": "random",
+    "output_layer": "separate",
+    "lstm_residual": "off",
+}
+
+
+def later_settings(architecture: str) -> dict[str, Any]:
+    """The architecture's settings that version 1 lacked, with today's defaults."""
+    config_class = getattr(ARCH_MODEL_REGISTRY.get(architecture), "config_class", None)
+    declared = fields(config_class) if config_class else ()
+    return {each.name: each.default for each in declared if each.name in _VERSION_1}
+
+
+def as_trained(settings: Mapping[str, Any]) -> dict[str, str]:
+    """The values of those settings in a stored model of any version."""
+    names = later_settings(settings["_name"])
+    return {name: str(settings.get(name, _VERSION_1[name])) for name in names}
+
+
+def spell_out(config: Any, stored: bool) -> None:
+    """Write those settings into a model's config, so that only version 1 is without them."""
+    if isinstance(config, Namespace):
+        settings = vars(config)
+        absent = as_trained(settings) if stored else later_settings(config._name)
+        settings.update(absent | settings)
+    elif stored:
+        with open_dict(config):
+            config.update(as_trained(config))

@@ -1,0 +1,80 @@
+"""The flags that a fairseq command line may leave out."""
+
+import argparse
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fairseq.utils import split_paths
+
+from kibitz.core.recipes import RECIPES, STOCK_RECIPE
+from kibitz.corpus import threads
+from kibitz.corpus.profile import read_meta
+from kibitz.decoding.generator import PLAIN_BEAM
+from kibitz.errors import InputError, KibitzError
+from kibitz.training.checkpoints import as_trained, later_settings, read_checkpoint, read_saved
+
+_LAST = "checkpoint_last.pt"
+
+# Giving one flag of a group drops the recipe's others, which would overrule it.
+_RIVALS = (("max_epoch", "max_update", "stop_time_hours"), ("batch_size", "max_tokens"))
+
+
+def defaults_for(argv: Sequence[str]) -> dict[str, Any]:
+    """Nothing, unless the line names a task, a folder, an architecture or a checkpoint of ours."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--arch", "-a")
+    parser.add_argument("--save-dir", default="checkpoints")
+    parser.add_argument("--restore-file", default=_LAST)
+    for flag in (
+        "task",
+        "path",
+        "base_arch",
+        "mmi_model",
+        "finetune_from_model",
+        "continue_once",
+        *(flag for rivals in _RIVALS for flag in rivals),
+    ):
+        parser.add_argument(f"--{flag.replace('_', '-')}")
+    given, rest = parser.parse_known_args(argv)
+
+    task = _task(given, rest)
+    if task is None:
+        return {}
+    defaults: dict[str, Any] = {"task": task, "beam": PLAIN_BEAM if given.mmi_model else 1}
+    if given.arch:
+        defaults["tensorboard_logdir"] = str(Path(given.save_dir, "tensorboard"))
+        defaults |= RECIPES.get(given.arch, STOCK_RECIPE) | _settings_of_the_start(given)
+    if given.base_arch:  # the model's `add_args` must know whose flags to offer
+        defaults["base_arch"] = given.base_arch
+    for rivals in _RIVALS:
+        if any(getattr(given, flag) is not None for flag in rivals):
+            defaults = {flag: value for flag, value in defaults.items() if flag not in rivals}
+    return defaults
+
+
+def _settings_of_the_start(given: argparse.Namespace) -> dict[str, str]:
+    """A run that starts from a checkpoint keeps the choices that its weights were trained with."""
+    restored = Path(given.save_dir, _LAST) if given.restore_file == _LAST else given.restore_file
+    for path in filter(None, (restored, given.finetune_from_model, given.continue_once)):
+        if Path(path).is_file():
+            with suppress(KibitzError):  # it is reported when the trainer opens the file
+                trained = as_trained(read_saved(Path(path)).settings)
+                return {
+                    name: trained[name] for name in later_settings(given.arch) if name in trained
+                }
+    return {}
+
+
+def _task(given: argparse.Namespace, rest: Sequence[str]) -> str | None:
+    # DATA is positional, and fairseq learns of it only from the task that it is about to name.
+    for word in rest:
+        if meta := read_meta(Path(word)):
+            return meta["task"]
+    if given.arch in RECIPES or given.task == threads.TASK:
+        return threads.TASK  # the one that reads a plain fairseq-preprocess folder
+    try:
+        return read_checkpoint(Path(split_paths(given.path)[0]))["task_state"]["profile"]["task"]
+    except (InputError, KeyError, TypeError, IndexError):
+        return None

@@ -1,0 +1,171 @@
+"""How much a model reads: the nats that a comment costs more when its input is another's.
+
+A model that ignores an input gains exactly 0 from it, because every pass draws the same noise.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from kibitz.core import Batch, CommentModel, Dimensions
+from kibitz.core.stock import stepping
+from kibitz.core.word_loss import token_nll
+from kibitz.corpus.examples import Example
+from kibitz.decoding.likelihood import log_likelihoods
+from kibitz.metrics.measure import Measure, ratio_of
+from kibitz.training.dataset import batch_in_order
+
+CONTEXT_GAIN, FRAME_GAIN = GAINS = ("context_gain", "frame_gain")
+_MATCH_SCALE = 10.0  # turns a lead of 0.1 in cosine, the default margin, into log-odds of 1
+_AT_ONCE = 128
+
+
+@dataclass(frozen=True)
+class Gain:
+    """What each example gains from one of its inputs."""
+
+    nats: np.ndarray  # [examples], 0 where it is not measured
+    is_measured: np.ndarray  # [examples], false for an example that lacks the input
+
+    def measure(self) -> Measure:
+        """Return the mean over the measured examples, in the form that the bootstrap takes."""
+        return ratio_of(self.nats, self.is_measured)
+
+
+def input_gains(
+    model: Any, examples: Sequence[Example], dimensions: Dimensions, seed: int
+) -> dict[str, Gain]:
+    """Return `context_gain` and `frame_gain`, for any model that the tasks train.
+
+    Every example needs its `comment` and its `group`. A gain is left out unless at least two
+    groups have its input. The model's mode and torch's random state are left as they were.
+    """
+    groups = np.array([example.group for example in examples])
+    if len(np.unique(groups)) < 2:
+        return {}
+    rng, everyone = np.random.default_rng(seed), np.ones(len(examples), bool)
+    partners, decoys = _partners(groups, everyone, rng), _partners(groups, everyone, rng)
+    swapped = {
+        CONTEXT_GAIN: [
+            replace(example, context=examples[partner].context, ages=examples[partner].ages)
+            for example, partner in zip(examples, partners, strict=True)
+        ]
+    }
+    has_frames = np.array([each.frames is not None and len(each.frames) > 0 for each in examples])
+    first_with_frames = examples[int(has_frames.argmax())]
+    several_have_frames = len(np.unique(groups[has_frames])) > 1
+    if several_have_frames and _takes_frames(model, first_with_frames, dimensions):
+        swapped[FRAME_GAIN] = [
+            replace(example, frames=examples[partner].frames)
+            for example, partner in zip(examples, _partners(groups, has_frames, rng), strict=True)
+        ]
+
+    device = next(model.parameters()).device
+    nats = {name: np.zeros(len(examples)) for name in swapped}
+    with evaluating(model, device):
+        for start in range(0, len(examples), _AT_ONCE):
+            some, noise_seed = slice(start, start + _AT_ONCE), int(rng.integers(2**31))
+            own = _with_sentiment(model, batch_in_order(examples[some], dimensions, device))
+            decoy = batch_in_order([examples[at] for at in decoys[some]], dimensions, device)
+            own_loss = _losses(model, own, decoy, noise_seed)
+            for name, changed in swapped.items():
+                batch = batch_in_order(changed[some], dimensions, device)
+                batch = replace(batch, sentiment=own.sentiment)
+                nats[name][some] = _losses(model, batch, decoy, noise_seed) - own_loss
+    measured = {CONTEXT_GAIN: everyone, FRAME_GAIN: has_frames}
+    return {name: Gain(np.where(measured[name], nats[name], 0), measured[name]) for name in nats}
+
+
+def _takes_frames(model: Any, example: Example, dimensions: Dimensions) -> bool:
+    """Tell whether frames reach the loss at all, which no model has to declare.
+
+    A frame of NaN spoils the loss of a model that takes frames, even if its weights ignore them.
+    """
+    if not dimensions.frames or not isinstance(model, CommentModel):
+        return False
+    device = next(model.parameters()).device
+    with evaluating(model, device):
+        batch = _with_sentiment(model, batch_in_order([example], dimensions, device))
+        assert batch.frames is not None
+        spoiled = replace(batch, frames=torch.full_like(batch.frames, torch.nan))
+        return bool(np.isnan(_losses(model, spoiled, batch, noise_seed=0)).any())
+
+
+def _partners(groups: np.ndarray, eligible: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw for each eligible example an eligible one of another group. The rest keep their own."""
+    rows = np.flatnonzero(eligible)
+    rows = rows[groups[rows].argsort(kind="stable")]
+    ordered = groups[rows]
+    starts = np.searchsorted(ordered, ordered)
+    sizes = np.searchsorted(ordered, ordered, side="right") - starts
+    places = rng.integers(len(rows) - sizes)  # among the rows outside the example's own group
+    partners = np.arange(len(groups))
+    partners[rows] = rows[np.where(places < starts, places, places + sizes)]
+    return partners
+
+
+@contextmanager
+def evaluating(model: Any, device: torch.device) -> Iterator[None]:
+    """Inside this block the model is in evaluation mode, and random draws leave no trace."""
+    was_training = model.training
+    model.eval()
+    try:
+        with torch.no_grad(), torch.random.fork_rng([device] if device.type == "cuda" else []):
+            yield
+    finally:
+        model.train(was_training)
+
+
+def _with_sentiment(model: Any, batch: Batch) -> Batch:
+    """Where the data lacks the model's classes, each comment is given the predicted one."""
+    if batch.sentiment is not None or not getattr(model, "takes_sentiment", False):
+        return batch
+    return replace(batch, sentiment=model.predict_sentiment(model.encode(batch)).argmax(-1))
+
+
+def _losses(model: Any, batch: Batch, decoys: Batch, noise_seed: int) -> np.ndarray:
+    """Return each comment's loss in nats. Only a model that does not write needs the decoys."""
+    torch.default_generator.manual_seed(noise_seed)
+    if batch.context.is_cuda:
+        torch.cuda.default_generators[batch.context.device.index].manual_seed(noise_seed)
+    if not isinstance(model, CommentModel):
+        return _stock_nll(model, batch)
+    losses = _negative_elbo(model, batch) if model.writes else _match_loss(model, batch, decoys)
+    return losses.double().cpu().numpy()
+
+
+def _stock_nll(model: Any, batch: Batch) -> np.ndarray:
+    assert batch.comment is not None and batch.comment_lengths is not None
+    padded, stock = batch.comment.cpu().numpy(), stepping(model)
+    comments = [row[:length] for row, length in zip(padded, batch.comment_lengths, strict=True)]
+    return -log_likelihoods(stock, stock.encode(batch), comments, np.arange(len(comments)))
+
+
+def _negative_elbo(model: CommentModel, batch: Batch) -> Tensor:
+    """Every KL counts, because a prior may depend on the context, as SARN's does."""
+    output, packing = model(batch), batch.packing()
+
+    def by_comment(of_tokens: Tensor) -> Tensor:
+        return packing.unpack(of_tokens[:, None]).sum((1, 2))
+
+    losses = by_comment(token_nll(output.words).chunk(output.passes)[0])
+    for latent in output.latents.values():
+        losses = losses + (by_comment(latent.kl()) if latent.per_token else latent.kl())
+    return losses
+
+
+def _match_loss(model: CommentModel, batch: Batch, decoys: Batch) -> Tensor:
+    """This is the logistic loss of choosing the comment over a decoy, by their scores."""
+    with_decoys = replace(
+        batch,
+        comment=decoys.comment,
+        previous=decoys.previous,
+        comment_lengths=decoys.comment_lengths,
+    )
+    return F.softplus(_MATCH_SCALE * (model.match(with_decoys) - model.match(batch)).float())

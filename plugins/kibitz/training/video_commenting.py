@@ -1,0 +1,69 @@
+"""The task `video_commenting`: frames and the comments so far in, a comment out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from fairseq.tasks import register_task
+from torch import Tensor
+
+from kibitz.core import Dimensions
+from kibitz.corpus.moments import TASK, Moments, Window
+from kibitz.corpus.records import Records, holds_records
+from kibitz.formats import clean_text
+from kibitz.options import option
+from kibitz.text.vocabulary import SEPARATOR
+from kibitz.training.task import CommentingConfig, CommentingTask
+
+
+@dataclass
+class VideoCommentingConfig(CommentingConfig):
+    context_comments: int = option(5, "earlier comments in a context", 0)
+    frames: int = option(5, "frames in a moment, one a second, up to its own; 0 uses none", 0)
+    max_comment_tokens: int = option(20, "longer comments are cut to this", 1)
+    max_context_tokens: int = option(100, "a longer context keeps its end", 1)
+
+
+@register_task(TASK, dataclass=VideoCommentingConfig)
+class VideoCommentingTask(CommentingTask):
+    name = TASK
+    config_class = VideoCommentingConfig
+    input_flags = (*CommentingTask.input_flags, "context_comments", "frames")
+
+    @property
+    def window(self) -> Window:
+        return Window(
+            comments=self.cfg.context_comments,
+            frames=self.cfg.frames if self.profile.frame_dim else 0,
+            comment_tokens=self.cfg.max_comment_tokens,
+            context_tokens=self.cfg.max_context_tokens,
+            separator=self.profile.vocabulary.separator,
+        )
+
+    @property
+    def dimensions(self) -> Dimensions:
+        return replace(
+            super().dimensions,
+            frames=self.window.frames,
+            frame_dim=self.profile.frame_dim,
+            separator=self.window.separator,
+            timed=self.profile.timed,
+        )
+
+    def examples(self, split: str, every_comment: bool) -> Moments | Records:
+        folder = Path(self.cfg.data)
+        reader = Records if holds_records(folder) else Moments
+        return reader(folder, split, self.window, every_comment)
+
+    def get_interactive_tokens_and_lengths(
+        self, lines: Sequence[str], encode_fn: Any
+    ) -> tuple[list[Tensor], list[int]]:
+        """A line is a context: plain comments with `<sep>` between them."""
+        contexts = []
+        for line in lines:
+            texts = filter(None, map(clean_text, line.split(SEPARATOR)))
+            earlier = [self.profile.vocabulary.encode(text) for text in texts]
+            contexts.append(torch.from_numpy(self.window.context(earlier)))
+        return contexts, list(map(len, contexts))

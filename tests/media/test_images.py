@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from PIL import ExifTags, Image, ImageOps
+
+from kibitz.errors import InputError
+from kibitz.media import image_features, load_encoder
+from kibitz.media.frames import still_picture
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode"),
+    [("JPEG", "RGB"), ("JPEG", "CMYK"), ("PNG", "RGBA"), ("WEBP", "RGB"), ("GIF", "P")],
+)
+def test_an_image_is_read_by_its_content_whatever_its_name(tmp_path, kind, mode):
+    Image.new("RGB", (33, 17), "red").convert(mode).save(tmp_path / "100%d.jpg", kind)
+    picture = still_picture(tmp_path / "100%d.jpg", 4)
+    np.testing.assert_allclose(picture, np.full((4, 4, 3), [255, 0, 0]), atol=5)
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6, 8])
+def test_a_photo_is_turned_upright(tmp_path, orientation):
+    photo, exif = Image.new("L", (32, 32)), Image.Exif()
+    photo.paste(255, (0, 0, 16, 16))
+    exif[ExifTags.Base.Orientation] = orientation
+    photo.save(tmp_path / "x.jpg", exif=exif)
+    with Image.open(tmp_path / "x.jpg") as saved:
+        upright = np.array(ImageOps.exif_transpose(saved).reduce(16), int)
+    np.testing.assert_allclose(still_picture(tmp_path / "x.jpg", 2)[..., 0], upright, atol=5)
+
+
+def test_features_keep_the_images_order_across_batches(tmp_path):
+    paths = [tmp_path / f"{grey}.png" for grey in range(0, 250, 25)]
+    for path in paths:
+        Image.new("L", (16, 16), int(path.stem)).save(path)
+    features = image_features(paths, load_encoder("pixels"))
+    np.testing.assert_allclose(features[:, 0], np.arange(0, 250, 25) / 127.5 - 1, atol=0.02)
+
+
+@pytest.mark.parametrize("content", [b"", b"<html>Forbidden</html>", b"\x89PNG\r\n\x1a\n"])
+def test_a_file_that_is_no_image_is_named(tmp_path, content):
+    (tmp_path / "x.png").write_bytes(content)
+    with pytest.raises(InputError, match=r"x\.png: is damaged, or is not an image"):
+        still_picture(tmp_path / "x.png", 4)

@@ -1,0 +1,60 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.distributions import Normal, kl_divergence
+
+from kibitz.core import Gaussian, Latent, ModelOutput, WordScores
+from kibitz.core.word_loss import word_nll
+from kibitz.training.elbo import ElboCriterion
+from tests.models.properties import random_examples, sample_of
+
+SAMPLE = sample_of(random_examples())  # of four comments
+
+
+def random_words(tokens):
+    torch.manual_seed(0)
+    tensors = (torch.randn(*shape, requires_grad=True) for shape in [(tokens, 8), (30, 8), (30,)])
+    return WordScores(*tensors, torch.randint(30, (tokens,)))
+
+
+@pytest.mark.parametrize("tokens", [1, 256, 700])
+def test_the_sliced_loss_and_its_gradients_equal_torchs(tokens):
+    words = random_words(tokens)
+    inputs = (words.features, words.weight, words.bias)
+    ours, torchs = word_nll(words), F.cross_entropy(words.logits(), words.targets, reduction="sum")
+    torch.testing.assert_close(ours, torchs)
+    gradients = [torch.autograd.grad(loss * 0.3, inputs) for loss in (ours, torchs)]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("floor", [0, 1000])
+@pytest.mark.parametrize(
+    "weights", [torch.eye(3)[[0, 1, 2, 0]], torch.tensor([[0.2, 0.3, 0.5]] * 4)]
+)
+def test_the_loss_is_equation_21(weights, floor):
+    words, logits = random_words(36), torch.randn(4, 3)
+    mean, std, prior_mean = torch.randn(4, 3, 5), torch.rand(4, 3, 5) + 0.5, torch.randn(4, 3, 5)
+    latent = Latent(
+        Gaussian(mean, 2 * std.log()), Gaussian(prior_mean, torch.zeros(4, 3, 5)), weights
+    )
+    output = ModelOutput(words, {"kl": latent}, passes=2, sentiment_logits=logits)
+    criterion = ElboCriterion({"kl_weight": 2, "sentiment_weight": 0.3, "kl_floor": floor}, None)
+
+    loss, size, log = criterion(lambda batch: output, SAMPLE)
+
+    reconstruction = F.cross_entropy(words.logits(), words.targets, reduction="sum") / 2
+    kl = (kl_divergence(Normal(mean, std), Normal(prior_mean, 1)).sum(-1) * weights).sum()
+    sentiment = -logits.log_softmax(-1)[range(4), [0, 1, 2, 0]].sum()
+    assert size == 4
+    torch.testing.assert_close(loss, reconstruction + 2 * max(kl, 4 * floor) + 0.3 * sentiment)
+    logged = [log[name] for name in ("reconstruction", "kl", "sentiment")]
+    torch.testing.assert_close(logged, [reconstruction, kl, sentiment])
+
+
+def test_a_unit_is_active_if_it_moves_with_the_comment_and_not_just_with_the_prior():
+    prior = Gaussian(torch.randn(4, 3), torch.zeros(4, 3))
+    offsets = torch.tensor([[5, 1, 0.01], [5, -1, 0], [5, 1, 0], [5, 0, 0]])
+    latent = Latent(Gaussian(prior.mean + offsets, prior.log_variance), prior)
+    output = ModelOutput(random_words(18), {"kl": latent})
+    _, size, log = ElboCriterion({}, None)(lambda batch: output, SAMPLE)
+    assert log["active_units"] / size == 1
