@@ -5,7 +5,7 @@ from kibitz.formats import CommentFile, read_comments
 
 @pytest.fixture
 def read_as(tmp_path):
-    """Reads a text or bytes as the file of the given name."""
+    """Return a function that writes text or bytes to a named file, and reads its comments."""
 
     def read(name: str, content: str | bytes, **columns: str) -> CommentFile:
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)

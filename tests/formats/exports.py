@@ -1,4 +1,4 @@
-"""Small files in the layouts of the sites and of spreadsheets, from (seconds, text) pairs."""
+"""These functions build small site exports and workbooks from (seconds, text) pairs."""
 
 import io
 import json

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from kibitz.errors import InputError
-from kibitz.formats.benchmarks import stream
+from kibitz.formats.benchmarks import json_stream
 from kibitz.formats.benchmarks.cmac import read_news
 from kibitz.formats.benchmarks.folder import read_dictionary
 from kibitz.formats.benchmarks.livebot import LIVEBOT
@@ -107,7 +107,7 @@ def news(tmp_path, content):
     ids=["array", "indented", "bom", "utf-16", "gzip"],
 )
 def test_arrays_and_lines_read_alike_wherever_a_chunk_ends(tmp_path, monkeypatch, content):
-    monkeypatch.setattr(stream, "_CHUNK", 7)
+    monkeypatch.setattr(json_stream, "_CHUNK_LENGTH", 7)
     assert news(tmp_path, content) == NEWS
 
 

@@ -1,10 +1,10 @@
-from pathlib import Path
+from functools import partial
 from xml.etree import ElementTree
 
 import pytest
 
 from kibitz.errors import InputError
-from kibitz.formats import Comment, CommentFile, read_comments, write_comments
+from kibitz.formats import Comment, CommentFile, write_comments
 
 HEADER = '<?xml version="1.0" encoding="UTF-8"?>\n<i><chatid>7</chatid>\n'
 
@@ -18,13 +18,8 @@ def document(*elements: str) -> str:
 
 
 @pytest.fixture
-def read(tmp_path: Path):
-    def read(content: str | bytes) -> CommentFile:
-        path = tmp_path / "video.xml"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_comments(path)
-
-    return read
+def read(read_as):
+    return partial(read_as, "video.xml")
 
 
 PAIR = d("前方高能", 1) + d("好耶", 2)

@@ -32,7 +32,7 @@ POSTS = {
 
 
 def damaged(data):
-    """Copies in which a few words, strings or bytes are replaced, repeated, dropped or cut off."""
+    """Yield copies with a few words, strings or bytes replaced, repeated, dropped or cut off."""
     draw = random.Random(1)
     for _ in range(ROUNDS):
         parts = re.findall(rb'"\w*"|[\w.]+|.', data, re.DOTALL)

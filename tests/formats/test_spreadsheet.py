@@ -23,7 +23,7 @@ SAME_AS_CLEAN = {
 
 
 def edited(data, old, new):
-    """A workbook with a change in the XML of its sheet."""
+    """Return the workbook with a change in the XML of its sheet."""
     source, saved = zipfile.ZipFile(io.BytesIO(data)), io.BytesIO()
     with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED) as target:
         for name in source.namelist():

@@ -105,19 +105,19 @@ def test_scrolling_comments_never_overlap_even_in_a_flood():
     draw = random.Random(1)
     comments = [Comment(draw.uniform(0, 6), "弹" * draw.randint(1, 30)) for _ in range(150)]
     event = r"Dialogue: 0,([^,]+),([^,]+),.*move\((\d+),(\d+),(-\d+),\4\)\}(.+)"
-    flights = [
+    scroll_paths = [
         (parse_time(start), parse_time(end), int(x0), int(x1), int(top), len(text) * FONT_SIZE)
         for start, end, x0, top, x1, text in re.findall(
             event, render_comments(".ass", comments).decode()
         )
     ]
-    assert len(flights) == len(comments)
-    for _, _, x0, x1, top, width in flights:
+    assert len(scroll_paths) == len(comments)
+    for _, _, x0, x1, top, width in scroll_paths:
         assert x0 >= WIDTH and x1 + width <= 0 and top + FONT_SIZE <= HEIGHT
     for now in range(30):
         boxes = [
             (x0 + (x1 - x0) * (now - start) / (end - start), top, width)
-            for start, end, x0, x1, top, width in flights
+            for start, end, x0, x1, top, width in scroll_paths
             if start <= now <= end
         ]
         for (left, top, width), (next_left, next_top, _) in combinations(sorted(boxes), 2):

@@ -1,5 +1,6 @@
-"""Timed-comment files: one module a format, behind one interface."""
+"""This package reads and writes timed comments. Each format has a module, listed in `registry`."""
 
+from kibitz.formats.columns import MissingColumn
 from kibitz.formats.comment import Comment, CommentFile, clean_text
 from kibitz.formats.registry import (
     READABLE,
@@ -11,7 +12,6 @@ from kibitz.formats.registry import (
     strip_format_suffix,
     write_comments,
 )
-from kibitz.formats.rows import MissingColumn
 
 __all__ = [
     "READABLE",

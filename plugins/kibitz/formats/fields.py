@@ -1,11 +1,9 @@
-"""This module finds a comment's fields by the names that people use. Bad ones raise ValueError."""
+"""This module finds a comment's fields by their common names. A bad value raises ValueError."""
 
 import math
 import re
 import reprlib
-import unicodedata
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Mapping
 
 from kibitz.formats.comment import Comment, clean_text
 
@@ -23,16 +21,16 @@ _INDEX = re.compile(r"-?[0-9]{1,18}")
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
 
 
-def annotated_comment(
+def build_comment(
     time: float, text: str, fields: Mapping[str, object], line: int | None
 ) -> Comment:
-    """A comment with the sentiment, generated flag and video that `fields` gives it."""
+    """Return a comment whose sentiment, generated flag and video are taken from `fields`."""
     video = text_field(fields, "video") or None
-    return Comment(time, text, sentiment_field(fields), _generated(fields), video, line)
+    return Comment(time, text, sentiment_field(fields), _generated_field(fields), video, line)
 
 
-def annotations(comment: Comment) -> dict[str, int | str]:
-    """Those of a comment's optional fields that are set, as `annotated_comment` takes them."""
+def optional_fields(comment: Comment) -> dict[str, int | str]:
+    """Return the comment's optional fields that are set, in the form that `build_comment` takes."""
     fields = {
         "sentiment": comment.sentiment,
         "generated": comment.generated or None,
@@ -42,7 +40,7 @@ def annotations(comment: Comment) -> dict[str, int | str]:
 
 
 def standard_name(key: str, synonyms: Mapping[str, set[str]]) -> str | None:
-    """The field that a key in lower case stands for, if any."""
+    """Return the name of the field that a lower-case key stands for, or None."""
     key = key.translate(_SEPARATORS)
     for name, others in synonyms.items():
         if key == name or key in others:
@@ -53,7 +51,7 @@ def standard_name(key: str, synonyms: Mapping[str, set[str]]) -> str | None:
 def with_standard_names(
     row: Mapping[str, object], synonyms: Mapping[str, set[str]]
 ) -> dict[str, object]:
-    """Add each field under its own name, where the row has it only under a synonym."""
+    """Return a copy of the row, in which each field also appears under its standard name."""
     fields = dict(row)
     source: dict[str, str] = {}
     for key, value in row.items():
@@ -67,7 +65,7 @@ def with_standard_names(
 
 
 def sentiment_field(fields: Mapping[str, object]) -> int | str | None:
-    """The label as an index or a name."""
+    """Return the sentiment label as a class index or a name, or None if it is missing."""
     label = text_field(fields, "sentiment")
     if _INDEX.fullmatch(label):
         return int(label)
@@ -76,7 +74,7 @@ def sentiment_field(fields: Mapping[str, object]) -> int | str | None:
     return label or None
 
 
-def _generated(fields: Mapping[str, object]) -> bool:
+def _generated_field(fields: Mapping[str, object]) -> bool:
     value = fields.get("generated", False)
     if isinstance(value, bool):
         return value
@@ -87,7 +85,7 @@ def _generated(fields: Mapping[str, object]) -> bool:
 
 
 def text_field(fields: Mapping[str, object], name: str) -> str:
-    """A field as clean text. Spreadsheets turn 2333 into a number, 2 into 2.0, a gap into NaN."""
+    """Return clean text, although spreadsheets turn 2333 into a number, 2 into 2.0, "" into NaN."""
     value = fields.get(name)
     if isinstance(value, str):
         return clean_text(value)
@@ -96,54 +94,3 @@ def text_field(fields: Mapping[str, object], name: str) -> str:
     if isinstance(value, int | float) and not isinstance(value, bool):
         return str(value).removesuffix(".0")
     raise ValueError(f'"{name}" is {reprlib.repr(value)}; it must be a string or a number')
-
-
-_DECORATION = re.compile(r"""[\s_"'#:*.()\[\]-]""")
-
-
-def plain_name(heading: str) -> str:
-    """A heading without its case, width, spacing and punctuation."""
-    return _DECORATION.sub("", unicodedata.normalize("NFKC", clean_text(heading)).casefold())
-
-
-class Columns:
-    """A field is where the user says, or else under its own name, or else under a synonym."""
-
-    def __init__(self, synonyms: Mapping[str, set[str]], chosen: Mapping[str, str | None]) -> None:
-        self._synonyms = synonyms
-        self.chosen = {field: name for field, name in chosen.items() if name is not None}
-        self.locate = lru_cache(maxsize=64)(self._locate)  # rows mostly share their headings
-
-    def pick(self, headings: Sequence[str], cells: Sequence[object]) -> dict[str, object]:
-        """A row's values by field."""
-        fields = {}
-        for field, places in self.locate(tuple(headings)).items():
-            first, *others = (cells[at] if at < len(cells) else "" for at in places)
-            for at, other in zip(places[1:], others, strict=True):
-                if other != first:
-                    raise ValueError(
-                        f'"{headings[places[0]]}" and "{headings[at]}" differ; '
-                        f'remove one, or rename one to "{field}"'
-                    )
-            fields[field] = first
-        return fields
-
-    def missing(self, field: str, headings: Sequence[str]) -> str:
-        """What to say of headings that lack a field."""
-        listed = ", ".join(reprlib.repr(heading) for heading in headings[:20] if heading)
-        return f'has no "{self.chosen.get(field, field)}" among {listed or "its keys"}'
-
-    def _locate(self, headings: tuple[str, ...]) -> dict[str, list[int]]:
-        names = [plain_name(heading) for heading in headings]
-        places = {
-            field: [at for at, name in enumerate(names) if name == plain_name(wanted)]
-            for field, wanted in self.chosen.items()
-        }
-        taken = {at for found in places.values() for at in found}
-        for at, name in enumerate(names):
-            field = standard_name(name, self._synonyms)
-            if field is None or field in self.chosen or at in taken:
-                continue
-            if name == field or field not in names:
-                places.setdefault(field, []).append(at)
-        return {field: found for field, found in places.items() if found}

@@ -1,4 +1,4 @@
-"""JSON Lines: one object a line."""
+"""This module reads and writes JSON Lines, which has one JSON object on each line."""
 
 import io
 import json
@@ -9,7 +9,7 @@ from typing import Any
 
 from kibitz.errors import InputError
 from kibitz.formats.comment import Comment
-from kibitz.formats.fields import annotations
+from kibitz.formats.fields import optional_fields
 from kibitz.formats.textfile import read_text
 
 _LAYOUT = "JSON Lines has one whole {...} object on each line"
@@ -17,12 +17,12 @@ DECODER = json.JSONDecoder(strict=False)  # scripts that format rows by hand lea
 
 
 def render(comments: Iterable[Comment]) -> bytes:
-    rows = ({"time": each.time, "text": each.text, **annotations(each)} for each in comments)
+    rows = ({"time": each.time, "text": each.text, **optional_fields(each)} for each in comments)
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
 
 
 def read_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each line's number and object, with keys stripped and in lower case."""
+    """Yield each line's number and object. The keys are stripped and in lower case."""
     # Unlike str.splitlines, this ends lines at LF, CR LF and CR only.
     for line, text in enumerate(io.StringIO(read_text(path), newline=None), start=1):
         # Joining files leaves byte-order marks in the middle, and DOS's `copy` a Ctrl-Z at the end.
@@ -45,11 +45,11 @@ def _parse_row(source: str) -> dict[str, Any]:
         raise ValueError("is nested too deeply") from error
     if not isinstance(row, dict):
         raise ValueError(f"holds {reprlib.repr(row)}, not an object; {_LAYOUT}")
-    return with_plain_keys(row.items())
+    return with_lowercase_keys(row.items())
 
 
-def with_plain_keys(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """An object with its keys stripped and in lower case."""
+def with_lowercase_keys(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Return a dict of the pairs, with its keys stripped and in lower case."""
     row: dict[str, Any] = {}
     for key, value in pairs:
         name = key.strip().lower()

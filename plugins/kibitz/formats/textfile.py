@@ -1,4 +1,4 @@
-"""Files, gzipped or not, as bytes and as text."""
+"""This module reads a file, gzipped or not, as bytes or as text in a detected encoding."""
 
 import gzip
 import io
@@ -17,18 +17,18 @@ _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "gb18030", "cp950", "cp932",
 
 
 def read_text(path: Path) -> str:
-    """A file's text, with its line endings as they are."""
+    """Return a file's text, with its line endings unchanged."""
     return decode(read_bytes(path), path)
 
 
 def read_bytes(path: Path) -> bytes:
-    """A file's bytes, gunzipped by their content: browsers unpack a download and keep its name."""
+    """Return a file's bytes, gunzipped if they are gzip. Browsers unpack a file but keep `.gz`."""
     try:
         with path.open("rb") as file:
-            data = _within_limit(file.read(MAX_BYTES + 1), path)
+            data = _read_limited(file, path)
         if data.startswith(_GZIP_MAGIC):
             with gzip.open(io.BytesIO(data)) as unpacked:
-                data = _within_limit(unpacked.read(MAX_BYTES + 1), path)
+                data = _read_limited(unpacked, path)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(path, f"is a damaged gzip file ({error})") from error
     except OSError as error:
@@ -37,20 +37,21 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(data: bytes, name: Path | str) -> str:
-    """Bytes as text, without a byte-order mark. `name` says in an error where they came from."""
-    # Comments are full of kaomoji and symbols that look like a wrong decoding, so no reading is
-    # dropped for being odd. Declarations are ignored: editors change the encoding and leave them.
-    readings = charset_normalizer.from_bytes(
-        _within_limit(data, name),
+    """Decode bytes, and drop any byte-order mark. `name` is their source, for error messages."""
+    check_size(len(data), name)
+    # Comments are full of emoticons and symbols that look like a wrong decoding, so no candidate is
+    # dropped for looking odd. A declared encoding is ignored, because editors do not update it.
+    candidates = charset_normalizer.from_bytes(
+        data,
         steps=16,
         threshold=math.inf,
         cp_isolation=_ENCODINGS,
         preemptive_behaviour=False,
     )
-    if not readings:
+    if not candidates:
         raise InputError(name, "is damaged, compressed or in an unknown encoding; save it as UTF-8")
-    # The readings come best first, but an odd UTF-8 text can rank below its own mojibake.
-    return str(max(readings, key=lambda reading: "utf_8" in reading.could_be_from_charset))
+    # The best candidate comes first, but unusual UTF-8 text can rank below a wrong decoding of it.
+    return str(max(candidates, key=lambda each: "utf_8" in each.could_be_from_charset))
 
 
 def check_size(size: int, name: Path | str) -> None:
@@ -58,6 +59,7 @@ def check_size(size: int, name: Path | str) -> None:
         raise InputError(name, f"holds more than {MAX_BYTES // 2**20} MiB; split it")
 
 
-def _within_limit(data: bytes, name: Path | str) -> bytes:
-    check_size(len(data), name)
+def _read_limited(file: io.BufferedIOBase, path: Path) -> bytes:
+    data = file.read(MAX_BYTES + 1)
+    check_size(len(data), path)
     return data

@@ -1,4 +1,4 @@
-"""Times in a video, as programs and people spell them. Bad ones raise ValueError."""
+"""This module parses and formats times in a video. A bad time raises ValueError."""
 
 import re
 import reprlib
@@ -12,19 +12,19 @@ _SECONDS = re.compile(r"([-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?) ?(?:s|秒
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}[, ]\d{3}\.\d+")
 _DECIMAL_COMMA = re.compile(r"\d+,\d+")
-_LONGEST_SPELLING = 64
+_MAX_TIME_LENGTH = 64
 
 
 def is_possible_time(seconds: float) -> bool:
-    """Whether a video can have this moment. It cannot have NaN."""
+    """Return whether the time is between 0 and `MAX_SECONDS`. NaN is not."""
     return 0 <= seconds <= MAX_SECONDS
 
 
 def parse_time(value: object, per_second: int = 1) -> float:
-    """Seconds from 83.5, "83.5", "1:23.5" or "00:01:23,500". A bare number is in 1/`per_second`."""
+    """Return the seconds in 83.5 or "00:01:23,500". A bare number is divided by `per_second`."""
     if value is None:
         raise ValueError("the time is null; give one, or remove the row")
-    seconds = _spelled_seconds(value) if isinstance(value, str) else value
+    seconds = _parse_seconds(value) if isinstance(value, str) else value
     if isinstance(seconds, bool) or not isinstance(seconds, int | float):
         raise ValueError(f"{reprlib.repr(value)} is not a time; write 83.5, 1:23.5 or 00:01:23,500")
     unit = 1 if isinstance(value, str) and ":" in value else per_second
@@ -36,37 +36,37 @@ def parse_time(value: object, per_second: int = 1) -> float:
     return seconds / unit
 
 
-def has_decimal_commas(spellings: Iterable[str]) -> bool:
-    """Whether a column shows, by one time such as 83,5, that its 1,234 is not a thousand."""
+def has_decimal_commas(texts: Iterable[str]) -> bool:
+    """Return whether a column has a time such as 83,5, which shows that its 1,234 means 1.234."""
     return any(
         _DECIMAL_COMMA.fullmatch(each) and not _THOUSANDS.fullmatch(each)
-        for each in map(str.strip, spellings)
+        for each in map(str.strip, texts)
     )
 
 
-def clock(seconds: float, decimals: int) -> str:
-    """83.5 to two decimals is 0:01:23.50."""
+def format_time(seconds: float, decimals: int) -> str:
+    """Format seconds as h:mm:ss with a fraction: 83.5 with two decimals is 0:01:23.50."""
     whole, fraction = divmod(round(seconds * 10**decimals), 10**decimals)
     return f"{whole // 3600}:{whole // 60 % 60:02}:{whole % 60:02}.{fraction:0{decimals}}"
 
 
-def _spelled_seconds(spelling: str) -> float | None:
-    spelling = spelling.strip()
-    if len(spelling) > _LONGEST_SPELLING:
+def _parse_seconds(text: str) -> float | None:
+    text = text.strip()
+    if len(text) > _MAX_TIME_LENGTH:
         return None
-    spelling = unicodedata.normalize("NFKC", spelling).lower()  # full-width digits and colons
-    if parts := _CLOCK.fullmatch(spelling):
+    text = unicodedata.normalize("NFKC", text).lower()  # full-width digits and colons
+    if parts := _CLOCK.fullmatch(text):
         hours, minutes, seconds = parts.groups("0")
         whole, _, fraction = seconds.replace(",", ".").partition(".")
-        # Parsed as one decimal, since 60 + 8.107 need not be the float that 68.107 is.
+        # Parse one decimal number, because in floating point 60 + 8.107 may differ from 68.107.
         return float(f"{int(hours) * 3600 + int(minutes) * 60 + int(whole)}.{fraction}")
-    if _GROUPED.fullmatch(spelling):
-        return float(re.sub("[, ]", "", spelling))
-    if plain := _SECONDS.fullmatch(spelling):
+    if _GROUPED.fullmatch(text):
+        return float(re.sub("[, ]", "", text))
+    if plain := _SECONDS.fullmatch(text):
         number = plain[1]
         if _THOUSANDS.fullmatch(number):
             raise ValueError(
-                f"the time {spelling!r} can be read two ways; "
+                f"the time {text!r} can be read two ways; "
                 f"write {number.replace(',', '.')} or {number.replace(',', '')}"
             )
         return float(number.replace(",", "."))

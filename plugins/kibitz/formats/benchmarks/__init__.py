@@ -1,1 +1,1 @@
-"""The files of the published benchmarks, laid out as their authors' loaders read them."""
+"""This package reads the published benchmarks' files, in the layouts that their authors use."""

@@ -1,4 +1,4 @@
-"""CMAC (Yang et al., 2019): news articles with their images, and a comment a record."""
+"""This module reads CMAC (Yang et al., 2019): each record has an article, images and a comment."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from kibitz.errors import InputError
+from kibitz.formats.benchmarks.json_stream import read_objects
 from kibitz.formats.benchmarks.pickles import FeatureFile
-from kibitz.formats.benchmarks.record import require
-from kibitz.formats.benchmarks.stream import read_objects
+from kibitz.formats.benchmarks.record import require_keys
 from kibitz.formats.fields import text_field
 from kibitz.formats.posts import Reply
 
@@ -22,7 +22,7 @@ def image_file(records: Path) -> Path:
 
 
 def read_news(path: Path, images: FeatureFile | None) -> Iterator[tuple[Reply, np.ndarray]]:
-    """Each record, with a space between its words, and its [images, features]."""
+    """Yield each record, whose words are separated by spaces, and its [images, features] array."""
     replies = read_objects(path, _parse)
     if images is None:
         yield from ((reply, np.empty((0, 0), np.float16)) for reply in replies)
@@ -40,5 +40,5 @@ def read_news(path: Path, images: FeatureFile | None) -> Iterator[tuple[Reply, n
 
 
 def _parse(row: Mapping[str, Any], line: int) -> Reply:
-    require(row, "src", "tgt")
+    require_keys(row, "src", "tgt")
     return Reply(text_field(row, "src"), text_field(row, "tgt"), line=line)

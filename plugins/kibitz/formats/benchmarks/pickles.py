@@ -1,4 +1,4 @@
-"""This module reads feature vectors from a stranger's pickle or torch file, a few at a time."""
+"""This module reads feature vectors from an untrusted pickle or torch file, a few at a time."""
 
 import math
 import os
@@ -25,6 +25,8 @@ from kibitz.formats.benchmarks.unpickler import (
 _TORCH_MAGIC = 0x1950A86A20F9469CFC6C
 _ZIP_MAGIC = b"PK\x03\x04"
 _ZIP_HEADER = struct.Struct("<26xHH")  # ends in the lengths of a name and of extra fields
+_MAX_SECONDS_PER_FRAME = 10  # sparser keys must be frame numbers or milliseconds
+_LAYOUT = "{video: {second: features}}"
 
 
 @contextmanager
@@ -34,11 +36,14 @@ def open_features(path: Path) -> Iterator["FeatureFile"]:
 
 
 class FeatureFile:
-    """`content` has the file's dicts and lists, with stand-ins that `vectors` reads."""
+    """A FeatureFile reads the arrays of an open pickle or torch file on demand.
+
+    `content` has the file's dicts and lists, with placeholders for arrays, which `vectors` reads.
+    """
 
     def __init__(self, path: Path, file: BinaryIO) -> None:
         self.path, self._file = path, file
-        self.width = 0  # of the vectors, once one has been read
+        self.width = 0  # the size of a feature vector, known once one has been read
         self._size = os.fstat(file.fileno()).st_size
         self._storages: dict[str, Span] = {}
         try:
@@ -48,16 +53,16 @@ class FeatureFile:
             problem = f"names {name}, which features do not need and which could run code"
             raise InputError(path, f"{problem}, so it is not opened") from error
         except Exception as error:  # damaged bytes can raise nearly anything
-            place = f"byte {min(file.tell(), self._size):,}"
-            problem = f"is damaged, cut off or not a pickle of features, at {place}"
-            raise InputError(path, f"{problem} ({_cause(error)})") from error
+            location = f"byte {min(file.tell(), self._size):,}"
+            problem = f"is damaged, cut off or not a pickle of features, at {location}"
+            raise InputError(path, f"{problem} ({_describe(error)})") from error
 
-    def vectors(self, value: Any, place: str) -> np.ndarray:
-        """[vectors, width] in half precision, from one vector, or from an array or list of them."""
+    def vectors(self, value: Any, location: str) -> np.ndarray:
+        """Return [vectors, width] in float16, from one vector, or an array or list of them."""
         try:
             array = self._array(value)
         except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
-            problem = f"{place} is not an array of numbers ({_cause(error)})"
+            problem = f"{location} is not an array of numbers ({_describe(error)})"
             raise InputError(self.path, problem) from error
         if not array.size:
             return np.empty((0, 0), np.float16)
@@ -65,14 +70,14 @@ class FeatureFile:
             array = array[..., 0]
         if array.ndim not in (1, 2) or array.shape[-1] != (self.width or array.shape[-1]):
             expected = f"vectors of {self.width} features" if self.width else "vectors"
-            raise InputError(self.path, f"{place} has the shape {array.shape}, not {expected}")
+            raise InputError(self.path, f"{location} has the shape {array.shape}, not {expected}")
         self.width = array.shape[-1]
         if not np.abs(array).max() <= np.finfo(np.float16).max:
-            raise InputError(self.path, f"{place} has a value that is NaN or beyond ±65,504")
+            raise InputError(self.path, f"{location} has a value that is NaN or beyond ±65,504")
         return np.atleast_2d(array).astype(np.float16)
 
     def _load_plain(self) -> Any:
-        """One pickle, or torch's old format: five pickles, then each storage after its length."""
+        """Load one pickle, or torch's old format: five pickles, then storages with lengths."""
         file = self._file
         file.seek(0)
         first = Unpickler(file).load()
@@ -95,16 +100,17 @@ class FeatureFile:
                 if member.compress_type != zipfile.ZIP_STORED:
                     raise ValueError("it is a compressed archive; unpack it")
                 self._file.seek(member.header_offset)
-                skipped = sum(_ZIP_HEADER.unpack(self._file.read(_ZIP_HEADER.size)))
+                header_rest = sum(_ZIP_HEADER.unpack(self._file.read(_ZIP_HEADER.size)))
                 name = member.filename.rpartition("/")[2]
-                members[name] = Span(self._file.tell() + skipped, member.file_size)
+                members[name] = Span(self._file.tell() + header_rest, member.file_size)
         self._file.seek(members.pop("data.pkl").start)
         self._storages = members
         return Unpickler(self._file).load()
 
     def _array(self, value: Any, depth: int = 0) -> np.ndarray:
         if isinstance(value, StoredArray) and value.kind:
-            data = self._read(value.data) if isinstance(value.data, Span) else as_bytes(value.data)
+            stored = value.data
+            data = self._read(stored) if isinstance(stored, Span) else as_bytes(stored)
             return np.frombuffer(data, value.kind.dtype).reshape(value.shape, order=value.order)
         if isinstance(value, StoredTensor):
             return self._tensor(value)
@@ -115,7 +121,7 @@ class FeatureFile:
         return np.stack([self._array(each, depth + 1) for each in value])
 
     def _tensor(self, tensor: StoredTensor) -> np.ndarray:
-        """Only its own stretch is read: every frame of a file may be a view of one storage."""
+        """Read only the tensor's own bytes, since all frames may be views of one big storage."""
         storage, dtype = self._storages[tensor.storage.key], tensor.storage.dtype
         offset = tensor.storage.offset + tensor.offset
         shape, strides = tuple(map(int, tensor.shape)), tuple(map(int, tensor.strides))
@@ -125,7 +131,8 @@ class FeatureFile:
         fits = min(offset, *strides, 0) == 0 and (offset + extent) * dtype.itemsize <= storage.size
         if not fits or math.prod(shape) > extent:
             raise ValueError("the tensor does not fit its storage")
-        data = self._read(Span(storage.start + offset * dtype.itemsize, extent * dtype.itemsize))
+        start = storage.start + offset * dtype.itemsize
+        data = self._read(Span(start, extent * dtype.itemsize))
         return np.ndarray(shape, dtype, data, strides=[n * dtype.itemsize for n in strides])
 
     def _read(self, span: Span) -> bytes:
@@ -136,46 +143,44 @@ class FeatureFile:
         return data.decode().encode("latin1") if span.utf8 else data
 
 
-def _cause(error: Exception) -> str:
-    return f"{type(error).__name__}: {str(error)[:120]}".removesuffix(": ").replace("\n", " ")
-
-
-_MAX_SECONDS_A_FRAME = 10  # sparser keys are frame numbers or milliseconds
-_LAYOUT = "{video: {second: features}}"
-
-
 class VideoFrames:
+    """VideoFrames reads a video's frame features from a file of `{video: {second: features}}`."""
+
     def __init__(self, file: FeatureFile) -> None:
         if not isinstance(file.content, dict):
             raise InputError(file.path, f"must hold {_LAYOUT}")
         self.file = file
-        self.filled = 0  # seconds that had no frame of their own
+        self.filled = 0  # counts the seconds that had no frame of their own
         # JSON and the pickle need not agree on whether a video's name is a number.
         self.videos = {str(video): frames for video, frames in file.content.items()}
 
     def read(self, video: str) -> np.ndarray:
-        """[seconds, features]. A missing second repeats the frame before it, or else the first."""
-        frames, place = self.videos.get(video, ()), f"video {reprlib.repr(video)}"
+        """Return [seconds, features]. A missing second repeats the previous (or first) frame."""
+        frames, location = self.videos.get(video, ()), f"video {reprlib.repr(video)}"
         if not isinstance(frames, dict) or not frames:
-            return self.file.vectors(frames or (), place)
-        by_second = {self._second(key, place): frame for key, frame in frames.items()}
+            return self.file.vectors(frames or (), location)
+        by_second = {self._second(key, location): frame for key, frame in frames.items()}
         seconds = sorted(by_second)
-        if seconds[-1] > _MAX_SECONDS_A_FRAME * len(seconds):
+        if seconds[-1] > _MAX_SECONDS_PER_FRAME * len(seconds):
             problem = f"has {len(seconds):,} frames up to second {seconds[-1]:,}"
-            raise InputError(self.file.path, f"{place} {problem}; it needs one a second")
-        rows = [self._vector(by_second[s], f"{place}, second {s}") for s in seconds]
-        shown = np.searchsorted(seconds, np.arange(seconds[-1] + 1), side="right") - 1
-        self.filled += len(shown) - len(seconds)
-        return np.concatenate(rows)[np.maximum(shown, 0)]
+            raise InputError(self.file.path, f"{location} {problem}; it needs one a second")
+        rows = [self._vector(by_second[s], f"{location}, second {s}") for s in seconds]
+        frame_index = np.searchsorted(seconds, np.arange(seconds[-1] + 1), side="right") - 1
+        self.filled += len(frame_index) - len(seconds)
+        return np.concatenate(rows)[np.maximum(frame_index, 0)]
 
-    def _second(self, key: Any, place: str) -> int:
+    def _second(self, key: Any, location: str) -> int:
         if not (str(key).isdecimal() and len(str(key)) < 10):
-            problem = f"{place} has the key {reprlib.repr(key)}; the file must hold {_LAYOUT}"
+            problem = f"{location} has the key {reprlib.repr(key)}; the file must hold {_LAYOUT}"
             raise InputError(self.file.path, problem)
         return int(key)
 
-    def _vector(self, frame: Any, place: str) -> np.ndarray:
-        vectors = self.file.vectors(frame, place)
+    def _vector(self, frame: Any, location: str) -> np.ndarray:
+        vectors = self.file.vectors(frame, location)
         if len(vectors) != 1:
-            raise InputError(self.file.path, f"{place} has {len(vectors)} vectors, not one")
+            raise InputError(self.file.path, f"{location} has {len(vectors)} vectors, not one")
         return vectors
+
+
+def _describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error)[:120]}".removesuffix(": ").replace("\n", " ")

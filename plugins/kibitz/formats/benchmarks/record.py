@@ -1,4 +1,4 @@
-"""What Livebot and VideoIC share: a moment with its own context, comments and candidates."""
+"""This module parses the records of Livebot and VideoIC, which have the same fields."""
 
 import reprlib
 from collections import Counter
@@ -8,50 +8,53 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from kibitz.formats.benchmarks.stream import read_objects
+from kibitz.formats.benchmarks.json_stream import read_objects
 from kibitz.formats.comment import MAX_COMMENT_LENGTH, Comment, clean_text
 from kibitz.formats.fields import text_field
 from kibitz.formats.times import parse_time
 
-# Our class for each `skep`, which runs the other way: its 0 is the most positive.
+# For each number of classes, this maps `skep` (So-TVAE's sentiment label, 0 to 9) to our class.
+# The two run in opposite directions: a `skep` of 0 is the most positive.
 _SKEP_CLASSES = {
     3: (2, 2, 2, 1, 1, 1, 1, 0, 0, 0),
     5: (4, 4, 3, 3, 2, 2, 1, 1, 0, 0),
     10: (9, 8, 7, 6, 5, 4, 3, 2, 1, 0),
 }
-_TRUE = "1"  # a candidate's mark
+_TRUE_MARK = "1"  # marks a candidate that is a true comment
 
-_clean = lru_cache(maxsize=2**16)(clean_text)  # a comment stands in dozens of contexts
+_clean = lru_cache(maxsize=2**16)(clean_text)  # a comment appears in dozens of contexts
 
 Context = list[tuple[str, int | None]]  # each text with its distance in seconds, the nearest first
 
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """Its texts have a space between words."""
+    """A Record is one moment of a video. In all of its texts, spaces separate the words."""
 
     video: str
-    second: int  # from 0, as the frames count
+    second: int  # counted from 0, like the frames
     comments: list[Comment]
-    context: list[str]  # the nearest to the moment last
-    distances: list[int]  # of each of those from the moment, in seconds; empty if not known
+    context: list[str]  # the comment nearest to the moment comes last
+    distances: list[int]  # seconds from the moment to each context comment; empty if unknown
     candidates: list[str]
 
 
 @dataclass(frozen=True)
 class Layout:
+    """A Layout gives one benchmark's file names, and says how its records differ."""
+
     name: str
     splits: Sequence[Sequence[str]]  # the names that each split's file may have, the best first
-    dictionary: str
-    features: str
+    dictionary: str  # the name of the vocabulary file
+    features: str  # the name of the file of frame features
     first_time: int  # the `time` of a video's first second
-    context: Callable[[Any, int], Context]  # of a record's `context` and `time`
+    context: Callable[[Any, int], Context]  # parses a record's `context`, given its `time`
 
 
 def read_records(
     path: Path, layout: Layout, classes: int, skipped: Counter[str]
 ) -> Iterator[Record]:
-    """The records that have a true comment. What is left out is counted in `skipped`."""
+    """Yield the records that have a true comment. Count what is left out in `skipped`."""
     for record in read_objects(path, lambda row, line: _parse(row, line, layout, classes, skipped)):
         if record.comments:
             yield record
@@ -59,14 +62,14 @@ def read_records(
             skipped["records with no comment"] += 1
 
 
-def require(row: Mapping[str, Any], *keys: str) -> None:
+def require_keys(row: Mapping[str, Any], *keys: str) -> None:
     for key in keys:
         if key not in row:
             raise ValueError(f'has no "{key}"; its keys are {reprlib.repr(list(row))}')
 
 
-def texts(value: object, name: str) -> list[str]:
-    """A text, or a list of them, cleaned."""
+def clean_texts(value: object, name: str) -> list[str]:
+    """Return a list of cleaned texts, from one text or a list. `name` is for error messages."""
     return [
         _clean(each) if isinstance(each, str) else text_field({name: each}, name)
         for each in (value if isinstance(value, list) else [value])
@@ -76,7 +79,7 @@ def texts(value: object, name: str) -> list[str]:
 def _parse(
     row: Mapping[str, Any], line: int, layout: Layout, classes: int, skipped: Counter[str]
 ) -> Record:
-    require(row, "video", "time", "context", "comment")
+    require_keys(row, "video", "time", "context", "comment")
     video, time = text_field(row, "video"), int(parse_time(row["time"]))
     if not video:
         raise ValueError('"video" is empty')
@@ -84,12 +87,12 @@ def _parse(
         raise ValueError(f'"time" is {time}, but this benchmark counts from {layout.first_time}')
     second = time - layout.first_time
 
-    true = texts(row["comment"], "comment")
-    labels = _labels(row.get("skep"), len(true), classes)
+    references = clean_texts(row["comment"], "comment")
+    labels = _labels(row.get("skep"), len(references), classes)
     candidates, marked = _candidates(row.get("candidate"))
-    true += [text for text in marked if text not in true]
+    references += [text for text in marked if text not in references]
     comments = []
-    for index, text in enumerate(true):
+    for index, text in enumerate(references):
         if not text:
             skipped["empty comments"] += 1
         elif len(text) - text.count(" ") > MAX_COMMENT_LENGTH:
@@ -108,10 +111,10 @@ def _parse(
 
 
 def _labels(skep: object, comments: int, classes: int) -> dict[int, int]:
-    """By comment. The authors pair a record's one label with its first comment."""
+    """Return the class by comment index. As in the authors' code, a lone label goes to index 0."""
     if isinstance(skep, list) and len(skep) != comments:
         raise ValueError(f'"skep" has {len(skep)} labels for {comments} comments')
-    labels = {index: label for index, label in enumerate(texts(skep, "skep")) if label}
+    labels = {index: label for index, label in enumerate(clean_texts(skep, "skep")) if label}
     for label in labels.values():
         if len(label) > 1 or label not in "0123456789":
             raise ValueError(f'"skep" is {reprlib.repr(skep)}; it must be from 0 to 9')
@@ -119,13 +122,13 @@ def _labels(skep: object, comments: int, classes: int) -> dict[int, int]:
 
 
 def _candidates(value: object) -> tuple[list[str], list[str]]:
-    """All of them, and those that are marked as true."""
+    """Return all the candidates, and those of them that are marked as true."""
     if value is None or isinstance(value, list):
-        return texts(value or [], "candidate"), []
+        return clean_texts(value or [], "candidate"), []
     if not isinstance(value, dict):
         raise ValueError(f'"candidate" is {reprlib.repr(value)}; it must be {{text: mark}}')
-    candidates = texts(list(value), "candidate")
-    marks = texts(list(value.values()), "candidate")
-    marked = [text for text, mark in zip(candidates, marks, strict=True) if mark == _TRUE]
+    candidates = clean_texts(list(value), "candidate")
+    marks = clean_texts(list(value.values()), "candidate")
+    marked = [text for text, mark in zip(candidates, marks, strict=True) if mark == _TRUE_MARK]
     # One release of Livebot's script marks every candidate as true.
     return candidates, marked if len(marked) < len(candidates) else []

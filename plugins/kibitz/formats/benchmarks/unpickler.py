@@ -1,7 +1,7 @@
-"""This module unpickles feature files without importing anything, from a list of allowed names.
+"""This module unpickles untrusted feature files safely: it imports nothing that they name.
 
-No stand-in hands a stranger's values to numpy's or torch's own rebuilding. Each only notes where
-an array's bytes are.
+Each name in `ALLOWED` gives a placeholder, which only records where an array's bytes are. So no
+value from the file reaches the functions with which numpy and torch rebuild their objects.
 """
 
 import os
@@ -13,12 +13,13 @@ from typing import Any, BinaryIO, ClassVar
 
 import numpy as np
 
-_NUMBER = re.compile(r"[fiu][1248]")
+_NUMERIC_DTYPE = re.compile(r"[fiu][1248]")
+_MIN_SKIPPED_BYTES = 256  # longer data stays in the file; names and keys are shorter
 
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """Bytes that were left in the file."""
+    """A Span locates bytes that were left in the file, to be read later."""
 
     start: int
     size: int
@@ -27,7 +28,7 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Storage:
-    """Part of a torch storage, whose bytes come after the pickle."""
+    """A Storage refers to part of a torch storage, whose bytes come after the pickle."""
 
     key: str
     dtype: np.dtype
@@ -36,6 +37,8 @@ class Storage:
 
 @dataclass(frozen=True, slots=True)
 class StoredTensor:
+    """A StoredTensor is the placeholder for a torch tensor, which is a view of a storage."""
+
     storage: Storage
     offset: int  # in elements, as the strides are
     shape: tuple[int, ...]
@@ -44,6 +47,8 @@ class StoredTensor:
 
 @dataclass(slots=True)
 class StoredType:
+    """A StoredType is the placeholder for a numpy dtype. The pickle sets its byte order."""
+
     dtype: np.dtype
 
     def build(self, state: tuple) -> None:
@@ -52,6 +57,8 @@ class StoredType:
 
 @dataclass(slots=True)
 class StoredArray:
+    """A StoredArray is the placeholder for a numpy array. The pickle fills it through `build`."""
+
     data: Span | bytes | str | None = None
     kind: StoredType | None = None
     shape: tuple[int, ...] = ()
@@ -67,7 +74,7 @@ def as_bytes(data: Any) -> bytes:
 
 
 def _stored_type(code: str, *flags: object) -> StoredType:
-    if not _NUMBER.fullmatch(code):
+    if not _NUMERIC_DTYPE.fullmatch(code):
         raise ValueError(f"an array holds {code[:20]!r} values, not numbers")
     return StoredType(np.dtype(code))
 
@@ -86,7 +93,7 @@ _STORAGES = {"HalfStorage": "<f2", "FloatStorage": "<f4", "DoubleStorage": "<f8"
 ALLOWED: dict[str, Any] = {
     **{f"numpy.{core}.{n}": f for core in ("core", "_core") for n, f in _NUMPY_CORE.items()},
     "numpy.dtype": _stored_type,
-    "numpy.ndarray": None,  # only ever an argument
+    "numpy.ndarray": None,  # a pickle passes this as an argument, and never calls it
     "torch._utils._rebuild_tensor": _tensor,
     "torch._utils._rebuild_tensor_v2": _tensor,
     **{f"{m}.{n}": np.dtype(t) for m in ("torch", "torch.cuda") for n, t in _STORAGES.items()},
@@ -98,19 +105,16 @@ ALLOWED: dict[str, Any] = {
 }
 
 
-_LONG = 256  # bytes; a name or a key is shorter
-
-
 class ForbiddenName(pickle.UnpicklingError):
-    """Holds the name."""
+    """This error says that a pickle uses a name outside `ALLOWED`. Its message is that name."""
 
 
-def _payload(width: int, kind: type, utf8: bool = False) -> Callable[["Unpickler"], None]:
-    """The step for an opcode that is followed by a length of `width` bytes, and so many bytes."""
+def _opcode_handler(width: int, kind: type, utf8: bool = False) -> Callable[["Unpickler"], None]:
+    """Return the handler for an opcode followed by a `width`-byte length, and then the data."""
 
     def load(self: "Unpickler") -> None:
         size = int.from_bytes(self.file.read(width), "little")
-        if size >= _LONG:
+        if size >= _MIN_SKIPPED_BYTES:
             self.stack.append(Span(self.file.seek(size, os.SEEK_CUR) - size, size, utf8))
         else:
             data = self.file.read(size)
@@ -119,14 +123,18 @@ def _payload(width: int, kind: type, utf8: bool = False) -> Callable[["Unpickler
     return load
 
 
-# The unpickler in C cannot be told to skip bytes: it would keep the whole file in memory.
 class Unpickler(pickle._Unpickler):
+    """This unpickler accepts only the names in `ALLOWED`, and leaves large data in the file.
+
+    It extends the Python unpickler, because the one in C would keep the whole file in memory.
+    """
+
     stack: list[Any]
 
     def __init__(self, file: BinaryIO) -> None:
         super().__init__(file, encoding="latin1")  # Python 2's strings are bytes
         self.file = file
-        self.element_sizes: dict[str, int] = {}  # of each torch storage
+        self.element_sizes: dict[str, int] = {}  # the bytes per element of each torch storage
 
     def find_class(self, module: str, name: str) -> Any:
         if (full_name := f"{module}.{name}") not in ALLOWED:
@@ -134,7 +142,7 @@ class Unpickler(pickle._Unpickler):
         return ALLOWED[full_name]
 
     def persistent_load(self, reference: Any) -> Storage:
-        """The device is ignored, so what was saved from CUDA needs none."""
+        """Return a torch storage. Its device is ignored, so CUDA tensors load without a GPU."""
         _, dtype, key, _device, _size, *view = reference
         self.element_sizes[key] = dtype.itemsize
         return Storage(key, dtype, view[0][1] if view and view[0] else 0)
@@ -152,10 +160,10 @@ class Unpickler(pickle._Unpickler):
         **pickle._Unpickler.dispatch,
         pickle.BUILD[0]: _build,
         pickle.FRAME[0]: _skip_frame,
-        pickle.BINSTRING[0]: _payload(4, str),
-        pickle.BINUNICODE[0]: _payload(4, str, utf8=True),
-        pickle.BINUNICODE8[0]: _payload(8, str, utf8=True),
-        pickle.BINBYTES[0]: _payload(4, bytes),
-        pickle.BINBYTES8[0]: _payload(8, bytes),
-        pickle.BYTEARRAY8[0]: _payload(8, bytes),
+        pickle.BINSTRING[0]: _opcode_handler(4, str),
+        pickle.BINUNICODE[0]: _opcode_handler(4, str, utf8=True),
+        pickle.BINUNICODE8[0]: _opcode_handler(8, str, utf8=True),
+        pickle.BINBYTES[0]: _opcode_handler(4, bytes),
+        pickle.BINBYTES8[0]: _opcode_handler(8, bytes),
+        pickle.BYTEARRAY8[0]: _opcode_handler(8, bytes),
     }

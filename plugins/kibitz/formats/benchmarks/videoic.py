@@ -1,15 +1,15 @@
-"""VideoIC (Wang et al., 2020)."""
+"""This module describes the files of VideoIC (Wang et al., 2020)."""
 
 import re
 import reprlib
 
-from kibitz.formats.benchmarks.record import Context, Layout, texts
+from kibitz.formats.benchmarks.record import Context, Layout, clean_texts
 
 _SECOND = re.compile(r"-?[0-9]{1,9}")  # a window can start before the video does
 
 
 def _context(value: object, time: int) -> Context:
-    """The moment's own second holds the true comments, so it is left out, as the authors do."""
+    """Drop the moment's own second, as the authors do, because it holds the true comments."""
     by_second = value or {}
     if not isinstance(by_second, dict) or not all(map(_SECOND.fullmatch, by_second)):
         raise ValueError(f'"context" is {reprlib.repr(value)}; it must be {{second: [comments]}}')
@@ -18,7 +18,7 @@ def _context(value: object, time: int) -> Context:
         (text, distance)
         for distance, _, key in seconds
         if distance
-        for text in texts(by_second[key], "context")
+        for text in clean_texts(by_second[key], "context")
     ]
 
 

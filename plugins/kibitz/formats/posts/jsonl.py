@@ -1,4 +1,4 @@
-"""Posts in JSON Lines: a post and its comments on each line, or a post and one comment."""
+"""This module reads posts from JSON Lines. A line holds a post, and one comment or a list."""
 
 import reprlib
 from collections.abc import Mapping
@@ -7,12 +7,12 @@ from pathlib import Path
 
 from kibitz.errors import InputError
 from kibitz.formats.fields import sentiment_field, text_field, with_standard_names
-from kibitz.formats.jsonl import read_rows, with_plain_keys
+from kibitz.formats.jsonl import read_rows, with_lowercase_keys
 from kibitz.formats.posts.reply import POST_SYNONYMS, PostFile, Reply, image_paths
 
 
 def read(path: Path) -> PostFile:
-    found = PostFile()
+    result = PostFile()
     for line, row in read_rows(path):
         try:
             fields = with_standard_names(row, POST_SYNONYMS)
@@ -20,10 +20,10 @@ def read(path: Path) -> PostFile:
         except ValueError as error:
             raise InputError(path, str(error), line) from error
         if not replies:
-            found.skipped["post with no comments"] += 1
+            result.skipped["post with no comments"] += 1
         for reply in replies:
-            found.add(replace(reply, images=images) if images else reply)
-    return found
+            result.add(replace(reply, images=images) if images else reply)
+    return result
 
 
 def _replies(fields: Mapping[str, object], row: Mapping[str, object], line: int) -> list[Reply]:
@@ -37,7 +37,7 @@ def _replies(fields: Mapping[str, object], row: Mapping[str, object], line: int)
     comment_names = ("comment",) if fields.get("comment") else ("comments", "comment", "text")
     key = _first_key(fields, row, *comment_names)
     value = fields[key]
-    if isinstance(value, list):  # Chinese names have no plural
+    if isinstance(value, list):  # Chinese keys have no plural, so "comment" may be a list too
         return [_listed_reply(post, entry, line) for entry in value]
     if key != "comments":
         return [Reply(post, text_field(fields, key), sentiment_field(fields), line)]
@@ -51,13 +51,13 @@ def _replies(fields: Mapping[str, object], row: Mapping[str, object], line: int)
 def _listed_reply(post: str, entry: object, line: int) -> Reply:
     if not isinstance(entry, dict):
         return Reply(post, text_field({"comment": entry}, "comment"), None, line)
-    fields = with_standard_names(with_plain_keys(entry.items()), POST_SYNONYMS)
+    fields = with_standard_names(with_lowercase_keys(entry.items()), POST_SYNONYMS)
     text = text_field(fields, _first_key(fields, entry, "text", "comment"))
     return Reply(post, text, sentiment_field(fields), line)
 
 
 def _first_key(fields: Mapping[str, object], written: Mapping[str, object], *names: str) -> str:
-    """The first of `names` in `fields`. An error lists the keys as they were `written`."""
+    """Return the first of `names` that is in `fields`. An error lists the keys of `written`."""
     for name in names:
         if name in fields:
             return name

@@ -22,23 +22,21 @@ POST_SYNONYMS = {
     "images": {"image", "图片", "圖片"},
     "sentiment": SYNONYMS["sentiment"],
 }
-
-
 MAX_POST_LENGTH = 50_000  # Reddit allows 40,000 characters
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """A comment on a post."""
+    """A Reply is one comment together with the post that it answers."""
 
     post: str
     text: str
     sentiment: int | str | None = None  # the label that the file carries: an index or a name
     line: int | None = field(default=None, compare=False, repr=False)
-    images: tuple[Path, ...] = ()  # of the post
+    images: tuple[Path, ...] = ()  # the post's image files
 
     def fault(self) -> str | None:
-        """Why a reply whose texts are already clean is left out, if it is."""
+        """Return the reason for skipping this reply, or None. Its texts must already be clean."""
         if not self.post:
             return "empty post"
         if not self.text:
@@ -50,13 +48,13 @@ class Reply:
 
 @dataclass
 class PostFile:
-    """A file's replies, and how many entries were left out for each reason."""
+    """A PostFile holds a file's replies, and counts the skipped entries by reason."""
 
     replies: list[Reply] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
 
     def add(self, reply: Reply) -> None:
-        """Keep a reply whose texts are already clean, or count why not."""
+        """Keep the reply, or count the reason for skipping it. Its texts must already be clean."""
         if fault := reply.fault():
             self.skipped[fault] += 1
         else:

@@ -1,19 +1,20 @@
-"""CSV, TSV and xlsx as rows of text, for timed comments and posts alike."""
+"""This package reads CSV, TSV and xlsx files as rows of text, for timed comments and for posts."""
 
 from pathlib import Path
 
 from kibitz.errors import InputError
 from kibitz.formats.sheets import delimited
-from kibitz.formats.sheets.table import HeaderTest, HoursAndMinutes, Row, Table
+from kibitz.formats.sheets.sheet import HeaderTest, HoursAndMinutes, Row, Sheet
 from kibitz.formats.textfile import decode, read_bytes
 
-__all__ = ["SUFFIXES", "HoursAndMinutes", "Row", "Table", "read_table"]
+__all__ = ["SUFFIXES", "HoursAndMinutes", "Row", "Sheet", "Table", "read_table"]
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
+Table = Sheet  # this name is public too
 
 
-def read_table(path: Path, is_header: HeaderTest) -> Table:
-    """A file's table, whatever its suffix. The header shows the delimiter, or the sheet."""
+def read_table(path: Path, is_header: HeaderTest) -> Sheet:
+    """Read a sheet, whatever its suffix. `is_header` picks the header, delimiter and sheet."""
     data = read_bytes(path)
     if data.startswith(b"PK\x03\x04"):
         from kibitz.formats.sheets import workbook  # openpyxl is slow to import

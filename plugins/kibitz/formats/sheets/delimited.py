@@ -1,4 +1,4 @@
-"""CSV and TSV. Between tabs, a quote is text from a script and syntax from a spreadsheet."""
+"""This module parses CSV and TSV text, and detects its delimiter and its use of quotes."""
 
 import csv
 import io
@@ -8,35 +8,37 @@ from itertools import islice
 from pathlib import Path
 
 from kibitz.errors import InputError
-from kibitz.formats.sheets.table import MAX_TITLE_ROWS, HeaderTest, Row, Table
-from kibitz.formats.wrong_file_hints import wrong_kind
+from kibitz.formats.sheets.sheet import MAX_TITLE_ROWS, HeaderTest, Row, Sheet
+from kibitz.formats.wrong_file_hints import wrong_format_error
 
 _DELIMITERS = "\t,;|，"
 _QUOTED_FIELD = re.compile(r'(?<![^\t\n])"([^"]*(?:""[^"]*)*)"(?![^\t\n])')
 _FILLED_FIELD = re.compile(r"[^\t\n]+")
 _NEEDS_QUOTES = re.compile(r'["\t\n,]')  # Excel quotes a comma even between tabs
 # Joining files leaves byte-order marks before quotes, and Python 3.10's csv refuses NUL.
-_STRAY = re.compile("[\ufeff\x1a\x00]")
-_EXCEL_HINT = re.compile(r'\A"?sep=(.)"?$', re.MULTILINE)
-_NO_TABLE = re.compile(r'\s*(?:\[?\s*\{\s*"\w+"\s*:|<\?xml|<!doctype|<html)', re.IGNORECASE)
-_LONGEST_HEADER = 10_000
+_STRAY_CHARACTERS = re.compile("[\ufeff\x1a\x00]")
+_SEP_LINE = re.compile(r'\A"?sep=(.)"?$', re.MULTILINE)
+_JSON_OR_MARKUP = re.compile(r'\s*(?:\[?\s*\{\s*"\w+"\s*:|<\?xml|<!doctype|<html)', re.IGNORECASE)
+_MAX_HEADER_LENGTH = 10_000
 
 
-def parse(text: str, path: Path, is_header: HeaderTest) -> Table:
-    text = io.StringIO(_STRAY.sub("", text), newline=None).read()
-    if _NO_TABLE.match(text):
-        raise wrong_kind(path, text, "a table")
-    hint = _EXCEL_HINT.match(text)
+def parse(text: str, path: Path, is_header: HeaderTest) -> Sheet:
+    text = io.StringIO(_STRAY_CHARACTERS.sub("", text), newline=None).read()
+    if _JSON_OR_MARKUP.match(text):
+        raise wrong_format_error(path, text, "a table")
+    hint = _SEP_LINE.match(text)
     lines = text[hint.end() if hint else 0 :].split("\n")
-    delimiter = hint[1] if hint and hint[1] in _DELIMITERS else _delimiter(lines, path, is_header)
-    if delimiter == "\t" and not _quotes_are_syntax(text):
-        return Table.of((Row(n, line.split("\t")) for n, line in enumerate(lines, 1)), is_header)
-    return Table.of(_quoted_rows(lines, delimiter, path), is_header)
+    delimiter = (
+        hint[1] if hint and hint[1] in _DELIMITERS else _detect_delimiter(lines, path, is_header)
+    )
+    if delimiter == "\t" and not _uses_csv_quoting(text):
+        return Sheet.of((Row(n, line.split("\t")) for n, line in enumerate(lines, 1)), is_header)
+    return Sheet.of(_quoted_rows(lines, delimiter, path), is_header)
 
 
-def _delimiter(lines: list[str], path: Path, is_header: HeaderTest) -> str:
-    """The one that gives a header; or else the suffix's, unless it is rarer than another."""
-    filled = (line[:_LONGEST_HEADER] for line in lines if line.strip(f" {_DELIMITERS}"))
+def _detect_delimiter(lines: list[str], path: Path, is_header: HeaderTest) -> str:
+    """Return the delimiter that gives a header, else a tab for `.tsv`, else the commonest one."""
+    filled = (line[:_MAX_HEADER_LENGTH] for line in lines if line.strip(f" {_DELIMITERS}"))
     top = list(islice(filled, MAX_TITLE_ROWS + 1))
     for line in top:
         for delimiter in _DELIMITERS:
@@ -47,13 +49,16 @@ def _delimiter(lines: list[str], path: Path, is_header: HeaderTest) -> str:
     return max("\t,;", key=lambda each: (sum(each in line for line in top), each == "\t"))
 
 
-def _quotes_are_syntax(text: str) -> bool:
-    """Spreadsheets leave no quote outside a quoted field, and quote for a reason or throughout."""
+def _uses_csv_quoting(text: str) -> bool:
+    """Return whether a TSV's quotes enclose cells (from a spreadsheet) or are text (a script).
+
+    A spreadsheet leaves no quote outside a quoted cell. It quotes all cells, or those that need it.
+    """
     quoted = _QUOTED_FIELD.findall(text)
     if not quoted or '"' in _QUOTED_FIELD.sub("", text):
         return False
-    throughout = 2 * len(quoted) > len(_FILLED_FIELD.findall(text))
-    return throughout or any(map(_NEEDS_QUOTES.search, quoted))
+    mostly_quoted = 2 * len(quoted) > len(_FILLED_FIELD.findall(text))
+    return mostly_quoted or any(map(_NEEDS_QUOTES.search, quoted))
 
 
 def _quoted_rows(lines: list[str], delimiter: str, path: Path) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""xlsx workbooks. openpyxl parses through defusedxml, which refuses entities."""
+"""This module reads xlsx workbooks. openpyxl parses with defusedxml, which refuses XML entities."""
 
 import io
 import warnings
@@ -13,38 +13,38 @@ from defusedxml import DefusedXmlException
 
 from kibitz.errors import InputError
 from kibitz.formats import textfile
-from kibitz.formats.sheets.table import HeaderTest, HoursAndMinutes, Row, Table
+from kibitz.formats.sheets.sheet import HeaderTest, HoursAndMinutes, Row, Sheet
 
-MAX_CELLS = 10_000_000  # with the gaps, which take no room in the file
+MAX_CELLS = 10_000_000  # this counts empty cells too, which take no room in the file
 
 
-def parse(data: bytes, path: Path, is_header: HeaderTest) -> Table:
-    """The one visible sheet that has a header, or else the first that has anything."""
-    tables = {name: Table.of(rows, is_header) for name, rows in _sheets(data, path).items()}
-    filled = [table for table in tables.values() if table.header or table.rows]
-    headed = [name for name, table in tables.items() if table.header and table.rows]
-    if len(headed) > 1:
-        problem = f"has comments on the sheets {headed[0]!r} and {headed[1]!r}"
+def parse(data: bytes, path: Path, is_header: HeaderTest) -> Sheet:
+    """Return the one visible sheet that has a header, or else the first that is not empty."""
+    sheets = {name: Sheet.of(rows, is_header) for name, rows in _load_sheets(data, path).items()}
+    non_empty = [sheet for sheet in sheets.values() if sheet.header or sheet.rows]
+    with_header = [name for name, sheet in sheets.items() if sheet.header and sheet.rows]
+    if len(with_header) > 1:
+        problem = f"has comments on the sheets {with_header[0]!r} and {with_header[1]!r}"
         raise InputError(path, f"{problem}; save each sheet as a file of its own")
-    if not filled:
-        return Table.of([], is_header)
-    table = tables[headed[0]] if headed else max(filled, key=lambda each: bool(each.header))
-    if len(filled) > 1:
-        table.skipped["other sheet"] = len(filled) - 1
-    return table
+    if not non_empty:
+        return Sheet.of([], is_header)
+    sheet = sheets[with_header[0]] if with_header else max(non_empty, key=lambda s: bool(s.header))
+    if len(non_empty) > 1:
+        sheet.skipped["other sheet"] = len(non_empty) - 1
+    return sheet
 
 
-def _sheets(data: bytes, path: Path) -> dict[str, list[Row]]:
+def _load_sheets(data: bytes, path: Path) -> dict[str, list[Row]]:
     try:
-        # zipfile unpacks no more than a member declares.
+        # The declared sizes can be trusted, because zipfile unpacks no more than they say.
         members = zipfile.ZipFile(io.BytesIO(data)).infolist()
         textfile.check_size(sum(member.file_size for member in members), path)
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about styles and extensions
+            warnings.simplefilter("ignore")  # openpyxl warns about styles and extensions
             return _read_sheets(data, path)
     except InputError:
         raise
-    except Exception as error:  # openpyxl passes on whatever damage happens to raise
+    except Exception as error:  # a damaged file can make openpyxl raise nearly anything
         if isinstance(error.__cause__ or error, DefusedXmlException):
             raise InputError(path, "declares an entity, and those are never expanded") from error
         raise InputError(path, "is damaged or not a workbook; save it again as .xlsx") from error
@@ -54,14 +54,14 @@ def _read_sheets(data: bytes, path: Path) -> dict[str, list[Row]]:
     sheets: dict[str, list[Row]] = {}
     formulas: dict[tuple[str, int], list[int]] = {}
     for name, line, cells in _rows(data, path, results=False):
-        sheets.setdefault(name, []).append(Row(line, [_text(cell) for cell in cells]))
-        if places := [at for at, cell in enumerate(cells) if cell.data_type == "f"]:
-            formulas[name, line] = places
+        sheets.setdefault(name, []).append(Row(line, [_cell_text(cell) for cell in cells]))
+        if columns := [column for column, cell in enumerate(cells) if cell.data_type == "f"]:
+            formulas[name, line] = columns
     # A comment such as `=。=` is stored as a formula with no result, and stays as typed.
     for name, line, cells in _rows(data, path, results=True) if formulas else ():
-        for at in formulas.get((name, line), ()):
-            if cells[at].value is not None and cells[at].data_type != "e":
-                sheets[name][line - 1].cells[at] = _text(cells[at])
+        for column in formulas.get((name, line), ()):
+            if cells[column].value is not None and cells[column].data_type != "e":
+                sheets[name][line - 1].cells[column] = _cell_text(cells[column])
     for rows in sheets.values():  # rows are stored without their last, empty cells
         rows[:] = [row for row in rows if any(row.cells)]
         width = max((len(row.cells) for row in rows), default=0)
@@ -90,7 +90,7 @@ def _check_cells(count: int, path: Path) -> None:
         raise InputError(path, f"spans more than {MAX_CELLS:,} cells; split it, or save it as CSV")
 
 
-def _text(cell: Any) -> str:
+def _cell_text(cell: Any) -> str:
     value = cell.value
     if isinstance(value, time):
         value = datetime.combine(datetime.min, value) - datetime.min

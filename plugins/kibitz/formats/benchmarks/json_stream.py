@@ -1,4 +1,4 @@
-"""The objects of a JSON Lines file or of a JSON array, one at a time: the files are gigabytes."""
+"""This module streams the objects of a JSON array or JSON Lines file, which may be gigabytes."""
 
 import gzip
 import json
@@ -10,25 +10,24 @@ from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
 from kibitz.errors import InputError
-from kibitz.formats.jsonl import with_plain_keys
+from kibitz.formats.jsonl import DECODER, with_lowercase_keys
 
 MAX_RECORD_LENGTH = 2**24  # in characters; a record with 100 candidates has a few thousand
 
-_CHUNK = 2**20
-_BETWEEN = re.compile(r"[\s,\ufeff\x1a]*")  # joined files leave byte-order marks and Ctrl-Z
-_DECODER = json.JSONDecoder(strict=False)
+_CHUNK_LENGTH = 2**20
+_GAP = re.compile(r"[\s,\ufeff\x1a]*")  # joined files leave byte-order marks and Ctrl-Z
 
 Parsed = TypeVar("Parsed")
 
 
 def read_objects(path: Path, parse: Callable[[dict[str, Any], int], Parsed]) -> Iterator[Parsed]:
-    """`parse` of each object, with keys in lower case, and its line. It may raise ValueError."""
-    number = 1  # an array often has all of its records on one line
+    """Yield `parse(object, line)`, with keys in lower case. Its ValueError becomes InputError."""
+    number = 1  # errors give this too, because an array often has all its records on one line
     try:
         with _open(path) as file:
             scanner = _Scanner(file)
             for row in scanner.objects():
-                yield parse(with_plain_keys(row.items()), scanner.line)
+                yield parse(with_lowercase_keys(row.items()), scanner.line)
                 number += 1
     except UnicodeError as error:
         problem = f"is not UTF-8, at or after record {number:,}; save it as UTF-8"
@@ -51,7 +50,7 @@ def _open(path: Path) -> TextIO:
 
 class _Scanner:
     def __init__(self, file: TextIO) -> None:
-        self._file, self._text, self._at = file, "", 0
+        self._file, self._text, self._pos = file, "", 0
         self.line = 1
 
     def objects(self) -> Iterator[dict[str, Any]]:
@@ -59,43 +58,43 @@ class _Scanner:
         while first := self._next_character():
             if first == ("]" if in_array else "["):
                 in_array = not in_array
-                self._advance(self._at + 1)
+                self._advance(self._pos + 1)
             elif first == "{":
                 row, end = self._decode()
                 yield row
                 self._advance(end)
             else:
-                start = reprlib.repr(self._text[self._at : self._at + 24])
+                start = reprlib.repr(self._text[self._pos : self._pos + 24])
                 raise ValueError(f"starts with {start}, and not as a JSON object {{...}} does")
         if in_array:
             raise ValueError("the array has no closing ], so the file may be cut off")
 
     def _next_character(self) -> str:
         while True:
-            if gap := _BETWEEN.match(self._text, self._at):
+            if gap := _GAP.match(self._text, self._pos):
                 self._advance(gap.end())
-            if self._at < len(self._text) or not self._read_more():
-                return self._text[self._at : self._at + 1]
+            if self._pos < len(self._text) or not self._read_more():
+                return self._text[self._pos : self._pos + 1]
 
     def _decode(self) -> tuple[dict[str, Any], int]:
         while True:
             try:
-                return _DECODER.raw_decode(self._text, self._at)
+                return DECODER.raw_decode(self._text, self._pos)
             except RecursionError as error:
                 raise ValueError("is nested too deeply") from error
-            except json.JSONDecodeError as error:  # perhaps only because the chunk ends here
-                problem = f"is not JSON at its character {error.pos - self._at + 1} ({error.msg})"
-                if len(self._text) - self._at > MAX_RECORD_LENGTH:
+            except json.JSONDecodeError as error:  # the object may continue in the next chunk
+                problem = f"is not JSON at its character {error.pos - self._pos + 1} ({error.msg})"
+                if len(self._text) - self._pos > MAX_RECORD_LENGTH:
                     limit = f"{MAX_RECORD_LENGTH:,} characters"
                     raise ValueError(f"{problem}, or is longer than {limit}") from error
                 if not self._read_more():
                     raise ValueError(problem) from error
 
     def _advance(self, to: int) -> None:
-        self.line += self._text.count("\n", self._at, to)
-        self._at = to
+        self.line += self._text.count("\n", self._pos, to)
+        self._pos = to
 
     def _read_more(self) -> bool:
-        more = self._file.read(_CHUNK)
-        self._text, self._at = self._text[self._at :] + more, 0
+        more = self._file.read(_CHUNK_LENGTH)
+        self._text, self._pos = self._text[self._pos :] + more, 0
         return bool(more)

@@ -1,4 +1,4 @@
-"""The records that every kind of sheet reads into."""
+"""This module defines the records that CSV, TSV and xlsx files are all read into."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -12,14 +12,17 @@ HeaderTest = Callable[[Sequence[str]], bool]
 
 
 class HoursAndMinutes(str):
-    """A cell shown as 1:23, which a spreadsheet takes for hours and a person may not have meant."""
+    """This marks a cell stored as h:mm, such as 1:23. Its author may have meant m:ss."""
 
 
 class Row(NamedTuple):
+    """A Row holds the cells of one row as text, and the line of the file on which it starts."""
+
     line: int
     cells: list[str]
 
     def filled(self) -> int:
+        """Return the number of cells that are not blank."""
         return sum(bool(clean_text(cell)) for cell in self.cells)
 
     def check_fits(self, header: "Row") -> None:
@@ -31,14 +34,16 @@ class Row(NamedTuple):
             )
 
 
-class Table(NamedTuple):
-    titles: list[Row]  # above the header
+class Sheet(NamedTuple):
+    """A Sheet holds a file's rows, split at the header. Without one, all are in `rows`."""
+
+    titles: list[Row]  # the rows above the header
     header: Row | None
     rows: list[Row]
     skipped: Counter[str]
 
     @classmethod
-    def of(cls, every_row: Iterable[Row], is_header: HeaderTest) -> "Table":
+    def of(cls, every_row: Iterable[Row], is_header: HeaderTest) -> "Sheet":
         """Drop the empty rows, and split the others at the header."""
         rows = [row for row in every_row if any(map(clean_text, row.cells))]
         for index, row in enumerate(rows[: MAX_TITLE_ROWS + 1]):

@@ -1,17 +1,18 @@
-"""Posts in CSV, TSV and xlsx: a post and one comment in each row."""
+"""This module reads posts from CSV, TSV and xlsx files. A row holds a post and one comment."""
 
 import reprlib
 from collections.abc import Sequence
 from pathlib import Path
 
 from kibitz.errors import InputError
+from kibitz.formats.columns import Columns
 from kibitz.formats.comment import clean_text
-from kibitz.formats.fields import Columns, sentiment_field, text_field
+from kibitz.formats.fields import sentiment_field, text_field
 from kibitz.formats.posts.reply import POST_SYNONYMS, PostFile, Reply, image_paths
-from kibitz.formats.sheets import Row, Table, read_table
+from kibitz.formats.sheets import Row, Sheet, read_table
 
-# The fields that can be the post and its comment, the likeliest first. Beside a text, "comments"
-# is often their number.
+# These pairs of fields can be the post and its comment, the likeliest first. "comments" comes late,
+# because beside a text column it often holds the number of comments.
 _PAIRS = (
     ("post", "comment"),
     ("post", "text"),
@@ -33,48 +34,46 @@ class _PostColumns(Columns):
 
 def read(path: Path, post_column: str | None, text_column: str | None) -> PostFile:
     columns = _PostColumns(POST_SYNONYMS, {"post": post_column, "comment": text_column})
-    table = read_table(path, columns.is_header)
-    found, header = PostFile(skipped=table.skipped), table.header
+    sheet = read_table(path, columns.is_header)
+    result, header = PostFile(skipped=sheet.skipped), sheet.header
     if header is None:
-        for reply in _bare_pairs(table, columns, path):
-            found.add(reply)
-        return found
-    for title in table.titles:
-        if title.filled() > 1:
-            found.skipped["above the header"] += 1
-    for row in table.rows:
+        for reply in _read_without_header(sheet, columns, path):
+            result.add(reply)
+        return result
+    result.skipped.update("above the header" for row in sheet.titles if row.filled() > 1)
+    for row in sheet.rows:
         if row.filled() == header.filled() and columns.is_header(row.cells):
-            header = row  # joined files bring a header each
+            header = row  # each of several joined files has its own header
             continue
         try:
-            found.add(_reply(row, header, columns, path))
+            result.add(_parse_row(row, header, columns, path))
         except ValueError as error:
             raise InputError(path, str(error), row.line) from error
-    return found
+    return result
 
 
-def _reply(row: Row, header: Row, columns: _PostColumns, path: Path) -> Reply:
+def _parse_row(row: Row, header: Row, columns: _PostColumns, path: Path) -> Reply:
     row.check_fits(header)
     if len(row.cells) == 1:
         raise ValueError(_column_problem(row.cells))
-    fields = columns.pick(header.cells, row.cells)
+    fields = columns.field_values(header.cells, row.cells)
     post, text = (text_field(fields, name) for name in columns.pair(header.cells) or ())
     if text.startswith(("['", '["')) and text.endswith(("']", '"]')):
         raise ValueError(f"{reprlib.repr(text)} is a list; give each comment a row of its own")
     return Reply(post, text, sentiment_field(fields), row.line, image_paths(fields, path.parent))
 
 
-def _bare_pairs(table: Table, columns: _PostColumns, path: Path) -> list[Reply]:
-    """Without a header there are two columns, and the post comes first."""
-    if not table.rows:
+def _read_without_header(sheet: Sheet, columns: _PostColumns, path: Path) -> list[Reply]:
+    """Read a sheet that has no header. It must have two columns, with the post first."""
+    if not sheet.rows:
         return []
-    line, first = table.rows[0]
+    line, first = sheet.rows[0]
     located = columns.locate(tuple(first))
     if columns.chosen:
         absent = next(f for f in (*columns.chosen, "post", "comment") if f not in located)
-        raise InputError(path, columns.missing(absent, first), line)
-    rows = _without_margins(table.rows)
-    numbered = rows[0].cells == ["0", "1"]  # as pandas heads columns without names
+        raise InputError(path, columns.describe_missing(absent, first), line)
+    rows = _without_empty_columns(sheet.rows)
+    numbered = rows[0].cells == ["0", "1"]  # pandas writes this header for unnamed columns
     if numbered or located.keys() & {"post", "comment", "comments", "text"}:
         problem = f"{reprlib.repr(first)} could be a header or a pair"
         raise InputError(path, f"{problem}; {_ADVICE}", line)
@@ -84,9 +83,9 @@ def _bare_pairs(table: Table, columns: _PostColumns, path: Path) -> list[Reply]:
     return [Reply(post, text, None, line) for line, (post, text) in rows]
 
 
-def _without_margins(table: list[Row]) -> list[Row]:
-    """Clean rows, less the empty columns that spreadsheets save around a table."""
-    rows = [Row(line, [clean_text(cell) for cell in cells]) for line, cells in table]
+def _without_empty_columns(raw_rows: list[Row]) -> list[Row]:
+    """Return cleaned rows, without the empty columns that spreadsheets save around a table."""
+    rows = [Row(line, [clean_text(cell) for cell in cells]) for line, cells in raw_rows]
     used = {column for row in rows for column, cell in enumerate(row.cells) if cell}
     if len(used) < 2:
         used |= {0, 1}

@@ -1,4 +1,4 @@
-"""The comment elements of an XML file, however broken it is.
+"""This module finds the comment elements of an XML file, even when the XML is malformed.
 
 Players show files that no XML parser accepts, and a recovering parser drops the text around a
 bare `<` or `&`. So this scans for one kind of element, builds no tree and expands no entity.
@@ -27,25 +27,27 @@ _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 
 
 class Element(NamedTuple):
+    """An Element holds the cleaned text and the attributes of one comment's XML element."""
+
     line: int
     text: str
-    attributes: dict[str, str]  # by names in lower case
-    version: str  # the major version that its file declares, which may be one of several joined
+    attributes: dict[str, str]  # the names are in lower case
+    version: str  # the major XML version declared last above it; joined files may declare several
 
 
-def elements(document: str, tag: str, path: Path, found: CommentFile) -> Iterator[Element]:
-    """Each whole `<tag>` that has text. The others are counted in `found`."""
-    line, counted, version = 1, 0, "1"
-    for token in _tokens(tag).finditer(document):
-        line += document.count("\n", counted, token.start())
-        counted = token.start()
+def scan_elements(document: str, tag: str, path: Path, result: CommentFile) -> Iterator[Element]:
+    """Yield each complete `<tag>` that has text. Count the others in `result.skipped`."""
+    line, counted_to, version = 1, 0, "1"
+    for token in _token_pattern(tag).finditer(document):
+        line += document.count("\n", counted_to, token.start())
+        counted_to = token.start()
         if token["attributes"] is not None:
             if token["cut"] is not None:
-                found.skipped[CUT_OFF] += 1
+                result.skipped[CUT_OFF] += 1
             elif text := clean_text(_unescape(token["text"] or "")):
                 yield Element(line, text, _attributes(token["attributes"]), version)
             else:
-                found.skipped["empty"] += 1
+                result.skipped["empty"] += 1
         elif token["version"]:
             version = token["version"]
         elif token["entity"]:
@@ -53,15 +55,15 @@ def elements(document: str, tag: str, path: Path, found: CommentFile) -> Iterato
         elif token["unclosed"] is not None:
             raise InputError(path, "has a <!-- that is never closed", line)
         elif token["broken"]:
-            if document.find(f"</{tag}>", counted) >= 0:
-                start = clean_text(document[counted : counted + 60])
+            if document.find(f"</{tag}>", counted_to) >= 0:
+                start = clean_text(document[counted_to : counted_to + 60])
                 raise InputError(path, f"has a malformed <{tag}> tag: {start}", line)
-            found.skipped[CUT_OFF] += 1
+            result.skipped[CUT_OFF] += 1
             return
 
 
 @cache
-def _tokens(tag: str) -> re.Pattern[str]:
+def _token_pattern(tag: str) -> re.Pattern[str]:
     # The scan is linear because no branch reads far and then gives up quietly: an unclosed comment
     # or element runs to the end of the file, and a start tag that does not match ends the scan.
     return re.compile(

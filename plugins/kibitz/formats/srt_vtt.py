@@ -1,0 +1,133 @@
+"""This module reads and writes SRT (SubRip) and WebVTT subtitles, which are both lists of cues."""
+
+import html
+import io
+import re
+import reprlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from kibitz.errors import InputError
+from kibitz.formats.comment import Comment, CommentFile, clean_text
+from kibitz.formats.textfile import read_text
+from kibitz.formats.times import format_time, parse_time
+from kibitz.formats.wrong_file_hints import wrong_format_error
+
+_SECONDS_SHOWN = 4
+_TIMING = re.compile(r"(-?\d[\d:.,]{2,30})\s*(?:-->\s*-?\d+:\d|->\s*\d+:\d\d:\d\d[.,]\d)")
+_BROKEN_TIMING = re.compile(r"\S*\d:\d\d:\S* *-->|\S* *--> *\d+:\d\d[:.]")
+_ENTITY = re.compile(r"&#?\w{1,30};")
+
+_SRT_GENERATED = '<font color="#00ffff" class="generated">'
+_SRT_STYLING = re.compile(r"</?(?:[bius]|font(?:\s[^<>]*)?)>|\{\\[^{}]*\}", re.IGNORECASE)
+_SRT_BREAK = re.compile(r"<br ?/?>|\\[Nh]")
+# SRT has no escapes, so an invisible word joiner (U+2060) breaks up text that looks like markup.
+_SRT_SPECIAL = "[<{\\\\]|&(?=\u2060*#?\\w+;)|-(?=\u2060*>)"
+_SRT_TO_ESCAPE = re.compile(f"({_SRT_SPECIAL})")
+_SRT_ESCAPED = re.compile(f"({_SRT_SPECIAL})\u2060")
+
+_VTT_GENERATED = "<c.generated.cyan>"
+_VTT_STYLING = re.compile(
+    r"<rt>[^<]*</rt>|</?(?:[cibuv]|lang|ruby|rt|font)(?:[.\s][^<>]*)?>|<\d+:[\d:.]+>"
+)
+_VTT_NOT_A_CUE = re.compile(r"\s*(?:NOTE|STYLE|REGION|WEBVTT)\b")
+# Players that convert cues to ASS would read these characters as markup.
+_VTT_ESCAPES = str.maketrans({"{": "&#123;", "\\": "&#92;"})
+
+
+class Cue(NamedTuple):
+    """A Cue is one subtitle: a timing line, and the text below it."""
+
+    line: int
+    time: float
+    blocks: list[list[str]]  # the lines up to the next timing line, split at blank lines
+
+
+def read_srt(path: Path) -> CommentFile:
+    text, result = read_text(path), CommentFile()
+    cues = _parse_cues(text, path)
+    if not cues and text.strip():
+        raise wrong_format_error(path, text, "SRT")
+    for cue in cues:
+        lines = [line for block in cue.blocks for line in block]
+        # Drop the next cue's number. Unlike a comment such as 2333, it has no blank line after it.
+        if cue is not cues[-1] and cue.blocks[-1] and lines[-1].strip().isdecimal():
+            lines.pop()
+        source = " ".join(lines)
+        plain = _resolve_entities(_SRT_BREAK.sub(" ", _SRT_STYLING.sub("", source)))
+        plain = clean_text(_SRT_ESCAPED.sub(r"\1", plain))
+        result.add(Comment(cue.time, plain, generated=_SRT_GENERATED in source, line=cue.line))
+    return result
+
+
+def render_srt(comments: Iterable[Comment]) -> bytes:
+    cues = []
+    for number, (timing, comment) in enumerate(_timing_lines(comments, ","), 1):
+        text = _SRT_TO_ESCAPE.sub("\\1\u2060", comment.text)
+        if comment.generated:
+            text = f"{_SRT_GENERATED}{text}</font>"
+        cues.append(f"{number}\n{timing}\n{text}\n\n")
+    return "".join(cues).encode()
+
+
+def read_vtt(path: Path) -> CommentFile:
+    text, result = read_text(path), CommentFile()
+    cues = _parse_cues(text, path)
+    if not cues and not text.lstrip().startswith("WEBVTT"):
+        raise wrong_format_error(path, text, "WebVTT")
+    for cue in cues:
+        source = " ".join(_vtt_text_lines(cue, is_last=cue is cues[-1]))
+        plain = clean_text(_resolve_entities(_VTT_STYLING.sub("", source)))
+        result.add(Comment(cue.time, plain, generated="<c.generated" in source, line=cue.line))
+    return result
+
+
+def render_vtt(comments: Iterable[Comment]) -> bytes:
+    blocks = ["WEBVTT"]
+    for timing, comment in _timing_lines(comments, "."):
+        text = html.escape(comment.text, quote=False).translate(_VTT_ESCAPES)
+        blocks.append(
+            f"{timing}\n{_VTT_GENERATED}{text}</c>" if comment.generated else f"{timing}\n{text}"
+        )
+    return "".join(f"{block}\n\n" for block in blocks).encode()
+
+
+def _vtt_text_lines(cue: Cue, *, is_last: bool) -> list[str]:
+    """Return a cue's lines, without notes and without the next cue's identifier at their end."""
+    lines, *later = cue.blocks
+    later = later if is_last else later[:-1]
+    return lines + [line for b in later if b and not _VTT_NOT_A_CUE.match(b[0]) for line in b]
+
+
+def _parse_cues(text: str, path: Path) -> list[Cue]:
+    cues: list[Cue] = []
+    for line, source in enumerate(io.StringIO(text, newline=None), 1):
+        if source.startswith("\ufeff") and cues:  # a joined file starts here
+            cues[-1].blocks.append([])
+        source = source.rstrip("\n").strip("\ufeff\x1a\x00")
+        if timing := _TIMING.match(source.strip()):
+            try:
+                cues.append(Cue(line, parse_time(timing[1]), [[]]))
+            except ValueError as error:
+                raise InputError(path, str(error), line) from error
+        elif _BROKEN_TIMING.match(source.strip()[:80]):
+            problem = f"{reprlib.repr(source)} is not a timing like 00:01:23,500 --> 00:01:27,500"
+            raise InputError(path, problem, line)
+        elif cues and source.strip():
+            cues[-1].blocks[-1].append(source)
+        elif cues and (cues[-1].blocks[-1] or len(cues[-1].blocks) == 1):
+            cues[-1].blocks.append([])
+    return cues
+
+
+def _resolve_entities(text: str) -> str:
+    """Resolve entities that end in `;`. `html.unescape` alone would turn `a&copy` into `a©`."""
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+
+
+def _timing_lines(comments: Iterable[Comment], separator: str) -> Iterator[tuple[str, Comment]]:
+    """Yield each comment with its timing line. Players require them in order of time."""
+    for comment in sorted(comments, key=lambda comment: comment.time):
+        start, end = (format_time(comment.time + t, 3).zfill(12) for t in (0, _SECONDS_SHOWN))
+        yield f"{start} --> {end}".replace(".", separator), comment
