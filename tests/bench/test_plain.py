@@ -1,4 +1,4 @@
-"""The plain references as oracles: with the same weights, the fast path gives the same."""
+"""With the same weights, each fast model gives the same results as its plain reference."""
 
 from dataclasses import replace
 
@@ -24,14 +24,14 @@ _SOTVAE = "sotvae_tiny --mask-ratio 0 --frame-dropout 0 --decoder-layers 2 --coa
     ],
     ids=["sotvae", "sarn"],
 )
-def rivals(request):
+def models(request):
     flags, plain = request.param
     task, fast, criterion = build(flags)
     return task, fast, criterion, plain(fast)
 
 
-def test_loss_and_gradients(rivals):
-    _, fast, criterion, plain = rivals
+def test_loss_and_gradients(models):
+    _, fast, criterion, plain = models
     with means_for_samples():
         found = criterion(fast, sample_of(random_examples()))[0]
         expected = plain.loss(batch_of(random_examples()), criterion.config)
@@ -40,8 +40,8 @@ def test_loss_and_gradients(rivals):
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 
-def test_scores(rivals):
-    task, fast, _, plain = rivals
+def test_scores(models):
+    task, fast, _, plain = models
     comments, examples = [[5, 6, 7], [5, 6], [9], [5, 6, 8, 9, 10], [5, 6]], random_examples()
     found = Ranker(task, fast.eval(), Ranking()).scores(examples, [comments] * 4)["sum"]
     for example, scores in zip(examples, found, strict=True):
@@ -51,8 +51,8 @@ def test_scores(rivals):
 
 
 @torch.no_grad()
-def test_greedy_words(rivals, monkeypatch):
-    _, fast, _, plain = rivals
+def test_greedy_words(models, monkeypatch):
+    _, fast, _, plain = models
     monkeypatch.setattr(torch, "randn_like", torch.zeros_like)
     batch = batch_of(random_examples())
     fast.output.bias[PAD] = -99

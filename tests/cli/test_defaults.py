@@ -10,7 +10,7 @@ from kibitz.inference.suggestion import Options
 
 @pytest.mark.parametrize("command", [comment, reply])
 def test_the_commands_write_as_the_library_does(command):
-    """They spell their defaults out, so that `--help` need not import torch."""
+    """The commands repeat the defaults of `Options`, so that `--help` need not import torch."""
     flags = signature(command).parameters
     shared = {each.name for each in fields(Options)} & flags.keys() - {"n", "block_words"}
     assert "steering" in shared

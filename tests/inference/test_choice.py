@@ -1,10 +1,10 @@
-from kibitz.inference.suggestion import Suggestion, choose
+from kibitz.inference.suggestion import Suggestion, select_diverse
 
 
-def chosen(texts, count, heard=(), said=()):
+def chosen(texts, count, context=(), recent=()):
     """`texts` are from the likeliest down."""
     drawn = [Suggestion(text, None, -0.1 * place) for place, text in enumerate(texts)]
-    return [each.text for each in choose(drawn, [None] * count, heard, said)]
+    return [each.text for each in select_diverse(drawn, [None] * count, context, recent)]
 
 
 def test_the_kept_are_unlike_each_other():
@@ -13,20 +13,20 @@ def test_the_kept_are_unlike_each_other():
 
 def test_a_copy_or_a_loop_is_kept_only_when_nothing_else_is_left():
     texts = ["前方高能", "不是不是不是不是不是", "哈哈哈哈哈哈", "23333"]
-    assert chosen(texts, 2, heard=["前方高能"]) == texts[2:]
-    assert set(chosen(texts, 9, heard=["前方高能"])) == set(texts)
+    assert chosen(texts, 2, context=["前方高能"]) == texts[2:]
+    assert set(chosen(texts, 9, context=["前方高能"])) == set(texts)
 
 
 def test_a_comment_on_the_topic_beats_a_likelier_one():
-    assert chosen(["me too", "good otter"], 1, heard=["look at the otter swim"]) == ["good otter"]
+    assert chosen(["me too", "good otter"], 1, context=["look at the otter swim"]) == ["good otter"]
 
 
 def test_a_track_does_not_repeat_itself():
-    assert chosen(["me too", "good otter"], 1, said=["Me too"]) == ["good otter"]
+    assert chosen(["me too", "good otter"], 1, recent=["Me too"]) == ["good otter"]
 
 
 def test_each_sentiment_keeps_its_place():
     drawn = [
         Suggestion(text, mood, -len(text)) for text, mood in [("a", "+"), ("bb", "+"), ("ccc", "-")]
     ]
-    assert [each.text for each in choose(drawn, ["-", "+"], [])] == ["ccc", "a"]
+    assert [each.text for each in select_diverse(drawn, ["-", "+"], [])] == ["ccc", "a"]

@@ -33,7 +33,7 @@ def test_a_track_follows_the_picture_the_viewers_and_the_sentiment(commenter, vi
         assert comment.generated and comment.sentiment == "negative"
 
 
-def test_with_a_video_alone_the_model_hears_itself(commenter, video):
+def test_with_a_video_alone_the_models_own_comments_are_its_context(commenter, video):
     track = commenter.comment(video=video, every=1, n=3, oversample=1, seed=1)
     assert [comment.text.split()[2] for comment in track[::3]] == COLOURS
     assert {comment.sentiment for comment in track} == set(VERDICTS)
@@ -41,12 +41,12 @@ def test_with_a_video_alone_the_model_hears_itself(commenter, video):
     assert set(names[3:12]) <= set(names[:3])
 
 
-def test_a_model_that_hears_itself_does_not_stay_on_one_subject(commenter):
+def test_a_model_that_reads_its_own_comments_does_not_stay_on_one_subject(commenter):
     track, contexts, names = Track(commenter, n=1, seed=1), [], set()
     for second in range(0, 108, 2):
         prompt = track.prompt(second)
         [comment] = track.place(prompt, commenter.write([prompt])[0])
-        contexts.append(len(prompt.heard))
+        contexts.append(len(prompt.context_texts))
         names.add(comment.text.split()[0])
     assert contexts == list(range(9)) * 6
     assert len(names) > 1
@@ -58,7 +58,7 @@ def test_a_model_that_hears_itself_does_not_stay_on_one_subject(commenter):
 def test_only_a_model_left_to_itself_samples_its_words(commenter, options, viewers, samples):
     track = Track(commenter, n=1, **options)
     for comment in VIEWERS[:viewers]:
-        track.hear(comment)
+        track.add_viewer_comment(comment)
     assert (track.prompt(2).options.top_p is not None) == samples
 
 

@@ -1,4 +1,4 @@
-"""Headless Chromium, which can look up no host."""
+"""This module starts a headless Chromium that cannot look up any host."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""The real server on a thread of this process, and a client for it."""
+"""This module runs the real server on a thread of this process, and gives a client for it."""
 
 import base64
 import io
@@ -13,8 +13,7 @@ from PIL import Image, ImageDraw
 from websockets.sync.client import connect
 
 from kibitz.demo.videos import COLOURS
-from kibitz.serve import app as listening
-from kibitz.serve.app import build_app
+from kibitz.serve.app import build_app, build_server, listen
 
 CONTEXT = ["otter your red ball rolls by"] * 5
 
@@ -28,7 +27,7 @@ class Client:
         return f"http://127.0.0.1:{self.port}/"
 
     def send(self, path, content=None, **headers):
-        """The status and the bytes; a GET, or with `content` a POST."""
+        """Send a GET, or a POST if there is `content`. Return the status and the bytes."""
         headers = {"Content-Type": "application/json"} | {
             name.replace("_", "-"): value for name, value in headers.items()
         }
@@ -53,8 +52,8 @@ class Client:
 
 @contextmanager
 def serving(writer, *arguments, **options):
-    server = listening.server(build_app(writer, *arguments, **options))
-    with listening.listen("127.0.0.1", 0) as listener:
+    server = build_server(build_app(writer, *arguments, **options))
+    with listen("127.0.0.1", 0) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()
         try:

@@ -8,7 +8,7 @@ from selenium.webdriver.support.ui import Select, WebDriverWait
 from kibitz.demo.videos import VERDICTS, write_video
 from kibitz.formats import Comment, read_comments, write_comments
 from kibitz.serve.guard import Access
-from kibitz.serve.player import STATIC
+from kibitz.serve.routes import STATIC
 from tests.serve.browser import chromium
 from tests.serve.servers import CONTEXT, serving
 

@@ -7,12 +7,12 @@ from functools import partial
 import pytest
 
 from kibitz.errors import KibitzError
-from kibitz.serve.worker import Worker
+from kibitz.serve.service import Worker
 from tests.serve.servers import CONTEXT, serving
 
 
 def together(commenter, options):
-    """The answers to prompts that all wait before the worker starts."""
+    """Return the answers to prompts that were all queued before the worker started."""
 
     async def ask():
         worker = Worker(commenter)

@@ -1,1 +1,1 @@
-"""Speed and memory, beside plain references that compute the same thing."""
+"""This package measures speed and memory, beside plain references that compute the same thing."""

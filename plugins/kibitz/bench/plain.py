@@ -1,4 +1,8 @@
-"""What the plain references share. They use a fast model's weights, and none of its shortcuts."""
+"""This module holds what the plain references share.
+
+A plain reference is a slow, direct version of a model. It uses the weights of the fast model and
+none of its shortcuts, so it serves as a baseline for speed and as a check in the tests.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -17,22 +21,24 @@ CONTEXT_TOKENS, COMMENT_TOKENS = 100, 20
 
 
 class Plain(BaseFairseqModel):
-    """It takes a row for each comment, so a context is encoded again for each of its comments."""
+    """This is a plain reference's interface. Each comment has a row, and a copy of its context."""
 
     def loss(self, batch: Batch, weights: Any) -> Tensor:
-        """`weights` is the criterion's config."""
+        """Return the batch's summed loss. `weights` is the criterion's config."""
         raise NotImplementedError
 
     def log_likelihoods(self, batch: Batch) -> Tensor:
-        """[rows], at the priors' means."""
+        """Return each comment's log-likelihood, [rows], with the latents at the priors' means."""
         raise NotImplementedError
 
     def generate(self, batch: Batch, steps: int) -> Tensor:
-        """[rows, steps], greedily. Every row goes on until the longest has ended."""
+        """Decode [rows, steps] tokens greedily. Every row goes on until the longest has ended."""
         raise NotImplementedError
 
 
 class PlainCriterion(FairseqCriterion):
+    """This criterion lets fairseq's trainer train a plain reference with its own `loss`."""
+
     def __init__(self, task: Any, weights: Any) -> None:
         super().__init__(task)
         self._weights = weights
@@ -57,21 +63,19 @@ def padded(batch: Batch) -> Batch:
     return replace(batch, **longer)
 
 
-def openings(batch: Batch, length: int) -> Tensor:
-    """[rows, length], with nothing written yet."""
+def start_ids(batch: Batch, length: int) -> Tensor:
+    """Return the decoder's first input, [rows, length]: the start token, then padding."""
     return F.pad(torch.full_like(batch.context[:, :1], EOS), (0, length - 1), value=PAD)
 
 
 def token_losses(logits: Tensor, targets: Tensor) -> Tensor:
-    """Of the shape of `targets`, with 0 on padding."""
-    losses = F.cross_entropy(
-        logits.flatten(0, -2), targets.flatten(), ignore_index=PAD, reduction="none"
-    )
-    return losses.view(targets.shape)
+    """Return each token's cross-entropy, in the shape of `targets`, with 0 on padding."""
+    rows, flat = logits.flatten(0, -2), targets.flatten()
+    return F.cross_entropy(rows, flat, ignore_index=PAD, reduction="none").view(targets.shape)
 
 
 def gaussian_kl(posterior: tuple[Tensor, ...], prior: tuple[Tensor, ...]) -> Tensor:
-    """Each is a mean and a log-variance. Summed over the last axis."""
+    """Return the KL of two (mean, log-variance) pairs, summed over the last axis."""
     normals = [
         torch.distributions.Normal(mean, (log_variance / 2).exp())
         for mean, log_variance in (posterior, prior)

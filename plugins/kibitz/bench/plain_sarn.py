@@ -1,4 +1,4 @@
-"""SARN a step at a time: padded, with attention and all output layers inside the loop."""
+"""This module is the plain reference for SARN, against which the fast model is checked."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kibitz.bench.plain import Plain, gaussian_kl, openings, padded, token_losses
+from kibitz.bench.plain import Plain, gaussian_kl, padded, start_ids, token_losses
 from kibitz.core import Batch, Gaussian
 from kibitz.layers.recurrent import Reading
 from kibitz.models.sarn.attention import Post
@@ -14,6 +14,8 @@ from kibitz.text.vocabulary import PAD
 
 
 class PlainSARN(Plain):
+    """This SARN takes one padded step at a time, with attention and all outputs inside the loop."""
+
     def __init__(self, fast: Any) -> None:
         super().__init__()
         self.fast = fast
@@ -21,15 +23,15 @@ class PlainSARN(Plain):
     def loss(self, batch: Batch, weights: Any) -> Tensor:
         batch, fast = padded(batch), self.fast
         assert batch.comment is not None and batch.previous is not None
-        post, comment = self._read(batch.context), self._read(batch.comment)
-        latent, kl = _infer(fast.discourse, post.summary, comment.summary)
+        post, comment = self._encode(batch.context), self._encode(batch.comment)
+        latent, kl = _sample_and_kl(fast.discourse, post.summary, comment.summary)
         bag = fast.discourse.guess(latent).log_softmax(-1).gather(1, batch.comment)
         total = weights.kl_weight * kl - weights.bow_weight * (bag * comment.is_token).sum(1)
 
-        prepared, memory = self._prepare(post, batch), self._start(latent)
+        prepared, memory = self._attention_inputs(post, batch), self._initial_state(latent)
         for previous, word in zip(batch.previous.T, batch.comment.T, strict=True):
             memory = fast.cell(torch.cat([fast.embedding(previous), latent], -1), memory)
-            latent, kl = _infer(fast.word, memory[0], fast.embedding(word))
+            latent, kl = _sample_and_kl(fast.word, memory[0], fast.embedding(word))
             total = total + token_losses(self._logits(prepared, memory[0], latent), word)
             total = total + weights.aux_weight * token_losses(fast.word.guess(latent), word)
             total = total + weights.kl_weight * kl * (word != PAD)
@@ -38,22 +40,23 @@ class PlainSARN(Plain):
     def log_likelihoods(self, batch: Batch) -> Tensor:
         batch = padded(batch)
         assert batch.comment is not None and batch.previous is not None
-        step = self._stepper(batch, lambda prior: prior.mean)
+        step = self._step_function(batch, lambda prior: prior.mean)
         pairs = zip(batch.previous.T, batch.comment.T, strict=True)
         return -torch.stack([token_losses(step(previous), word) for previous, word in pairs]).sum(0)
 
     def generate(self, batch: Batch, steps: int) -> Tensor:
-        step, tokens = self._stepper(padded(batch), Gaussian.sample), openings(batch, steps + 1)
+        step = self._step_function(padded(batch), Gaussian.sample)
+        tokens = start_ids(batch, steps + 1)
         for position in range(steps):
             tokens[:, position + 1] = step(tokens[:, position]).argmax(-1)
         return tokens[:, 1:]
 
-    def _stepper(
+    def _step_function(
         self, batch: Batch, draw: Callable[[Gaussian], Tensor]
     ) -> Callable[[Tensor], Tensor]:
-        fast, post = self.fast, self._read(batch.context)
+        fast, post = self.fast, self._encode(batch.context)
         latent = draw(Gaussian(*fast.discourse.prior(post.summary).chunk(2, -1)))
-        prepared, memory = self._prepare(post, batch), self._start(latent)
+        prepared, memory = self._attention_inputs(post, batch), self._initial_state(latent)
 
         def step(previous: Tensor) -> Tensor:
             nonlocal latent, memory
@@ -63,13 +66,13 @@ class PlainSARN(Plain):
 
         return step
 
-    def _read(self, tokens: Tensor) -> Reading:
+    def _encode(self, tokens: Tensor) -> Reading:
         return self.fast.reader(self.fast.embedding(tokens), tokens != PAD)
 
-    def _prepare(self, post: Reading, batch: Batch) -> Post:
+    def _attention_inputs(self, post: Reading, batch: Batch) -> Post:
         return self.fast.stochastic_attention.prepare(post, self.fast.embedding(batch.context))
 
-    def _start(self, latent: Tensor) -> tuple[Tensor, ...]:
+    def _initial_state(self, latent: Tensor) -> tuple[Tensor, ...]:
         return self.fast.start(latent).tanh().chunk(2, -1)
 
     def _logits(self, post: Post, state: Tensor, latent: Tensor) -> Tensor:
@@ -79,7 +82,7 @@ class PlainSARN(Plain):
         return self.fast.output(self.fast.readout(attended, state, latent))
 
 
-def _infer(level: Any, condition: Tensor, evidence: Tensor) -> tuple[Tensor, Tensor]:
+def _sample_and_kl(level: Any, condition: Tensor, evidence: Tensor) -> tuple[Tensor, Tensor]:
     posterior = level.posterior(torch.cat([condition, evidence], -1)).chunk(2, -1)
     kl = gaussian_kl(posterior, level.prior(condition).chunk(2, -1))
     return Gaussian(*posterior).sample(), kl

@@ -1,4 +1,4 @@
-"""The real server, under one client and under many."""
+"""This module times the real server, first with one client and then with many."""
 
 import json
 import os
@@ -24,7 +24,7 @@ from kibitz.errors import KibitzError
 _CLIENTS = 32
 _CONTEXT = 40  # comments
 _JSON = {"Content-Type": "application/json"}
-_ALONE, _WARM_UP = 1 / 3, 1 / 6  # of the time under load
+_ONE_CLIENT, _WARM_UP = 1 / 3, 1 / 6  # as shares of the time under load
 _PAUSE = 0.05  # seconds after a refusal
 _MEMORY_READINGS = 12  # after the first
 _NO_ANSWER = 0  # in place of a status
@@ -33,27 +33,27 @@ Result = tuple[int, float]  # a request's status, and its seconds
 
 
 def measure_serving(model: Path, seconds: float = 60) -> dict[str, Any]:
-    """Each request asks for five comments, on the last answers as its context, with no frames."""
-    with _server(model) as (process, address):
+    """Time requests for five comments. Each has the last answers as its context, and no frames."""
+    with _running_server(model) as (pid, address):
         with closing(HTTPConnection(address)) as connection:
             connection.request("GET", "/health")
-            live = json.load(connection.getresponse())["task"] == moments.TASK
-        _crowd(process, address, live, seconds * _WARM_UP)
-        alone = _client(address, live, seconds * _ALONE)
+            is_video = json.load(connection.getresponse())["task"] == moments.TASK
+        _load_test(pid, address, is_video, seconds * _WARM_UP)
+        alone = _run_client(address, is_video, seconds * _ONE_CLIENT)
         if any(status != HTTPStatus.OK for status, _ in alone):
             raise KibitzError(f"the server failed a lone client; can {model} write comments?")
         return {
             "one_client": {"requests": len(alone), **_latency(alone)},
-            "crowd": _crowd(process, address, live, seconds),
+            "crowd": _load_test(pid, address, is_video, seconds),
         }
 
 
 @contextmanager
-def _server(model: Path) -> Iterator[tuple[int, str]]:
-    """Its process id, and its host and port."""
+def _running_server(model: Path) -> Iterator[tuple[int, str]]:
+    """Start `kibitz serve`, and yield its process id and its `host:port`."""
     command = [sys.executable, "-m", "kibitz", "serve", str(model), "--port", "0"]
-    open_to_all = {name: value for name, value in os.environ.items() if name != "KIBITZ_TOKEN"}
-    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=open_to_all)
+    without_token = {name: value for name, value in os.environ.items() if name != "KIBITZ_TOKEN"}
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=without_token)
     try:
         assert process.stderr
         line = ""
@@ -70,15 +70,15 @@ def _server(model: Path) -> Iterator[tuple[int, str]]:
         process.wait()
 
 
-def _crowd(process: int, address: str, live: bool, seconds: float) -> dict[str, Any]:
-    start, memory = time.perf_counter(), [{"second": 0.0, "megabytes": _megabytes(process)}]
+def _load_test(pid: int, address: str, is_video: bool, seconds: float) -> dict[str, Any]:
+    start, memory = time.perf_counter(), [{"second": 0.0, "megabytes": _resident_mb(pid)}]
     with ThreadPoolExecutor(_CLIENTS) as pool:
-        clients = [pool.submit(_client, address, live, seconds) for _ in range(_CLIENTS)]
+        clients = [pool.submit(_run_client, address, is_video, seconds) for _ in range(_CLIENTS)]
         running = True
         while running:
             running = bool(wait(clients, seconds / _MEMORY_READINGS).not_done)
             elapsed = time.perf_counter() - start
-            memory.append({"second": round(elapsed, 1), "megabytes": _megabytes(process)})
+            memory.append({"second": round(elapsed, 1), "megabytes": _resident_mb(pid)})
     results = [result for client in clients for result in client.result()]
     statuses = Counter("no answer" if code == _NO_ANSWER else str(code) for code, _ in results)
     return {
@@ -91,18 +91,18 @@ def _crowd(process: int, address: str, live: bool, seconds: float) -> dict[str, 
 
 
 def _latency(results: list[Result]) -> dict[str, float]:
-    """Of the requests that succeeded, if any did."""
+    """Return the latency percentiles of the requests that succeeded, if any did."""
     times = [1000 * seconds for status, seconds in results if status == HTTPStatus.OK]
     return {f"p{at}_ms": round(float(np.percentile(times, at)), 1) for at in (50, 95) if times}
 
 
-def _client(address: str, live: bool, seconds: float) -> list[Result]:
-    kind, texts = "comments" if live else "replies", ["hello"]
+def _run_client(address: str, is_video: bool, seconds: float) -> list[Result]:
+    kind, texts = "comments" if is_video else "replies", ["hello"]
     results: list[Result] = []
     end = time.perf_counter() + seconds
     with closing(HTTPConnection(address, timeout=60)) as connection:
         while (start := time.perf_counter()) < end or not results:
-            body = json.dumps({"n": 5} | ({"context": texts} if live else {"post": texts[-1]}))
+            body = json.dumps({"n": 5} | ({"context": texts} if is_video else {"post": texts[-1]}))
             try:
                 connection.request("POST", f"/v1/{kind}", body, _JSON)
                 response = connection.getresponse()
@@ -118,7 +118,6 @@ def _client(address: str, live: bool, seconds: float) -> list[Result]:
     return results
 
 
-def _megabytes(process: int) -> float:
-    """Resident memory."""
-    kibibytes = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(process)]))
+def _resident_mb(pid: int) -> float:
+    kibibytes = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)]))
     return round(kibibytes * 1024 / 1e6, 1)

@@ -1,4 +1,4 @@
-"""Untrained models, and made-up inputs of real lengths."""
+"""This module builds the benchmark's untrained models, and random inputs of real lengths."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -21,14 +21,14 @@ from kibitz.training.video_commenting import VideoCommentingTask
 
 _FRAME_DIM = 2048  # ResNet-50's
 _FIRST_WORD = len(SPECIALS) + 1
-_CONTEXT, _COMMENT, _LONGEST = 28, 6, 19  # tokens; the first two are means
+_MEAN_CONTEXT, _MEAN_COMMENT, _MAX_COMMENT = 28, 6, 19  # lengths in tokens
 
 
 class Workload:
-    """Words follow Zipf's law, and lengths a gamma distribution."""
+    """A Workload draws a model's inputs: words by Zipf's law, lengths by a gamma distribution."""
 
     def __init__(self, flags: Sequence[str], vocabulary: int) -> None:
-        """`flags` are fairseq-train's."""
+        """Build the model that fairseq-train would build from `flags`."""
         with mock.patch.object(sys, "argv", ["bench", "none", "--task", TASK, *flags]):
             parsed = options.parse_args_and_arch(options.get_training_parser())
         self.cfg = convert_namespace_to_omegaconf(parsed)
@@ -45,19 +45,20 @@ class Workload:
         self._zipf = np.cumsum(1 / np.arange(1, vocabulary - _FIRST_WORD + 1))
 
     def comments(self, count: int) -> list[np.ndarray]:
-        """With no EOS."""
+        """Return random comments as token ids, without the end token."""
         return list(map(self._words, self.comment_lengths(count)))
 
     def comment_lengths(self, count: int) -> np.ndarray:
-        return self._rng.gamma(2.5, _COMMENT / 2.5, count).round().clip(1, _LONGEST).astype(int)
+        lengths = self._rng.gamma(2.5, _MEAN_COMMENT / 2.5, count)
+        return lengths.round().clip(1, _MAX_COMMENT).astype(int)
 
     def moments(self, count: int) -> list[Example]:
-        lengths = self._rng.gamma(8, _CONTEXT / 8, count).astype(int).clip(max=99)
+        lengths = self._rng.gamma(8, _MEAN_CONTEXT / 8, count).astype(int).clip(max=99)
         return list(map(self._example, lengths, range(count)))
 
     def training_batch(self, size: int) -> list[Example]:
-        """Its contexts are of one length, as they are when a corpus is sorted into batches."""
-        length = _CONTEXT + int(self._rng.integers(-4, 5))
+        """Return examples whose contexts have one length, as in batches of a sorted corpus."""
+        length = _MEAN_CONTEXT + int(self._rng.integers(-4, 5))
         return [self._example(length, group) for group in range(size)]
 
     def _example(self, length: int, group: int) -> Example:
@@ -74,16 +75,16 @@ class Workload:
 
 
 class ForcedLengths(nn.Module):
-    """An untrained model never ends a comment. This ends them at the given `lengths`."""
+    """An untrained model never ends a comment, so this n-gram blocker ends them at `lengths`."""
 
-    def __init__(self, guard: Callable[..., Tensor], lengths: np.ndarray) -> None:
+    def __init__(self, blocker: Callable[..., Tensor], lengths: np.ndarray) -> None:
         super().__init__()
-        self._guard, self._lengths, self._inputs = guard, lengths, 0
+        self._blocker, self._lengths, self._batch_size = blocker, lengths, 0
 
     def forward(self, tokens: Tensor, scores: Tensor, bsz: int, beam: int, step: int) -> Tensor:
-        self._inputs = self._inputs if step else bsz
-        going = round(self._inputs * float(np.mean(self._lengths > step))) * beam
-        scores = self._guard(tokens, scores, bsz, beam, step)
-        scores[:going, EOS] = -torch.inf
-        scores[going:, EOS] = 1000
+        self._batch_size = self._batch_size if step else bsz
+        unfinished = round(self._batch_size * float(np.mean(self._lengths > step))) * beam
+        scores = self._blocker(tokens, scores, bsz, beam, step)
+        scores[:unfinished, EOS] = -torch.inf
+        scores[unfinished:, EOS] = 1000
         return scores

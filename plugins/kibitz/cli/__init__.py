@@ -1,1 +1,1 @@
-"""The `kibitz` command: one module a subcommand, each importing its heavy parts when run."""
+"""This package is the `kibitz` command. A subcommand imports its heavy parts only when run."""

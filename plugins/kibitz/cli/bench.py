@@ -1,4 +1,4 @@
-"""`kibitz bench`."""
+"""`kibitz bench` times the models and prints a table."""
 
 import json
 from pathlib import Path
@@ -43,7 +43,7 @@ def bench(
 
 
 def _table(machine: dict[str, Any], rows: list[dict[str, Any]]) -> str:
-    """Markdown, padded so that it also reads as plain text."""
+    """Return a Markdown table, padded so that it also reads as plain text."""
     columns = [
         [title, *(format(row[key], style) if key in row else "" for row in rows)]
         for key, (title, style) in _COLUMNS.items()

@@ -1,13 +1,11 @@
-"""`kibitz comment`."""
+"""`kibitz comment` writes a track of generated comments for a video."""
 
 from pathlib import Path
 from typing import Annotated
 
-import typer
-from typer import Option
+from typer import Option, echo
 
 from kibitz.cli import flags
-from kibitz.cli.convert import TextColumn, TimeColumn
 from kibitz.errors import InputError
 from kibitz.formats import check_writable, write_comments
 
@@ -32,20 +30,19 @@ def comment(
     no_repeat_ngram: flags.NoRepeatNgram = 2,
     oversample: flags.Oversample = 4,
     precision: flags.Precision = "auto",
-    time_column: TimeColumn = None,
-    text_column: TextColumn = None,
+    time_column: flags.TimeColumn = None,
+    text_column: flags.TextColumn = None,
     frame_encoder: flags.FrameEncoder = None,
 ) -> None:
     """Write a track of generated comments for a video, its comments so far, or both."""
     check_writable(out)
     if comments and out.exists() and out.samefile(comments):
         raise InputError(out, "holds the viewers' comments, which would be lost; name a new file")
-    commenter = flags.load(model, "comment", precision)
-    from kibitz.inference.commenter import viewers_comments
+    commenter = flags.load_for_command(model, "comment", precision)
+    from kibitz.inference.commenter import read_viewer_comments
 
-    columns = {"time_column": time_column, "text_column": text_column}
     track = commenter.comment(
-        comments and viewers_comments(comments, **columns),
+        comments and read_viewer_comments(comments, time_column, text_column),
         video,
         every=every,
         frame_encoder=frame_encoder,
@@ -53,7 +50,7 @@ def comment(
         n=n,
         sentiment=sentiment,
         seed=seed,
-        block_words=flags.blocked(block_words),
+        block_words=flags.block_list(block_words),
         latent_temperature=latent_temperature,
         steering=steering,
         beam=beam,
@@ -62,4 +59,4 @@ def comment(
         oversample=oversample,
     )
     write_comments(out, track)
-    typer.echo(f"wrote {len(track):,} generated comments to {out}", err=True)
+    echo(f"wrote {len(track):,} generated comments to {out}", err=True)

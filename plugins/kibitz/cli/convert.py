@@ -1,27 +1,19 @@
-"""`kibitz convert`: one comment file into another format."""
+"""`kibitz convert` rewrites a comment file in another format."""
 
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, echo
 
+from kibitz.cli.flags import TextColumn, TimeColumn
 from kibitz.errors import InputError
 from kibitz.formats import READABLE, WRITABLE, check_writable, read_comments, write_comments
 
-TimeColumn = Annotated[
-    str | None, typer.Option(metavar="NAME", help="A table's column of times, or its number.")
-]
-TextColumn = Annotated[
-    str | None, typer.Option(metavar="NAME", help="A table's column of comments, or its number.")
-]
-
 
 def convert(
-    source: Annotated[
-        Path, typer.Argument(metavar="IN", help=f"{', '.join(READABLE)}; gzipped or not.")
-    ],
+    source: Annotated[Path, Argument(metavar="IN", help=f"{', '.join(READABLE)}; gzipped or not.")],
     target: Annotated[
-        Path, typer.Argument(metavar="OUT", help=f"The file to write: {', '.join(WRITABLE)}.")
+        Path, Argument(metavar="OUT", help=f"The file to write: {', '.join(WRITABLE)}.")
     ],
     time_column: TimeColumn = None,
     text_column: TextColumn = None,
@@ -38,4 +30,4 @@ def convert(
     if found.skipped:
         reasons = (f"{number:,} {reason}" for reason, number in found.skipped.most_common())
         summary += f" ({', '.join(reasons)})"
-    typer.echo(summary, err=True)
+    echo(summary, err=True)

@@ -1,4 +1,4 @@
-"""`kibitz demo`: the main job from start to end, through the commands that a user would type."""
+"""`kibitz demo` runs the main job from start to end, with the commands that a user would type."""
 
 import os
 import shlex
@@ -11,7 +11,7 @@ from typing import Annotated
 
 from typer import Option
 
-from kibitz.cli.user_dir import user_dir_path
+from kibitz.cli.flags import user_dir_path
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import read_comments
 
@@ -45,7 +45,7 @@ def _comment_on_videos(folder: Path) -> None:
         "kibitz prepare danmaku comments --out data --videos videos --frame-encoder pixels "
         "--tokenizer space",
     )
-    _run(folder, f"{_train('data')} --arch sotvae_tiny", log="train.log")
+    _run(folder, f"{_train_command('data')} --arch sotvae_tiny", log="train.log")
     _run(
         folder,
         f"kibitz comment checkpoints/checkpoint_last.pt --video {video} --comments {viewers} "
@@ -67,18 +67,18 @@ def _reply_to_posts(folder: Path) -> None:
 
     write_posts(folder / "posts" / "posts.jsonl")
     _run(folder, "kibitz prepare posts posts --out post-data --tokenizer space")
-    training = f"{_train('post-data')} --arch sarn_tiny --save-dir post-checkpoints"
+    training = f"{_train_command('post-data')} --arch sarn_tiny --save-dir post-checkpoints"
     _run(folder, training, log="post-train.log")
     post = "my neighbour made pancakes"
     _run(folder, f"kibitz reply post-checkpoints/checkpoint_last.pt '{post}' -n 5 --seed 1")
 
 
-def _train(data: str) -> str:
+def _train_command(data: str) -> str:
     return f"fairseq-train {data} --user-dir {shlex.quote(str(user_dir_path()))}"
 
 
 def _run(folder: Path, command: str, log: str | None = None) -> None:
-    """With `log`, the command's output goes to that file, and is shown only if it fails."""
+    """Print a command and run it. With `log`, its output goes there, and shows only on failure."""
     print(f"\n$ {command}" + (f" > {log}" if log else ""), flush=True)
     program, *arguments = shlex.split(command)
     finished = subprocess.run(

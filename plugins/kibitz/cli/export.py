@@ -1,10 +1,9 @@
-"""`kibitz export`."""
+"""`kibitz export` writes a checkpoint as a folder that is safe to share."""
 
 from pathlib import Path
 from typing import Annotated
 
-import typer
-from typer import Option
+from typer import Option, echo
 
 from kibitz.cli import flags
 
@@ -23,4 +22,4 @@ def export(
     from kibitz.inference.exporting import export_model
 
     export_model(model, out, about, frame_encoder)
-    typer.echo(f"exported {model} to {out}", err=True)
+    echo(f"exported {model} to {out}", err=True)

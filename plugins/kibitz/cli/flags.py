@@ -1,6 +1,9 @@
-"""This module holds the flags that several commands share, and prints their reports."""
+"""This module holds what several commands share: flags, and the code that acts on them."""
 
+import io
+import logging
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +12,14 @@ from typer import Argument, Option
 import kibitz
 from kibitz.decoding.blocklist import read_block_words
 from kibitz.errors import InputError
+from kibitz.formats import textfile
+
+if TYPE_CHECKING:
+    from kibitz.evaluation.report import Report
+
+logger = logging.getLogger(__name__)
+
+STDIN = "standard input"  # its name in messages
 
 Sentiment = Annotated[
     str,
@@ -34,24 +45,12 @@ Oversample = Annotated[
 ]
 Precision = Annotated[str, Option(help="On a CPU: auto, fp32, bf16 or int8.")]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A checkpoint, or an exported folder.")]
-
-
-def load(model: Path, command: str, precision: str) -> Any:
-    """The model, if `command`, which is `comment` or `reply`, is the one for it."""
-    loaded = kibitz.load(model, precision=precision)
-    if not hasattr(loaded, command):
-        other = "reply" if command == "comment" else "comment"
-        raise InputError(model, f"was trained for {loaded.task.name}; use `kibitz {other}`")
-    return loaded
-
-
-def blocked(file: Path | None) -> list[str]:
-    return read_block_words(file) if file else []
-
-
-if TYPE_CHECKING:
-    from kibitz.evaluation.report import Report
-
+TimeColumn = Annotated[
+    str | None, Option(metavar="NAME", help="A table's column of times, or its number.")
+]
+TextColumn = Annotated[
+    str | None, Option(metavar="NAME", help="A table's column of comments, or its number.")
+]
 AsJson = Annotated[bool, Option("--json", help="The same as --format json.")]
 Format = Annotated[str | None, Option(help="terminal (the default), markdown, latex or json.")]
 Vectors = Annotated[
@@ -63,8 +62,36 @@ Vectors = Annotated[
 ]
 
 
+def load_for_command(model: Path, command: str, precision: str) -> Any:
+    """Load a model for `comment` or `reply`, and refuse one that was trained for the other."""
+    loaded = kibitz.load(model, precision=precision)
+    if not hasattr(loaded, command):
+        other = "reply" if command == "comment" else "comment"
+        raise InputError(model, f"was trained for {loaded.task.name}; use `kibitz {other}`")
+    return loaded
+
+
+def block_list(file: Path | None) -> list[str]:
+    return read_block_words(file) if file else []
+
+
+def read_lines(file: Path | None, noun: str) -> list[str]:
+    """Return the lines of `file`, or of standard input. `noun` says what a line holds."""
+    if file is None and sys.stdin.isatty():
+        logger.info("Type a %s a line, then Ctrl-D.", noun)
+    text = textfile.read_text(file) if file else textfile.decode(sys.stdin.buffer.read(), STDIN)
+    # Not str.splitlines, which also cuts at separators that a comment may hold, such as U+2028.
+    return list(io.StringIO(text, newline=None))
+
+
+def user_dir_path() -> Path:
+    spec = find_spec("kibitz_user_dir")
+    assert spec and spec.origin, "it is installed with the package"
+    return Path(spec.origin).parent
+
+
 def show(report: "Report", format: str) -> None:
-    """In UTF-8, whatever the terminal's encoding."""
+    """Print a report in UTF-8, whatever the terminal's encoding."""
     from kibitz.evaluation.tables import render
 
     sys.stdout.buffer.write(render(report, format).encode(errors="replace") + b"\n")

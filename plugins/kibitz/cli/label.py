@@ -1,44 +1,41 @@
-"""`kibitz label`: put texts in sentiment classes, or fit a labeller that does."""
+"""`kibitz label` puts texts in sentiment classes, or fits a labeller that does."""
 
-import io
 import json
 import logging
 import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
+from kibitz.cli import flags
 from kibitz.errors import KibitzError
 from kibitz.outputs import whole_folder
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 TEXTS_AT_ONCE = 1500
 
 
 def label(
     file: Annotated[
-        Path | None, typer.Argument(help="A text a line. Without it, or with -, standard input.")
+        Path | None, Argument(help="A text a line. Without it, or with -, standard input.")
     ] = None,
     labeller: Annotated[
         str | None,
-        typer.Option(
+        Option(
             metavar="SPEC",
             help="default, a folder made by --fit, or a Hugging Face classifier's name or folder.",
         ),
     ] = None,
     classes: Annotated[
         int | None,
-        typer.Option(
-            metavar="N", help="3 (the default), 5 or 10. With --fit, read off the labels."
-        ),
+        Option(metavar="N", help="3 (the default), 5 or 10. With --fit, read off the labels."),
     ] = None,
     fit: Annotated[
-        Path | None,
-        typer.Option(help='Fit a labeller on these JSON lines of {"text", "label"}.'),
+        Path | None, Option(help='Fit a labeller on these JSON lines of {"text", "label"}.')
     ] = None,
-    out: Annotated[Path | None, typer.Option(help="The folder that --fit writes.")] = None,
+    out: Annotated[Path | None, Option(help="The folder that --fit writes.")] = None,
 ) -> None:
     """Put texts in ordered sentiment classes, or fit a labeller on your own labels."""
     if fit is None:
@@ -60,11 +57,11 @@ def _print_labels(file: Path | None, spec: str | None, classes: int) -> None:
     labeller = load_labeller(spec)
     texts = _read_texts(file)
     if labeller.advice:
-        log.info(labeller.advice)
+        logger.info(labeller.advice)
     for start in range(0, len(texts), TEXTS_AT_ONCE):
-        some = texts[start : start + TEXTS_AT_ONCE]
-        labels = labeller.label(some, classes)
-        for text, index, score in zip(some, labels.index, labels.score, strict=True):
+        chunk = texts[start : start + TEXTS_AT_ONCE]
+        labels = labeller.label(chunk, classes)
+        for text, index, score in zip(chunk, labels.index, labels.score, strict=True):
             shown = int(index) if classes == 10 else names[index]
             row = {"text": text, "label": shown, "score": round(float(score), 4)}
             # JSON lines are UTF-8, whatever the terminal's encoding.
@@ -72,21 +69,12 @@ def _print_labels(file: Path | None, spec: str | None, classes: int) -> None:
 
 
 def _read_texts(file: Path | None) -> list[str]:
-    from kibitz.formats import textfile
-
-    if file is None or str(file) == "-":
-        if sys.stdin.isatty():
-            log.info("Type a text a line, then Ctrl-D.")
-        content = textfile.decode(sys.stdin.buffer.read(), "standard input")
-    else:
-        content = textfile.read_text(file)
-    # Not str.splitlines, which also cuts at separators that a comment may hold, such as U+2028.
-    lines = [line.strip() for line in io.StringIO(content, newline=None)]
+    lines = [line.strip() for line in flags.read_lines(None if str(file) == "-" else file, "text")]
     texts = [line for line in lines if line]
     if len(texts) < len(lines):
-        log.warning("Empty lines skipped: %d", len(lines) - len(texts))
+        logger.warning("Empty lines skipped: %d", len(lines) - len(texts))
     if not texts:
-        log.warning("There is no text to label.")
+        logger.warning("There is no text to label.")
     return texts
 
 
@@ -96,12 +84,8 @@ def _fit(path: Path, out: Path, classes: int | None) -> None:
 
     labelled = read_labelled(path, classes)
     if labelled.empty:
-        log.warning("Rows with no text skipped: %d", labelled.empty)
+        logger.warning("Rows with no text skipped: %d", labelled.empty)
     with whole_folder(out, holds_only_a_labeller) as folder:
         LinearLabeller.fit(labelled.texts, labelled.indices).save(folder)
-    log.info(
-        "Fitted on %d texts in %d classes. Use it with --labeller %s",
-        len(labelled.texts),
-        labelled.classes,
-        out,
-    )
+    message = "Fitted on %d texts in %d classes. Use it with --labeller %s"
+    logger.info(message, len(labelled.texts), labelled.classes, out)

@@ -1,4 +1,4 @@
-"""Assembles the subcommands, and turns a user's mistake into one line on standard error."""
+"""This module assembles the subcommands, and reports a user's mistake in one line."""
 
 import logging
 import sys
@@ -15,11 +15,11 @@ from kibitz.cli.convert import convert
 from kibitz.cli.demo import demo
 from kibitz.cli.evaluate import evaluate
 from kibitz.cli.export import export
+from kibitz.cli.flags import user_dir_path
 from kibitz.cli.label import label
 from kibitz.cli.reply import reply
 from kibitz.cli.score import score
 from kibitz.cli.serve import serve
-from kibitz.cli.user_dir import user_dir
 from kibitz.errors import KibitzError
 
 app = typer.Typer(
@@ -30,24 +30,18 @@ app = typer.Typer(
 )
 app.add_typer(prepare.app, name="prepare")
 app.add_typer(human.app, name="human")
-for command in (
-    demo,
-    convert,
-    label,
-    comment,
-    reply,
-    export,
-    serve,
-    evaluate,
-    score,
-    bench,
-    user_dir,
-):
+for command in (demo, convert, label, comment, reply, export, serve, evaluate, score, bench):
     app.command()(command)
 
 
+@app.command()
+def user_dir() -> None:
+    """Print the folder to pass to fairseq as --user-dir."""
+    print(user_dir_path())
+
+
 @app.callback()
-def register(
+def import_user_dir(
     folder: Annotated[
         Path | None,
         typer.Option(

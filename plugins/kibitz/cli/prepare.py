@@ -1,4 +1,4 @@
-"""`kibitz prepare`."""
+"""`kibitz prepare` turns comment files into a folder that fairseq-train reads."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from kibitz.cli.convert import TextColumn, TimeColumn
+from kibitz.cli.flags import TextColumn, TimeColumn
 
 if TYPE_CHECKING:
     from kibitz.corpus.preparation import Settings
@@ -68,7 +68,7 @@ def danmaku(
     from kibitz.corpus.preparation import Settings
 
     settings = Settings(tokenizer, vocab_size, labeller, classes, seed)
-    settings, encoder = _following(like, settings, frame_encoder)
+    settings, encoder = _match_model(like, settings, frame_encoder)
     summary = prepare_danmaku(
         source,
         out,
@@ -110,7 +110,7 @@ def posts(
     from kibitz.corpus.preparation import Settings
 
     settings = Settings(tokenizer, vocab_size, labeller, classes, seed)
-    settings, encoder = _following(like, settings, frame_encoder)
+    settings, encoder = _match_model(like, settings, frame_encoder)
     summary = prepare_posts(
         source,
         out,
@@ -121,23 +121,6 @@ def posts(
         text_column=text_column,
     )
     typer.echo(f"Prepared {out}\n{summary}", err=True)
-
-
-def _following(
-    model: Path | None, settings: "Settings", frame_encoder: str | None
-) -> tuple["Settings", str]:
-    """The settings and the frame encoder, as far as `model` fixes them."""
-    from kibitz.media import DEFAULT_ENCODER
-
-    if model:
-        import kibitz.plugins  # noqa: F401
-        from kibitz.training.checkpoints import read_saved
-
-        profile = read_saved(model).profile
-        classes = len(profile.sentiments) or settings.classes
-        settings = replace(settings, vocabulary=profile.vocabulary, classes=classes)
-        frame_encoder = frame_encoder or profile.frame_encoder
-    return settings, frame_encoder or DEFAULT_ENCODER
 
 
 @app.command("cmac", help="Prepare the CMAC benchmark of news articles with images.")
@@ -167,3 +150,20 @@ def benchmark(
     prepare = preparers[str(context.info_name)]
     settings = Settings(vocab_size=vocab_size, labeller=labeller, classes=classes)
     typer.echo(f"Prepared {out}\n{prepare(source, out, settings)}", err=True)
+
+
+def _match_model(
+    model: Path | None, settings: "Settings", frame_encoder: str | None
+) -> tuple["Settings", str]:
+    """Return the settings and the frame encoder. A --like `model` supplies what it fixes."""
+    from kibitz.media import DEFAULT_ENCODER
+
+    if model:
+        import kibitz.plugins  # noqa: F401
+        from kibitz.training.checkpoints import read_saved
+
+        profile = read_saved(model).profile
+        classes = len(profile.sentiments) or settings.classes
+        settings = replace(settings, vocabulary=profile.vocabulary, classes=classes)
+        frame_encoder = frame_encoder or profile.frame_encoder
+    return settings, frame_encoder or DEFAULT_ENCODER

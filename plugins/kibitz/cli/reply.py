@@ -1,6 +1,5 @@
-"""`kibitz reply`."""
+"""`kibitz reply` writes replies to posts."""
 
-import io
 import json
 import logging
 import sys
@@ -12,7 +11,7 @@ from typer import Argument, Option
 
 from kibitz.cli import flags
 from kibitz.errors import InputError, KibitzError
-from kibitz.formats import clean_text, textfile
+from kibitz.formats import clean_text
 from kibitz.formats.posts import MAX_POST_LENGTH
 
 logger = logging.getLogger(__name__)
@@ -64,7 +63,7 @@ def reply(
         if len(posts) != 1:
             raise KibitzError(f"--attention-plot draws one post, and there are {len(posts)}")
 
-    replier = flags.load(model, "reply", precision)
+    replier = flags.load_for_command(model, "reply", precision)
     replies = replier.reply_all(
         posts,
         n,
@@ -75,7 +74,7 @@ def reply(
         sentiment=sentiment,
         seed=seed,
         hold_latent=hold_latent,
-        block_words=flags.blocked(block_words),
+        block_words=flags.block_list(block_words),
         latent_temperature=latent_temperature,
         steering=steering,
         beam=beam,
@@ -92,18 +91,12 @@ def reply(
         {"post": post, "words": replier.words(post), "replies": list(map(asdict, suggestions))}
         for post, suggestions in zip(posts, replies, strict=True)
     ]
-    printed = (
-        json.dumps(threads, ensure_ascii=False) if as_json else "\n".join(map(_plain, threads))
-    )
-    sys.stdout.buffer.write(printed.encode() + b"\n")
+    lines = [json.dumps(threads, ensure_ascii=False)] if as_json else list(map(_as_text, threads))
+    sys.stdout.buffer.write("\n".join(lines).encode() + b"\n")
 
 
 def _read_posts(file: Path | None) -> list[str]:
-    name = file or "standard input"
-    if file is None and sys.stdin.isatty():
-        logger.info("Type a post a line, then Ctrl-D.")
-    content = textfile.read_text(file) if file else textfile.decode(sys.stdin.buffer.read(), name)
-    lines = [clean_text(line) for line in io.StringIO(content, newline=None)]
+    name, lines = file or flags.STDIN, list(map(clean_text, flags.read_lines(file, "post")))
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_POST_LENGTH:
             raise InputError(name, f"is longer than {MAX_POST_LENGTH:,} characters", number)
@@ -114,7 +107,7 @@ def _read_posts(file: Path | None) -> list[str]:
     return [line for line in lines if line]
 
 
-def _plain(thread: dict[str, Any]) -> str:
+def _as_text(thread: dict[str, Any]) -> str:
     lines = [thread["post"]]
     for each in thread["replies"]:
         marks = ["generated" if each["generated"] else "retrieved", each["sentiment"]]

@@ -1,20 +1,19 @@
-"""`kibitz serve`."""
+"""`kibitz serve` runs the HTTP server for a model."""
 
 import logging
 import os
 from typing import Annotated, Any
 
-import typer
-from typer import Option
+from typer import Option, echo
 
 import kibitz
 from kibitz.cli import flags
 from kibitz.errors import KibitzError, import_extra
-from kibitz.serve.limits import QUEUE
+from kibitz.serve.limits import QUEUE_SIZE
 
 logger = logging.getLogger(__name__)
 
-_SMALL = 10_000_000  # parameters
+_SMALL_MODEL = 10_000_000  # parameters
 
 
 def serve(
@@ -24,7 +23,7 @@ def serve(
     token: Annotated[
         str | None, Option(envvar="KIBITZ_TOKEN", help="Callers must send it as a Bearer token.")
     ] = None,
-    queue: Annotated[int, Option(min=1, help="Waiting requests; one more gets 429.")] = QUEUE,
+    queue: Annotated[int, Option(min=1, help="Waiting requests; one more gets 429.")] = QUEUE_SIZE,
     block_words: flags.BlockWords = None,
     precision: flags.Precision = "auto",
     frame_encoder: flags.FrameEncoder = None,
@@ -34,32 +33,25 @@ def serve(
         raise KibitzError("a token is one or more ASCII letters, digits or signs, with no space")
     for module in ("fastapi", "uvicorn", "websockets", "PIL"):
         import_extra(module, "serve")
-    from kibitz.serve import app as listening
+    from kibitz.serve.app import base_url, build_app, build_server, listen
     from kibitz.serve.guard import Access, is_loopback
 
-    with listening.listen(host, port) as listener:  # first, as the model takes seconds to load
-        from kibitz.serve.app import build_app
-
+    with listen(host, port) as listener:  # a taken port fails before the slow load of the model
         access = Access(token, local=is_loopback(listener.getsockname()[0]))
         if not (access.local or token):
             logger.warning("With no --token, anyone who can reach this machine can use the model.")
         writer = kibitz.load(model, precision=precision)
         _choose_threads(writer.model)
-        app = build_app(
-            writer,
-            access,
-            queue=queue,
-            block_words=flags.blocked(block_words),
-            frame_encoder=frame_encoder,
-        )
-        typer.echo(f"serving at {listening.url(listener)}", err=True)
-        listening.server(app).run([listener])
+        words = flags.block_list(block_words)
+        app = build_app(writer, access, queue=queue, block_words=words, frame_encoder=frame_encoder)
+        echo(f"serving at {base_url(listener)}", err=True)
+        build_server(app).run([listener])
 
 
 def _choose_threads(model: Any) -> None:
-    """A small model's steps are so short that threads mostly wait for each other."""
+    """Give a small model one thread. Its steps are so short that more would mostly wait."""
     import torch
 
-    small = sum(weight.numel() for weight in model.parameters()) < _SMALL
+    small = sum(weight.numel() for weight in model.parameters()) < _SMALL_MODEL
     if small and "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(1)

@@ -17,6 +17,7 @@ _WRITERS: dict[str, type[Commenter | Replier]] = {moments.TASK: Commenter, threa
 
 
 def load_model(path: Path, device: str | None = None, precision: str = AUTO) -> Commenter | Replier:
+    """Load a checkpoint or an exported folder, as the class that suits its task."""
     task, model = load_checkpoint(path)
     on_gpu = torch.cuda.is_available() and precision not in (BF16, INT8)  # those are for a CPU
     device = device or ("cuda" if on_gpu else "cpu")

@@ -23,31 +23,10 @@ from kibitz.training.exported import (
 
 logger = logging.getLogger(__name__)
 
-
-def export_model(
-    source: Path, out: Path, about: str | None = None, frame_encoder: str | None = None
-) -> None:
-    """`about` describes the data in the card; `frame_encoder` renames the model's own."""
-    saved, (_, model) = read_saved(source), load_checkpoint(source)
-    if frame_encoder:
-        if not saved.profile.frame_dim:
-            raise KibitzError("this model takes no frames, so it has no --frame-encoder")
-        saved = replace(saved, profile=replace(saved.profile, frame_encoder=frame_encoder))
-    if Path(saved.profile.frame_encoder or "").is_absolute():
-        logger.warning(
-            "config.json names the frame encoder by its path on this machine, %s. To hand the "
-            "model on, give its hub name with --frame-encoder.",
-            saved.profile.frame_encoder,
-        )
-    with whole_folder(out, is_only_an_export) as folder:
-        write_exported(folder, saved)
-        (folder / CARD).write_text(model_card(saved, model, about), encoding="utf-8")
-
-
 # A Namespace holds every flag of the training run; these are the model's own.
 _SIZES = re.compile(r"base_arch|dropout|(en|de)coder_.*(dim|size|layers|heads)|latent_(dim|prior)")
 
-_CARD = """\
+_CARD_TEMPLATE = """\
 # {arch}, a Kibitz model
 
 It {does}. **Its output is generated: no person wrote it.** Mark it so wherever you show it.
@@ -86,33 +65,54 @@ neither read nor write a token that is not in `dict.txt`.
 _NOT_DESCRIBED = "The source and licence of the data were not given (`kibitz export --about`)."
 
 
+def export_model(
+    source: Path, out: Path, about: str | None = None, frame_encoder: str | None = None
+) -> None:
+    """Export `source` to `out`. `about` describes its data; `frame_encoder` renames its encoder."""
+    saved, (_, model) = read_saved(source), load_checkpoint(source)
+    if frame_encoder:
+        if not saved.profile.frame_dim:
+            raise KibitzError("this model takes no frames, so it has no --frame-encoder")
+        saved = replace(saved, profile=replace(saved.profile, frame_encoder=frame_encoder))
+    if Path(saved.profile.frame_encoder or "").is_absolute():
+        logger.warning(
+            "config.json names the frame encoder by its path on this machine, %s. To hand the "
+            "model on, give its hub name with --frame-encoder.",
+            saved.profile.frame_encoder,
+        )
+    with whole_folder(out, is_only_an_export) as folder:
+        write_exported(folder, saved)
+        (folder / CARD).write_text(model_card(saved, model, about), encoding="utf-8")
+
+
 def model_card(saved: SavedModel, model: Any, about: str | None = None) -> str:
-    live = saved.profile.task == moments.TASK
+    """Return the Markdown for an exported folder's README."""
+    is_video = saved.profile.task == moments.TASK
     verb = "writes and ranks" if getattr(model, "writes", True) else "ranks"
     sizes = {
         name: value
         for name, value in saved.settings.items()
         if name != "_name" and (not isinstance(saved.config, Namespace) or _SIZES.fullmatch(name))
     }
-    return _CARD.format(
+    return _CARD_TEMPLATE.format(
         arch=saved.settings["_name"],
-        does=f"{verb} {'comments for a moment of a video' if live else 'replies to a post'}",
+        does=f"{verb} {'comments for a moment of a video' if is_video else 'replies to a post'}",
         command=(
             "comment THIS_FOLDER --video VIDEO --comments COMMENTS --out track.xml"
-            if live
+            if is_video
             else 'reply THIS_FOLDER "a post"'
         ),
         parameters=sum(each.numel() for each in model.parameters()),
         version=FORMAT_VERSION,
         about=about or _NOT_DESCRIBED,
-        data=_table(_data(saved)),
-        settings=_table(sizes | saved.inputs),
-        training=_table(saved.training),
+        data=_markdown_table(_data_facts(saved)),
+        settings=_markdown_table(sizes | saved.inputs),
+        training=_markdown_table(saved.training),
         **saved.inputs,
     )
 
 
-def _data(saved: SavedModel) -> dict[str, Any]:
+def _data_facts(saved: SavedModel) -> dict[str, Any]:
     profile, encoder = saved.profile, saved.profile.frame_encoder
     if encoder and Path(encoder).is_absolute():
         encoder = "a local ResNet"
@@ -127,6 +127,6 @@ def _data(saved: SavedModel) -> dict[str, Any]:
     }
 
 
-def _table(rows: Mapping[str, Any]) -> str:
+def _markdown_table(rows: Mapping[str, Any]) -> str:
     lines = [f"| {name} | {value} |" for name, value in rows.items() if value is not None]
     return "\n".join(["| Name | Value |", "| --- | --- |", *lines])

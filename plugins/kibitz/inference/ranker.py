@@ -1,4 +1,4 @@
-"""Scores of candidate comments, for every kind of model."""
+"""This module scores candidate comments, in the same way for every kind of model."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -29,13 +29,13 @@ Progress = Callable[[Sequence[Any]], Iterable[Any]]
 
 @dataclass(frozen=True)
 class Ranking:
-    """The keyword arguments of `rank`."""
+    """A Ranking says how candidates are scored. Its fields are the keyword arguments of `rank`."""
 
     scoring: str | None = option(None, "sum, mean, or pmi, the default of a model trained for it")
     length_exponent: float = option(0.5, "pmi is divided by this power of the length", 0, 1)
     rank_sentiment: str = option(PREDICTED, "predicted, mixed (summed out), or reference")
     rank_latents: int = option(0, "latents to average over; 0 takes their mean", 0, MAX_LATENTS)
-    seed: int = option(1, "of those latents")
+    seed: int = option(1, "the seed for drawing those latents")
 
     def __post_init__(self) -> None:
         check_ranges(self)
@@ -52,6 +52,8 @@ class _Query:
 
 
 class Ranker:
+    """A Ranker scores candidate comments by their likelihood, or by a matching model's output."""
+
     def __init__(self, task: Any, model: Any, ranking: Ranking) -> None:
         self._task, self._model, self._ranking = task, stepping(model), ranking
         self._device = next(model.parameters()).device
@@ -66,44 +68,44 @@ class Ranker:
         candidates: Sequence[Sequence[Tokens]],
         progress: Progress = iter,
     ) -> dict[str, list[np.ndarray]]:
-        """Each example's scores, by `self.scoring` and by the scorings that come free with it."""
+        """Return each example's scores under `self.scoring`, and under those that cost no more."""
         limit = self._task.cfg.max_comment_tokens
         queries = [
             _Query(example, [ended(tokens, limit) for tokens in own])
             for example, own in zip(examples, candidates, strict=True)
         ]
         if not self._model.writes:
-            return {self.scoring: list(map(self._matches, progress(queries)))}
+            return {self.scoring: list(map(self._match_scores, progress(queries)))}
 
         totals, classes = self._likelihoods(queries, self._ranking.rank_sentiment, progress)
         lengths = [np.array(list(map(len, query.comments))) for query in queries]
         scores = {SUM: totals, MEAN: list(map(np.divide, totals, lengths))}
         if self.scoring == PMI:
-            alone = self._without_context(queries, classes, progress)
+            unconditional = self._without_context(queries, classes, progress)
             scores[PMI] = [
                 (total - base) / length**self._ranking.length_exponent
-                for total, base, length in zip(totals, alone, lengths, strict=True)
+                for total, base, length in zip(totals, unconditional, lengths, strict=True)
             ]
         return scores
 
-    def _matches(self, query: _Query) -> np.ndarray:
+    def _match_scores(self, query: _Query) -> np.ndarray:
         pairs = [replace(query.example, comment=comment) for comment in query.comments]
         return self._model.match(self._batch(pairs)).cpu().numpy()
 
     def _without_context(
         self, queries: list[_Query], classes: list[int | None], progress: Progress
     ) -> list[np.ndarray]:
-        """A text is scored once for each class, however many examples have it as a candidate."""
+        """Score the candidates with no context, for PMI. A text is scored once for each class."""
         texts: dict[int | None, set[tuple[int, ...]]] = defaultdict(set)
         for query, sentiment in zip(queries, classes, strict=True):
             texts[sentiment].update(tuple(comment.tolist()) for comment in query.comments)
         found = {}
         for sentiment, unique in texts.items():
-            ordered = sorted(unique)  # so that shared prefixes meet
-            nothing = Example(np.empty(0), sentiment=sentiment).without_context()
+            ordered = sorted(unique)  # so that texts with a shared prefix are in one batch
+            empty = Example(np.empty(0), sentiment=sentiment).without_context()
             mode = MIXED if sentiment is None else REFERENCE
             [totals], _ = self._likelihoods(
-                [_Query(nothing, list(map(np.array, ordered)))], mode, progress
+                [_Query(empty, list(map(np.array, ordered)))], mode, progress
             )
             found[sentiment] = dict(zip(ordered, totals, strict=True))
         return [
@@ -114,25 +116,26 @@ class Ranker:
     def _likelihoods(
         self, queries: list[_Query], mode: str, progress: Progress
     ) -> tuple[list[np.ndarray], list[int | None]]:
-        """For each query its candidates' log-likelihoods, and the class that they assume."""
+        """Return each query's log-likelihoods, and the sentiment class that they assume."""
         order = sorted(range(len(queries)), key=lambda at: -len(queries[at].example.context))
         owners = np.repeat(order, [len(queries[at].comments) for at in order])
         comments = [comment for at in order for comment in queries[at].comments]
         totals = np.empty(len(comments))
         classes: dict[int, int | None] = {}
         for start in progress(range(0, len(comments), _CANDIDATES_AT_ONCE)):
-            some = slice(start, start + _CANDIDATES_AT_ONCE)
-            present, rows = np.unique(owners[some], return_inverse=True)
+            chunk = slice(start, start + _CANDIDATES_AT_ONCE)
+            present, rows = np.unique(owners[chunk], return_inverse=True)
             batch = self._batch([queries[at].example for at in present])
-            totals[some], assumed = self._marginal(batch, comments[some], rows, mode)
+            totals[chunk], assumed = self._marginal_likelihoods(batch, comments[chunk], rows, mode)
             classes.update(zip(present.tolist(), assumed, strict=True))
         ends = np.cumsum([len(query.comments) for query in queries])
         by_query = np.split(totals[owners.argsort(kind="stable")], ends[:-1])
         return by_query, [classes[at] for at in range(len(queries))]
 
-    def _marginal(
+    def _marginal_likelihoods(
         self, batch: Batch, comments: list[np.ndarray], rows: np.ndarray, mode: str
     ) -> tuple[np.ndarray, list[int | None]]:
+        """Average likelihoods over latents and classes. `rows` gives each comment's context."""
         model, latents = self._model, self._ranking.rank_latents if self._model.has_latents else 0
         encoded = model.encode(batch)
         noise = context_noise(batch, self._ranking.seed, self._task.dimensions.pad)
@@ -150,10 +153,10 @@ class Ranker:
                     raise KibitzError("the sentiment `reference` needs the model's own classes")
                 choices, assumed = [(sentiment, 0.0)], sentiment.tolist()
 
-        terms = []
+        terms, temperature = [], min(latents, 1)  # a temperature of 0 takes the prior's mean
         for sentiment, weight in choices:
-            for turn in range(max(latents, 1)):
-                state = model.draw(encoded, Draw(noise.fork(turn), min(latents, 1), sentiment))
+            for draw_index in range(max(latents, 1)):
+                state = model.draw(encoded, Draw(noise.fork(draw_index), temperature, sentiment))
                 terms.append(log_likelihoods(model, state, comments, rows) + weight)
         return logsumexp(terms, 0) - np.log(max(latents, 1)), assumed
 

@@ -1,4 +1,4 @@
-"""A model of replies to posts."""
+"""This module writes and ranks replies to posts."""
 
 import logging
 from collections.abc import Sequence
@@ -27,6 +27,8 @@ Images = Sequence[str | Path] | np.ndarray  # files, or their [images, features]
 
 
 class Replier(Writer):
+    """A Replier writes and ranks replies to posts. `kibitz.load` returns one."""
+
     def __init__(self, task: Any, model: Any, precision: str = AUTO) -> None:
         super().__init__(task, model, precision)
         self._encoders: dict[str, FrameEncoder] = {}
@@ -34,7 +36,7 @@ class Replier(Writer):
     def reply(
         self, post: str, n: int = 5, *, images: Images | None = None, **options: Any
     ) -> list[Suggestion]:
-        """Replies to one post; `options` are those of `reply_all`."""
+        """Write `n` replies to one post. `options` are those of `reply_all`."""
         return self.reply_all([post], n, images=[images], **options)[0]
 
     def reply_all(
@@ -48,11 +50,11 @@ class Replier(Writer):
         search: str | Path | CommentSearch | None = None,
         **options: Any,
     ) -> list[list[Suggestion]]:
-        """Replies to each post; `options` are the fields of `Options`.
+        """Write `n` replies to each post. `options` are the fields of `Options`.
 
-        `images` has an entry for each post. `frame_encoder` is the model's own, if that has moved.
+        `images` has an entry for each post. Give `frame_encoder` if the model's encoder has moved.
         `mmi_model` is a reverse model that reranks the beam. With `search`, a prepared folder,
-        each reply is only a query, and the nearest real training comment comes in its place.
+        each reply is only a query, and the nearest real training comment is returned instead.
         """
         if isinstance(posts, str):
             raise KibitzError("reply_all takes a list of posts; for one post, call reply")
@@ -75,7 +77,7 @@ class Replier(Writer):
     def rank(
         self, post: str, candidates: Sequence[str], images: Images | None = None, **ranking: Any
     ) -> list[float]:
-        """A score for each candidate, higher for a better fit; `ranking` is as in `Ranking`."""
+        """Score each candidate; higher fits better. `ranking` takes the fields of `Ranking`."""
         return self._rank(self.prompt(post, images).example, candidates, **ranking)
 
     def prompt(
@@ -86,18 +88,29 @@ class Replier(Writer):
         frame_encoder: str | None = None,
         **options: Any,
     ) -> Prompt:
+        """Build the input for one post. `options` are the fields of `Options`."""
         if len(post) > MAX_POST_LENGTH or not clean_text(post):
             raise KibitzError(f"a post must have from 1 to {MAX_POST_LENGTH:,} characters")
-        example = Example(self.task.context(post), self._frames(images, frame_encoder))
+        example = Example(self.task.context(post), self._image_features(images, frame_encoder))
         return Prompt(example, [post], Options(**options))
 
     def words(self, post: str) -> list[str]:
-        """The post's tokens as the model reads them: those that a reply's `attention` weighs."""
+        """Return the post's tokens as the model reads them. A reply's `attention` weighs these."""
         tokenizer = self.task.profile.vocabulary.tokenizer
         tokens = tokenizer.encode(clean_text(post))[: self.task.cfg.max_context_tokens]
         return [tokenizer.surface(token).strip() for token in tokens]
 
-    def _frames(self, images: Images | None, frame_encoder: str | None) -> np.ndarray | None:
+    def reranker(self, options: Options, reverse: Path) -> Generator:
+        """Return a generator that reranks its beam by mutual information (MMI) with the post."""
+        if has_latents(self.model):
+            raise KibitzError("MMI reranks the beam of a model without latents, such as seq2seq")
+        options = replace(options, oversample=1, seed=None)
+        whole_beam = self.generator(replace(options, n=options.plain_beam()))
+        return MMIReranker(whole_beam, self.task.reverse_model(reverse), options.n)
+
+    def _image_features(
+        self, images: Images | None, frame_encoder: str | None
+    ) -> np.ndarray | None:
         images = [images] if isinstance(images, str | Path) else images
         if images is None or not len(images):
             return None
@@ -120,10 +133,3 @@ class Replier(Writer):
                 f"but these have shape {features.shape}"
             )
         return features
-
-    def reranker(self, options: Options, reverse: Path) -> Generator:
-        if has_latents(self.model):
-            raise KibitzError("MMI reranks the beam of a model without latents, such as seq2seq")
-        options = replace(options, oversample=1, seed=None)
-        whole_beam = self.generator(replace(options, n=options.plain_beam()))
-        return MMIReranker(whole_beam, self.task.reverse_model(reverse), options.n)

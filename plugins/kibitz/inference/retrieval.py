@@ -1,4 +1,4 @@
-"""SARN's search variant: generated words as a query into the real training comments."""
+"""This module is SARN's search variant: a generated reply retrieves a real training comment."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -14,11 +14,11 @@ from kibitz.decoding.blocklist import holding_any
 from kibitz.inference.suggestion import Suggestion
 from kibitz.text.tfidf import TfidfIndex, token_counts
 
-_SPARES = 20  # further neighbours, in place of those with a blocked word
+_EXTRA_NEIGHBOURS = 20  # these stand in for neighbours that have a blocked word
 
 
 class CommentSearch:
-    """The different training comments of a prepared folder."""
+    """A CommentSearch is a TF-IDF index of the distinct training comments in a prepared folder."""
 
     def __init__(self, data: Path) -> None:
         self._vocabulary = Profile.read(data).vocabulary
@@ -30,11 +30,11 @@ class CommentSearch:
     def replace(
         self, queries: list[Suggestion], block_words: Collection[str] = ()
     ) -> list[Suggestion]:
-        """For each query the nearest comment not yet taken, if any shares a word with it."""
+        """Replace each query by the nearest unused comment. Drop it if none shares a word."""
         tokens = [self._vocabulary.encode(query.text) for query in queries]
         ragged = Ragged(np.fromiter(chain(*tokens), np.int32), np.cumsum([0, *map(len, tokens)]))
         counts, blocked = token_counts(ragged, len(self._vocabulary)), holding_any(block_words)
-        candidates = self._index.nearest(counts, len(queries) + _SPARES)
+        candidates = self._index.nearest(counts, len(queries) + _EXTRA_NEIGHBOURS)
         found: dict[int, Suggestion] = {}
         for query, nearest in zip(queries, candidates, strict=True):
             for index in nearest:

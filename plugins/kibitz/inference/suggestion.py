@@ -1,6 +1,6 @@
-"""This module defines what a model is asked and answers, and chooses a varied set of answers."""
+"""This module defines the inputs and results of generation, and selects a diverse set of them."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -10,10 +10,14 @@ from kibitz.errors import KibitzError
 from kibitz.metrics import is_looping, tokenize
 from kibitz.options import check_ranges, option
 
+# These three weights are in nats a token, the unit of a suggestion's score.
+_RELEVANCE_WEIGHT, _SIMILARITY_WEIGHT, _FAULT_PENALTY = 1.0, 4.0, 100.0
+_DUPLICATE = 0.8  # from this similarity on, one text counts as a copy of another
+
 
 @dataclass(frozen=True)
 class Options:
-    """The keyword arguments of every method that writes."""
+    """Options control generation. They are the keyword arguments of every method that writes."""
 
     n: int = option(1, "comments for each input, and for each class under `all`", 1, MAX_LATENTS)
     sentiment: str | int = option(MIXED, "a class, or predicted, mixed or all")
@@ -34,22 +38,24 @@ class Options:
         object.__setattr__(self, "block_words", tuple(self.block_words))  # hashable
 
     def plain_beam(self) -> int:
-        """Without latents, the draws are the best of one beam, or samples."""
+        """Return the beam width for a model without latents, whose one beam gives every draw."""
         return max(self.n * self.oversample, self.beam or (1 if self.top_p else PLAIN_BEAM))
 
 
 @dataclass(frozen=True)
 class Prompt:
-    """One moment or post, ready for `write`."""
+    """A Prompt holds one moment or post with its options, ready for `Writer.write`."""
 
     example: Example
-    heard: Sequence[str]  # the context's comments, or the post
+    context_texts: Sequence[str]  # the context's comments, or the post
     options: Options
-    said: deque[str] | None = None  # a track's latest comments; `write` avoids them, and adds more
+    recent_texts: deque[str] | None = None  # a track's latest; `write` avoids them, and adds more
 
 
 @dataclass(frozen=True)
 class Suggestion:
+    """A Suggestion is one comment or reply that a model proposes."""
+
     text: str
     sentiment: str | None  # the class that the model was asked for
     score: float  # mean log-probability of the tokens, given the latent
@@ -57,51 +63,45 @@ class Suggestion:
     attention: tuple[float, ...] | None = None  # on each input token, averaged over the steps
 
 
-# Each is in nats a token, the unit of a suggestion's score.
-_TOPICAL, _ALIKE, _RULED_OUT = 1.0, 4.0, 100.0
-_COPY = 0.8  # from this likeness on, one text repeats another
-
-Words = frozenset[str]
-
-
-def choose(
+def select_diverse(
     drawn: Sequence[Suggestion],
-    wanted: Sequence[str | None],
-    heard: Iterable[str],
-    said: Iterable[str] = (),
+    sentiments: Sequence[str | None],
+    context_texts: Iterable[str],
+    recent_texts: Iterable[str] = (),
 ) -> list[Suggestion]:
-    """One of `drawn` for each sentiment in `wanted`, by maximal marginal relevance.
+    """Pick one of `drawn` for each entry of `sentiments`, by maximal marginal relevance.
 
-    `heard` is the context, and `said` what a track has shown lately. A copy of either, or a loop,
-    is taken only when nothing else is left.
+    `recent_texts` are what a track has shown lately. A suggestion that copies one of those or the
+    context, or that loops, is taken only when nothing else is left.
     """
-    context, earlier = list(map(_words, heard)), list(map(_words, said))
-    topic = Counter(word for text in context for word in text)
-    words = [_words(each.text) for each in drawn]
-    merits = {}
+    context, recent = list(map(_word_set, context_texts)), list(map(_word_set, recent_texts))
+    topic = frozenset().union(*context)
+    words = [_word_set(each.text) for each in drawn]
+    quality = {}
     for index, (each, own) in enumerate(zip(drawn, words, strict=True)):
-        topical = sum(word in topic for word in own) / max(len(own), 1)
-        faults = is_looping(each.text) + any(_likeness(own, text) >= _COPY for text in context)
-        merits[index] = each.score + _TOPICAL * topical - _RULED_OUT * faults
-    nearest = [max((_likeness(own, text) for text in earlier), default=0.0) for own in words]
+        relevance = len(own & topic) / max(len(own), 1)
+        faults = is_looping(each.text) + any(_dice(own, text) >= _DUPLICATE for text in context)
+        quality[index] = each.score + _RELEVANCE_WEIGHT * relevance - _FAULT_PENALTY * faults
+    similarity = [max((_dice(own, text) for text in recent), default=0.0) for own in words]
 
-    def worth(index: int) -> float:
-        return merits[index] - _ALIKE * nearest[index] - 3 * _RULED_OUT * (nearest[index] >= _COPY)
+    def marginal_relevance(index: int) -> float:
+        repeat_penalty = 3 * _FAULT_PENALTY * (similarity[index] >= _DUPLICATE)
+        return quality[index] - _SIMILARITY_WEIGHT * similarity[index] - repeat_penalty
 
     kept = []
-    for sentiment in wanted:
-        if left := [index for index in merits if drawn[index].sentiment == sentiment]:
-            del merits[best := max(left, key=worth)]
+    for sentiment in sentiments:
+        if left := [index for index in quality if drawn[index].sentiment == sentiment]:
+            del quality[best := max(left, key=marginal_relevance)]
             kept.append(drawn[best])
-            for index in merits:
-                nearest[index] = max(nearest[index], _likeness(words[index], words[best]))
+            for index in quality:
+                similarity[index] = max(similarity[index], _dice(words[index], words[best]))
     return kept
 
 
-def _words(text: str) -> Words:
+def _word_set(text: str) -> frozenset[str]:
     return frozenset(tokenize(text))
 
 
-def _likeness(first: Words, second: Words) -> float:
-    """Dice's coefficient."""
+def _dice(first: frozenset[str], second: frozenset[str]) -> float:
+    """Return Dice's coefficient, a similarity from 0 to 1."""
     return 2 * len(first & second) / max(len(first) + len(second), 1)

@@ -1,4 +1,4 @@
-"""Generation and ranking in plain text, for every kind of model."""
+"""This module generates and ranks comments as plain text, for every kind of model."""
 
 import secrets
 from collections import defaultdict
@@ -16,7 +16,7 @@ from kibitz.decoding.generator import Generator, Hypothesis, LatentSampling
 from kibitz.errors import KibitzError
 from kibitz.formats import clean_text
 from kibitz.inference.ranker import Ranker, Ranking
-from kibitz.inference.suggestion import Options, Prompt, Suggestion, choose
+from kibitz.inference.suggestion import Options, Prompt, Suggestion, select_diverse
 from kibitz.training.dataset import collate, on_device
 from kibitz.training.precision import AUTO, reduced
 
@@ -24,12 +24,14 @@ _INPUTS_AT_ONCE = 64
 
 
 class Writer:
+    """A Writer wraps a trained model. It is the base of `Commenter` and `Replier`."""
+
     def __init__(self, task: Any, model: Any, precision: str = AUTO) -> None:
-        """`auto` ranks in bfloat16 where that is faster, but writes in fp32: there, a rounding
-        can change a word, and with it the rest of the comment."""
+        """Precision `auto` ranks in bfloat16 where that is faster, but writes in fp32. In
+        generation, one rounding error can change a word, and with it the rest of the comment."""
         self.task, self.model, self.precision = task, model, precision
         self._writing_model = model if precision == AUTO else reduced(model, precision)
-        self.generator = lru_cache(16)(self._generator)
+        self.generator = lru_cache(16)(self._build_generator)
 
     @property
     def device(self) -> torch.device:
@@ -37,25 +39,29 @@ class Writer:
 
     @property
     def sentiments(self) -> tuple[str, ...]:
-        """The classes that can be asked for, from the most negative."""
+        """Return the sentiment classes that can be asked for, the most negative first."""
         return self.task.profile.sentiments if getattr(self.model, "takes_sentiment", False) else ()
 
+    def check_options(self, options: Options) -> None:
+        """Raise a KibitzError if the options ask for something that this model cannot do."""
+        self.generator(replace(options, seed=None))
+
     def write(self, prompts: Sequence[Prompt]) -> list[list[Suggestion]]:
-        """Prompts whose options differ at most in the seed share a batch."""
-        alike = defaultdict(list)
+        """Answer each prompt. Those whose options differ only in the seed share a batch."""
+        by_options = defaultdict(list)
         for index, prompt in enumerate(prompts):
-            alike[replace(prompt.options, seed=None)].append(index)
+            by_options[replace(prompt.options, seed=None)].append(index)
         drawn: dict[int, list[Suggestion]] = {}
-        for options, indices in alike.items():
+        for options, indices in by_options.items():
             found = self.draw(self.generator(options), [prompts[index] for index in indices])
             drawn.update(zip(indices, found, strict=True))
-        return [self._choose(prompt, drawn[index]) for index, prompt in enumerate(prompts)]
+        return [self._select(prompt, drawn[index]) for index, prompt in enumerate(prompts)]
 
     def draw(self, generator: Generator, prompts: Sequence[Prompt]) -> list[list[Suggestion]]:
-        """All that `generator` writes for each prompt."""
+        """Return everything that `generator` writes for each prompt, before any selection."""
         drawn: list[list[Suggestion]] = []
         for start in range(0, len(prompts), _INPUTS_AT_ONCE):
-            examples = list(map(_seeded, prompts[start : start + _INPUTS_AT_ONCE]))
+            examples = list(map(_seeded_example, prompts[start : start + _INPUTS_AT_ONCE]))
             sample = collate(list(enumerate(examples)), self.task.dimensions)
             found = generator.generate([self._writing_model], on_device(sample, self.device))
             drawn += [
@@ -80,7 +86,7 @@ class Writer:
     def _ranking_model(self) -> Any:
         return reduced(self.model, AUTO) if self.precision == AUTO else self._writing_model
 
-    def _generator(self, options: Options) -> Generator:
+    def _build_generator(self, options: Options) -> Generator:
         sampling = LatentSampling(
             options.n,
             options.sentiment,
@@ -103,12 +109,12 @@ class Writer:
         )
         return self.task.generator([self._writing_model], search, sampling, options.block_words)
 
-    def _choose(self, prompt: Prompt, drawn: list[Suggestion]) -> list[Suggestion]:
+    def _select(self, prompt: Prompt, drawn: list[Suggestion]) -> list[Suggestion]:
         if (oversample := prompt.options.oversample) > 1:
             wanted = [each.sentiment for each in drawn[::oversample]]
-            drawn = choose(drawn, wanted, prompt.heard, prompt.said or ())
-        if prompt.said is not None:
-            prompt.said.extend(each.text for each in drawn)
+            drawn = select_diverse(drawn, wanted, prompt.context_texts, prompt.recent_texts or ())
+        if prompt.recent_texts is not None:
+            prompt.recent_texts.extend(each.text for each in drawn)
         return drawn
 
     def _suggestion(self, hypothesis: Hypothesis, input_tokens: int) -> Suggestion:
@@ -121,6 +127,6 @@ class Writer:
         )
 
 
-def _seeded(prompt: Prompt) -> Example:
+def _seeded_example(prompt: Prompt) -> Example:
     seed = prompt.options.seed
     return replace(prompt.example, seed=secrets.randbits(63) if seed is None else seed)

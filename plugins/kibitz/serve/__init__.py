@@ -1,1 +1,1 @@
-"""The HTTP API and the player page."""
+"""This package serves a model over HTTP and a WebSocket, with a player page."""

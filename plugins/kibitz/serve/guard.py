@@ -1,4 +1,4 @@
-"""What is checked before a route sees a request: who sends it, and how large it is."""
+"""This module checks a request before any route sees it: who sent it, and how large it is."""
 
 import asyncio
 import json
@@ -14,22 +14,69 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kibitz.serve.limits import MAX_BODY, MAX_FILE_BODY
 
-_PUBLIC = ("/", "/health", "/openapi.json")
+_PUBLIC_PATHS = ("/", "/health", "/openapi.json")
 _DRAIN_SECONDS = 2
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
 @dataclass(frozen=True)
 class Access:
+    """Access says who may call the server."""
+
     token: str | None = None
     local: bool = True  # whether the server listens on loopback alone
 
 
-def problem(status: int, detail: str) -> Response:
-    # In ASCII, since `detail` may quote a client's lone surrogate.
-    return Response(
-        json.dumps({"detail": detail}), status, _HEADERS.get(status), "application/json"
-    )
+@dataclass
+class RequestGuard:
+    """This ASGI middleware refuses callers that are not allowed, and bodies that are too large."""
+
+    app: ASGIApp
+    access: Access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self.app(scope, receive, send)
+        connection = HTTPConnection(scope)
+        check = self._check_token if self.access.token else self._check_origin
+        refusal = check(connection)
+        if scope["type"] == "websocket":
+            if refusal:
+                return await send({"type": "websocket.close", "code": 1008})
+            return await self.app(scope, receive, send)
+        if refusal:
+            return await refusal(scope, receive, send)
+        return await self.app(scope, _with_body_limit(connection, receive), send)
+
+    def _check_token(self, connection: HTTPConnection) -> Response | None:
+        path = connection.scope["path"]
+        if path in _PUBLIC_PATHS or path.startswith("/static/"):
+            return None
+        scheme, _, given = connection.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            # A browser cannot set a header on a WebSocket, so the URL carries the token.
+            is_socket = connection.scope["type"] == "websocket"
+            given = connection.query_params.get("token", "") if is_socket else ""
+        if compare_digest(given.encode(), str(self.access.token).encode()):
+            return None
+        detail = "the token is missing or wrong; send Authorization: Bearer TOKEN"
+        return error_response(401, detail)
+
+    def _check_origin(self, connection: HTTPConnection) -> Response | None:
+        """Refuse other sites. With no token, any page that the user visits could call a local
+        server: directly, or by pointing its own name at 127.0.0.1 (DNS rebinding)."""
+        host, origin = connection.headers.get("host", ""), connection.headers.get("origin")
+        name = host if host.endswith("]") else host.rsplit(":", 1)[0]
+        if self.access.local and not is_loopback(name):
+            return error_response(403, "call this server as localhost, or start it with --token")
+        if origin is not None and origin.partition("://")[2].lower() != host.lower():
+            return error_response(403, "pages of other sites may not call this server")
+        return None
+
+
+def error_response(status: int, detail: str) -> Response:
+    body = json.dumps({"detail": detail})  # ASCII, as `detail` may quote a client's lone surrogate
+    return Response(body, status, _HEADERS.get(status), "application/json")
 
 
 def is_loopback(host: str) -> bool:
@@ -39,50 +86,7 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-@dataclass
-class RequestGuard:
-    app: ASGIApp
-    access: Access
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan":
-            return await self.app(scope, receive, send)
-        connection = HTTPConnection(scope)
-        refusal = self._without_token(connection) if self.access.token else self._alien(connection)
-        if scope["type"] == "websocket":
-            if refusal:
-                return await send({"type": "websocket.close", "code": 1008})
-            return await self.app(scope, receive, send)
-        if refusal:
-            return await refusal(scope, receive, send)
-        return await self.app(scope, _limited(connection, receive), send)
-
-    def _without_token(self, connection: HTTPConnection) -> Response | None:
-        path = connection.scope["path"]
-        if path in _PUBLIC or path.startswith("/static/"):
-            return None
-        scheme, _, given = connection.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            # A browser can put no header on a WebSocket.
-            is_socket = connection.scope["type"] == "websocket"
-            given = connection.query_params.get("token", "") if is_socket else ""
-        if compare_digest(given.encode(), str(self.access.token).encode()):
-            return None
-        return problem(401, "the token is missing or wrong; send Authorization: Bearer TOKEN")
-
-    def _alien(self, connection: HTTPConnection) -> Response | None:
-        """With no token, any page that the user visits could otherwise call a local server:
-        directly, or by pointing a name of its own at 127.0.0.1."""
-        host, origin = connection.headers.get("host", ""), connection.headers.get("origin")
-        name = host if host.endswith("]") else host.rsplit(":", 1)[0]
-        if self.access.local and not is_loopback(name):
-            return problem(403, "call this server as localhost, or start it with --token")
-        if origin is not None and origin.partition("://")[2].lower() != host.lower():
-            return problem(403, "pages of other sites may not call this server")
-        return None
-
-
-def _limited(connection: HTTPConnection, receive: Receive) -> Receive:
+def _with_body_limit(connection: HTTPConnection, receive: Receive) -> Receive:
     limit = MAX_FILE_BODY if connection.scope["path"].startswith("/player/") else MAX_BODY
     declared, received = int(connection.headers.get("content-length", 0)), 0
 
@@ -90,7 +94,7 @@ def _limited(connection: HTTPConnection, receive: Receive) -> Receive:
         while (await receive()).get("more_body"):
             pass
 
-    async def counting() -> Message:
+    async def limited_receive() -> Message:
         nonlocal received
         message: Message = {"more_body": True}
         if declared <= limit:
@@ -98,10 +102,10 @@ def _limited(connection: HTTPConnection, receive: Receive) -> Receive:
             received += len(message.get("body", b""))
             if received <= limit:
                 return message
-        # Many clients send it all before they read, and would see a reset in place of the answer.
+        # Many clients send the whole body before they read, and would see a reset, not the error.
         if message.get("more_body"):
             with suppress(asyncio.TimeoutError):
                 await asyncio.wait_for(drain(), _DRAIN_SECONDS)
         raise HTTPException(413, f"the body may have {limit // 2**20} MiB at most")
 
-    return counting
+    return limited_receive

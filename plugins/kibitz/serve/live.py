@@ -1,4 +1,4 @@
-"""The WebSocket of a live stream: viewers' comments and frames in, suggestions out."""
+"""This module serves the WebSocket that suggests comments for a live stream."""
 
 import json
 import math
@@ -15,8 +15,7 @@ from kibitz.formats import Comment
 from kibitz.inference.commenter import Forecast, Track
 from kibitz.inference.suggestion import Prompt
 from kibitz.serve import limits, schemas
-from kibitz.serve.service import Served, Service
-from kibitz.serve.worker import BusyError
+from kibitz.serve.service import BusyError, Service, ServiceDependency
 
 _MESSAGE: TypeAdapter[schemas.Message] = TypeAdapter(schemas.Message)
 
@@ -24,64 +23,64 @@ router = APIRouter()
 
 
 @router.websocket("/v1/live")
-async def live(socket: WebSocket, service: Served) -> None:
+async def live(socket: WebSocket, service: ServiceDependency) -> None:
     await socket.accept()
     with suppress(WebSocketDisconnect):
         try:
             stream = await service.worker.call(lambda: _Stream(service))
         except (KibitzError, BusyError) as error:
-            await socket.send_text(json.dumps(_problem(error)))
+            await socket.send_text(json.dumps(_error_message(error)))
             await socket.close(status.WS_1008_POLICY_VIOLATION)
             return
         while (event := await socket.receive())["type"] == "websocket.receive":
             try:
                 message = _MESSAGE.validate_json(event.get("text") or event.get("bytes") or "")
-                answer = await stream.take(message)
+                answer = await stream.handle(message)
             except (ValidationError, KibitzError, BusyError) as error:
-                answer = _problem(error)
+                answer = _error_message(error)
             if answer:
                 await socket.send_text(json.dumps(answer))
 
 
-def _problem(error: Exception) -> dict[str, Any]:
+def _error_message(error: Exception) -> dict[str, Any]:
     detail = schemas.describe(error.errors()) if isinstance(error, ValidationError) else str(error)
     code = 429 if isinstance(error, BusyError) else 422
     return {"type": "error", "status": code, "detail": detail}
 
 
 class _Stream:
-    """The client keeps the clock, so a stream can run ahead of a video, or wait with it."""
+    """This is one client's stream. The client keeps the clock, so it can run ahead or pause."""
 
     def __init__(self, service: Service) -> None:
         self._service, self._commenter = service, service.commenter
         self._track = Track(self._commenter, block_words=service.block_words)
-        # The track forgets only when it is prompted, so comments wait here, where room is bounded.
-        self._unheard: deque[Comment] = deque(maxlen=limits.MAX_CONTEXT)
-        self._frames: deque[np.ndarray] = deque(maxlen=service.pictures.seen)
+        # A track drops old comments only at a tick, so new ones wait in this bounded queue.
+        self._pending: deque[Comment] = deque(maxlen=limits.MAX_CONTEXT)
+        self._frames: deque[np.ndarray] = deque(maxlen=service.featurizer.max_frames)
         self._latest: deque[Comment] = deque(maxlen=self._commenter.task.window.comments)
         self._second = -1
 
-    async def take(self, message: schemas.Message) -> dict[str, Any] | None:
+    async def handle(self, message: schemas.Message) -> dict[str, Any] | None:
         worker = self._service.worker
         if isinstance(message, schemas.Tick):
             return await self._tick(math.ceil(message.time))
-        if isinstance(message, schemas.Heard):
-            self._unheard.append(Comment(message.time, message.text))
-        elif isinstance(message, schemas.Seen):
-            await worker.call(lambda: self._see(message))
+        if isinstance(message, schemas.LiveComment):
+            self._pending.append(Comment(message.time, message.text))
+        elif isinstance(message, schemas.LiveFrame):
+            await worker.call(lambda: self._add_frame(message))
         else:
-            await worker.call(lambda: self._adopt(message))
+            await worker.call(lambda: self._apply_settings(message))
         return None
 
-    def _see(self, seen: schemas.Seen) -> None:
-        features = self._service.pictures.features([seen.frame])
+    def _add_frame(self, message: schemas.LiveFrame) -> None:
+        features = self._service.featurizer.features([message.frame])
         assert features is not None
         self._frames.extend(features)
 
-    def _adopt(self, settings: schemas.Settings) -> None:
+    def _apply_settings(self, settings: schemas.LiveSettings) -> None:
         options = self._service.options(settings)
         checked = Track(self._commenter, settings.every, settings.density, **options)
-        track = self._track  # which keeps what it has heard and said
+        track = self._track  # the old track stays, because it holds the stream's history
         track.every, track.density, track.options = checked.every, checked.density, checked.options
 
     async def _tick(self, second: int) -> dict[str, Any]:
@@ -89,7 +88,7 @@ class _Stream:
             raise KibitzError(
                 f"a tick must come after the last, at {self._second} s; to go back, connect again"
             )
-        forecast, prompt = await self._service.worker.call(lambda: self._moment(second))
+        forecast, prompt = await self._service.worker.call(lambda: self._prepare_tick(second))
         self._second, comments = second, []
         if prompt:
             written = await self._service.worker.write(lambda: prompt)
@@ -101,15 +100,15 @@ class _Stream:
         expected = {"sentiments": forecast.sentiments, "density": forecast.density}
         return {"type": "comments", "time": second, "comments": comments, "forecast": expected}
 
-    def _moment(self, second: int) -> tuple[Forecast, Prompt | None]:
-        for comment in [self._unheard.popleft() for _ in range(len(self._unheard))]:
+    def _prepare_tick(self, second: int) -> tuple[Forecast, Prompt | None]:
+        for comment in [self._pending.popleft() for _ in range(len(self._pending))]:
             if comment.time < second:
-                self._track.hear(comment)
+                self._track.add_viewer_comment(comment)
                 self._latest.append(comment)
             else:
-                self._unheard.append(comment)
+                self._pending.append(comment)
         frames = np.stack(self._frames) if self._frames else None
-        # The forecast is of the viewers alone, and a moment at which the track is silent has one.
+        # The forecast has its own prompt: it reads viewers only, and a silent moment needs one too.
         moment = self._commenter.prompt(
             [comment.text for comment in self._latest],
             frames,

@@ -1,4 +1,4 @@
-"""The shapes of requests, answers and a live stream's messages."""
+"""This module defines the server's requests, its responses, and a live stream's messages."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
@@ -21,11 +21,15 @@ Frame = Annotated[
 Frames = Annotated[list[Frame] | None, Field(max_length=limits.MAX_FRAMES)]
 
 
-class Input(BaseModel):
+class StrictModel(BaseModel):
+    """A StrictModel refuses unknown fields, and values of the wrong type."""
+
     model_config = ConfigDict(strict=True, extra="forbid")
 
 
-class Style(Input):
+class Style(StrictModel):
+    """A Style holds the fields that control generation."""
+
     sentiment: Annotated[str, Field(max_length=40)] | int | None = Field(
         None, description="A class, by name or index; predicted; all; or mixed, the default."
     )
@@ -36,34 +40,35 @@ class Style(Input):
     seed: int | None = Field(None, gt=-(2**63), lt=2**63, description="Makes it repeatable.")
 
     def options(self) -> dict[str, Any]:
-        """As fields of `Options`."""
-        sentiment = {} if self.sentiment is None else {"sentiment": self.sentiment}
-        return {
-            "latent_temperature": self.variety,
-            "steering": self.steering,
-            "seed": self.seed,
-            **sentiment,
-        }
+        """Return the style as keyword arguments of `Options`."""
+        options = {"latent_temperature": self.variety, "steering": self.steering, "seed": self.seed}
+        return options if self.sentiment is None else {**options, "sentiment": self.sentiment}
 
 
-class Moment(Input):
+class Moment(StrictModel):
+    """A Moment is a point in a video, given by the comments and frames that lead up to it."""
+
     context: list[Text] = Field([], max_length=limits.MAX_CONTEXT, description="Oldest first.")
     ages: list[Seconds] | None = Field(None, description="Seconds since each of the context.")
     frames: Frames = None
 
 
 class CommentsRequest(Style, Moment):
+    """This request asks for `n` comments on a moment of a video."""
+
     n: int = Field(5, ge=1, le=limits.MAX_N)
 
 
 class RepliesRequest(Style):
+    """This request asks for `n` replies to a post."""
+
     post: Post
     images: Frames = None
     n: int = Field(5, ge=1, le=limits.MAX_N)
 
 
 class RankRequest(Moment):
-    """A video model takes `context`, `ages` and `frames`; a reply model, `post` and `images`."""
+    """This request asks for scores. Send a video model a moment, and a reply model a `post`."""
 
     post: Post | None = None
     images: Frames = None
@@ -71,30 +76,42 @@ class RankRequest(Moment):
 
 
 class Generated(BaseModel):
+    """This is one comment that the model wrote."""
+
     text: str
     sentiment: str | None = Field(description="The class that the model was asked for.")
     score: float = Field(description="The tokens' mean log-probability.")
     generated: Literal[True]
 
 
-class Reply(Generated):
+class GeneratedReply(Generated):
+    """This is one reply that the model wrote, with its attention over the post."""
+
     attention: list[float] | None = Field(description="A weight for each of `words`.")
 
 
 class Comments(BaseModel):
+    """This response holds the comments for one moment."""
+
     comments: list[Generated]
 
 
 class Replies(BaseModel):
+    """This response holds the replies to one post."""
+
     words: list[str] = Field(description="The post, as the model read it.")
-    replies: list[Reply]
+    replies: list[GeneratedReply]
 
 
 class Scores(BaseModel):
+    """This response holds the candidates' scores, in the order of the request."""
+
     scores: list[float] = Field(description="One for each candidate; higher fits better.")
 
 
 class Health(BaseModel):
+    """This response says what the served model can do."""
+
     status: Literal["ok"] = "ok"
     task: str
     writes: bool = Field(description="False for a model that only ranks.")
@@ -106,36 +123,46 @@ class Health(BaseModel):
 
 
 class Problem(BaseModel):
+    """This response says why a request failed."""
+
     detail: str
 
 
-class Settings(Style):
+class LiveSettings(Style):
+    """This message replaces all the settings of a live stream."""
+
     type: Literal["settings"]
     every: int = Field(2, ge=1, le=limits.MAX_EVERY)
     density: float | None = Field(None, gt=0, le=limits.MAX_DENSITY)
 
 
-class Heard(Input):
+class LiveComment(StrictModel):
+    """This message adds a viewer's comment to a live stream."""
+
     type: Literal["comment"]
     time: Seconds
     text: Text
 
 
-class Seen(Input):
+class LiveFrame(StrictModel):
+    """This message gives the latest frame of a live stream."""
+
     type: Literal["frame"]
     frame: Frame
 
 
-class Tick(Input):
+class Tick(StrictModel):
+    """This message asks for the comments of the next `every` seconds."""
+
     type: Literal["tick"]
     time: Seconds
 
 
-Message = Annotated[Settings | Heard | Seen | Tick, Field(discriminator="type")]
+Message = Annotated[LiveSettings | LiveComment | LiveFrame | Tick, Field(discriminator="type")]
 
 
 def describe(errors: Sequence[Mapping[str, Any]]) -> str:
-    """pydantic's errors in one line, without the input, which may be huge, or not be JSON."""
+    """Put pydantic's errors on one line. The input is left out: it may be huge, or not JSON."""
     problems = []
     for error in errors[:3]:
         if isinstance(error.get("input"), bytes):

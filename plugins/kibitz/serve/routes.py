@@ -1,0 +1,142 @@
+"""This module defines the HTTP routes: first the public API, then those of the player page."""
+
+import re
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request
+from fastapi.responses import FileResponse, Response
+
+from kibitz.core.model import has_latents
+from kibitz.errors import InputError, KibitzError
+from kibitz.formats import WRITABLE, Comment, CommentFile, read_comments, render_comments
+from kibitz.inference.commenter import Commenter
+from kibitz.serve import schemas
+from kibitz.serve.service import ServiceDependency
+
+STATIC = Path(__file__).with_name("static")
+_POLICY = "default-src 'self'; img-src data:; media-src blob:; frame-ancestors 'none'"
+_SUFFIX = re.compile(r"\.\w{1,10}(\.gz)?\Z", re.ASCII | re.IGNORECASE)
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    status: {"model": schemas.Problem, "description": description}
+    for status, description in {
+        401: "The token is missing or wrong.",
+        403: "The request comes from another site.",
+        413: "The body is too large.",
+        422: "The body is malformed, or asks what this model cannot do.",
+        429: "The queue is full.",
+    }.items()
+}
+
+router, player_router = APIRouter(), APIRouter(include_in_schema=False)
+
+
+@router.get("/health")
+async def health(service: ServiceDependency) -> schemas.Health:
+    """Say what the model can do. This route needs no token."""
+    writer, encoder = service.writer, service.featurizer.encoder
+    return schemas.Health(
+        task=writer.task.name,
+        writes=getattr(writer.model, "writes", True),
+        sentiments=list(writer.sentiments),
+        variety=has_latents(writer.model),
+        frames=service.featurizer.max_frames,
+        picture_side=encoder.side if encoder else None,
+        token=service.has_token,
+    )
+
+
+@router.post("/v1/comments", response_model=schemas.Comments, responses=_PROBLEMS)
+async def comments(body: schemas.CommentsRequest, service: ServiceDependency) -> Any:
+    """Write comments for a moment of a video. Frames are one a second, and end at that moment."""
+    commenter = service.commenter
+
+    def prompt() -> Any:
+        frames, options = service.featurizer.features(body.frames), service.options(body)
+        return commenter.prompt(body.context, frames, ages=body.ages, n=body.n, **options)
+
+    return {"comments": list(map(asdict, await service.worker.write(prompt)))}
+
+
+@router.post("/v1/replies", response_model=schemas.Replies, responses=_PROBLEMS)
+async def replies(body: schemas.RepliesRequest, service: ServiceDependency) -> Any:
+    """Write replies to one post."""
+    replier, featurizer, words = service.replier, service.featurizer, []
+
+    def prompt() -> Any:
+        words.extend(replier.words(body.post))
+        images = featurizer.features(body.images)
+        return replier.prompt(body.post, images, n=body.n, **service.options(body))
+
+    written = await service.worker.write(prompt)
+    return {"words": words, "replies": list(map(asdict, written))}
+
+
+@router.post("/v1/rank", responses=_PROBLEMS)
+async def rank(body: schemas.RankRequest, service: ServiceDependency) -> schemas.Scores:
+    """Score how well each candidate fits a moment or a post."""
+    features = service.featurizer.features
+
+    def scores() -> list[float]:
+        if isinstance(service.writer, Commenter):
+            if body.post or body.images:
+                raise KibitzError("this model comments on videos; send context and frames")
+            frames = features(body.frames)
+            return service.writer.rank(body.context, body.candidates, frames, ages=body.ages)
+        if body.post is None or body.context or body.ages or body.frames:
+            raise KibitzError("this model replies to posts; send post and any images, no context")
+        return service.replier.rank(body.post, body.candidates, features(body.images))
+
+    return schemas.Scores(scores=await service.worker.call(scores))
+
+
+class _TrackComment(schemas.StrictModel):
+    time: schemas.Seconds
+    text: str
+    sentiment: str | None = None
+    score: float | None = None
+    generated: Literal[True] = True
+
+
+@player_router.get("/")
+async def page() -> Response:
+    return FileResponse(STATIC / "index.html", headers={"Content-Security-Policy": _POLICY})
+
+
+@player_router.get("/player/formats")
+async def formats() -> list[str]:
+    return list(WRITABLE)
+
+
+@player_router.post("/player/read")
+async def read(name: str, request: Request, service: ServiceDependency) -> dict[str, Any]:
+    """Parse the request's body, which is a comment file called `name`."""
+    content = await request.body()
+    file = await service.worker.call(lambda: _parse_upload(name, content))
+    comments = [{"time": c.time, "text": c.text, "generated": c.generated} for c in file.comments]
+    return {"comments": comments, "skipped": file.skipped}
+
+
+@player_router.post("/player/write")
+async def write(suffix: str, track: list[_TrackComment], service: ServiceDependency) -> Response:
+    if suffix not in WRITABLE:
+        raise InputError("suffix", f"is one of {', '.join(WRITABLE)}")
+    comments = [Comment(each.time, each.text, each.sentiment, generated=True) for each in track]
+    content = await service.worker.call(lambda: render_comments(suffix, comments))
+    return Response(content, media_type="application/octet-stream")
+
+
+def _parse_upload(name: str, content: bytes) -> CommentFile:
+    suffix = _SUFFIX.search(name)  # nothing else of the client's name reaches the disk
+    with TemporaryDirectory() as folder:
+        path = Path(folder, f"comments{suffix[0] if suffix else ''}")
+        path.write_bytes(content)
+        try:
+            file = read_comments(path)
+        except InputError as error:
+            raise InputError(name, error.problem, error.line) from error
+    if len({comment.video for comment in file.comments}) > 1:
+        raise InputError(name, "holds the comments of several videos; give those of one")
+    return file
