@@ -1,4 +1,4 @@
-"""The errors that a user can mend. Commands print them in one line, without a traceback."""
+"""This module defines the errors that a user can fix. Commands print them without a traceback."""
 
 from importlib import import_module
 from pathlib import Path
@@ -6,11 +6,11 @@ from types import ModuleType
 
 
 class KibitzError(Exception):
-    """Something is wrong with what Kibitz was given or asked to do."""
+    """This error means that Kibitz was given a wrong input or an impossible request."""
 
 
 class InputError(KibitzError):
-    """Something is wrong in one file, at one line where that is known."""
+    """This error names the file that is wrong, and the line if that is known."""
 
     def __init__(self, path: Path | str, problem: str, line: int | None = None) -> None:
         super().__init__(path, problem, line)

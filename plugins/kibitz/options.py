@@ -1,4 +1,4 @@
-"""Declaring and checking the fields of config dataclasses, which fairseq turns into flags."""
+"""This module declares and checks config dataclass fields, which fairseq turns into flags."""
 
 import math
 from dataclasses import field, fields
@@ -8,11 +8,12 @@ from kibitz.errors import KibitzError
 
 
 def option(default: Any, text: str, low: float | None = None, high: float | None = None) -> Any:
-    """A field with its help text and, for a number, its inclusive range."""
+    """Return a dataclass field with its help text and, for a number, its inclusive range."""
     return field(default=default, metadata={"help": text, "range": (low, high)})
 
 
 def check_ranges(config: Any) -> None:
+    """Raise an error that names the flag if a field is outside the range given to `option`."""
     for entry in fields(config):
         low, high = entry.metadata.get("range", (None, None))
         value = getattr(config, entry.name)
@@ -26,7 +27,7 @@ def check_ranges(config: Any) -> None:
 
 
 def checked(config_class: Any, cfg: Any) -> Any:
-    """fairseq's untyped `cfg` as a dataclass. A field that it lacks keeps its default."""
+    """Convert fairseq's untyped `cfg` to a range-checked dataclass. Missing fields get defaults."""
     config = config_class(**{f.name: cfg[f.name] for f in fields(config_class) if f.name in cfg})
     check_ranges(config)
     return config

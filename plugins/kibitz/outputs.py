@@ -1,4 +1,4 @@
-"""Outputs that appear whole or not at all."""
+"""This module writes files and folders atomically, so that a failure leaves no partial output."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from kibitz.errors import InputError
 
 @contextmanager
 def _staging(target: Path) -> Iterator[Path]:
-    """A scratch folder on the target's file system, where a rename is atomic."""
+    """Yield a temporary folder on the target's file system, where a rename is atomic."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=target.parent, prefix=".kibitz-partial-") as scratch:
         yield Path(scratch)
@@ -18,7 +18,7 @@ def _staging(target: Path) -> Iterator[Path]:
 
 @contextmanager
 def whole_file(target: Path) -> Iterator[Path]:
-    """Yield a path to write, which replaces `target` if the block ends well."""
+    """Yield a path to write to. It replaces `target` if the block raises no error."""
     if target.is_dir():
         raise InputError(target, "is a folder; name a file to write")
     target = target.resolve()
@@ -29,9 +29,9 @@ def whole_file(target: Path) -> Iterator[Path]:
 
 @contextmanager
 def whole_folder(target: Path, is_ours: Callable[[Path], bool]) -> Iterator[Path]:
-    """Yield a folder to fill, which replaces `target` if the block ends well.
+    """Yield a folder to fill. It replaces `target` if the block raises no error.
 
-    An existing `target` must be empty or an earlier output of the same kind, as `is_ours` judges.
+    An existing `target` must be empty, or `is_ours` must recognise it as an earlier output.
     """
     if target.exists() and not (target.is_dir() and (is_ours(target) or not any(target.iterdir()))):
         raise InputError(target, "holds other files, which would be lost; name a new folder")

@@ -1,4 +1,4 @@
-"""Progress bars, on standard error so that they never mix with results."""
+"""This module shows progress bars on standard error, so that they never mix with results."""
 
 from collections.abc import Iterable, Sequence
 from typing import TypeVar

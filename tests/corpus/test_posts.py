@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from kibitz.corpus import tfidf
 from kibitz.corpus.arrays import Texts, open_array
 from kibitz.corpus.posts import prepare_posts
 from kibitz.corpus.preparation import Settings
 from kibitz.corpus.profile import Profile
 from kibitz.corpus.threads import prepared_pairs
 from kibitz.errors import InputError
+from kibitz.text import tfidf
 from tests.commands import run, write_rows
 
 SPACE = Settings(tokenizer="space")

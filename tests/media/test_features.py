@@ -9,7 +9,7 @@ from transformers import BertConfig, ResNetConfig, ResNetForImageClassification
 from kibitz.demo.videos import write_video
 from kibitz.errors import InputError, KibitzError
 from kibitz.media import load_encoder, video_features
-from kibitz.media.frames import pictures
+from kibitz.media.frames import read_frames
 
 
 def write_greys(path, frames):
@@ -29,13 +29,13 @@ def write_greys(path, frames):
 def test_each_second_gets_its_first_frame_or_the_one_still_shown(tmp_path, start):
     frames = [(0, 0), (500, 40), (1000, 80), (1900, 120), (4200, 160), (4600, 200)]
     video = write_greys(tmp_path / "v.mkv", [(start + time, grey) for time, grey in frames])
-    assert [p.mean() for p in pictures(video, 4)] == pytest.approx([0, 80, 120, 120, 160], abs=3)
+    assert [p.mean() for p in read_frames(video, 4)] == pytest.approx([0, 80, 120, 120, 160], abs=3)
 
 
 def test_an_absurd_length_is_refused(tmp_path):
     video = write_greys(tmp_path / "v.mkv", [(0, 0), (49 * 3_600_000, 0)])
     with pytest.raises(InputError, match="48 hours"):
-        list(pictures(video, 4))
+        list(read_frames(video, 4))
 
 
 @pytest.mark.parametrize("content", [b"", b'{"code": -404}'])

@@ -4,7 +4,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from kibitz.errors import InputError
 from kibitz.media import image_features, load_encoder
-from kibitz.media.frames import still_picture
+from kibitz.media.frames import read_image
 
 
 @pytest.mark.parametrize(
@@ -13,7 +13,7 @@ from kibitz.media.frames import still_picture
 )
 def test_an_image_is_read_by_its_content_whatever_its_name(tmp_path, kind, mode):
     Image.new("RGB", (33, 17), "red").convert(mode).save(tmp_path / "100%d.jpg", kind)
-    picture = still_picture(tmp_path / "100%d.jpg", 4)
+    picture = read_image(tmp_path / "100%d.jpg", 4)
     np.testing.assert_allclose(picture, np.full((4, 4, 3), [255, 0, 0]), atol=5)
 
 
@@ -25,7 +25,7 @@ def test_a_photo_is_turned_upright(tmp_path, orientation):
     photo.save(tmp_path / "x.jpg", exif=exif)
     with Image.open(tmp_path / "x.jpg") as saved:
         upright = np.array(ImageOps.exif_transpose(saved).reduce(16), int)
-    np.testing.assert_allclose(still_picture(tmp_path / "x.jpg", 2)[..., 0], upright, atol=5)
+    np.testing.assert_allclose(read_image(tmp_path / "x.jpg", 2)[..., 0], upright, atol=5)
 
 
 def test_features_keep_the_images_order_across_batches(tmp_path):
@@ -40,4 +40,4 @@ def test_features_keep_the_images_order_across_batches(tmp_path):
 def test_a_file_that_is_no_image_is_named(tmp_path, content):
     (tmp_path / "x.png").write_bytes(content)
     with pytest.raises(InputError, match=r"x\.png: is damaged, or is not an image"):
-        still_picture(tmp_path / "x.png", 4)
+        read_image(tmp_path / "x.png", 4)

@@ -1,1 +1,1 @@
-"""The prepared folder: writing it from users' files, and cutting moments out of it."""
+"""This package writes the prepared folder (`kibitz prepare`), and reads examples from it."""

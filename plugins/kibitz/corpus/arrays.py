@@ -1,4 +1,4 @@
-"""`.npy` files that are written a piece at a time and read by memory map."""
+"""This module writes `.npy` files a piece at a time, and reads them by memory map."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from kibitz.errors import InputError
 
 
 class ArrayWriter:
-    """Appends rows to `folder/name.npy`, which is a valid array after every call."""
+    """An ArrayWriter appends rows to `folder/name.npy`, which is valid after every call."""
 
     def __init__(self, folder: Path, name: str, dtype: DTypeLike) -> None:
         self._path = folder / f"{name}.npy"
@@ -41,7 +41,7 @@ def open_array(folder: Path, name: str) -> np.ndarray:
 
 
 class RaggedWriter:
-    """Appends sequences of different lengths, end to end, and the offsets between them."""
+    """A RaggedWriter appends sequences of different lengths, for `Ragged` to read."""
 
     def __init__(self, folder: Path, name: str, dtype: DTypeLike) -> None:
         self._values = ArrayWriter(folder, name, dtype)
@@ -56,6 +56,8 @@ class RaggedWriter:
 
 @dataclass(frozen=True)
 class Ragged:
+    """A Ragged array holds sequences end to end. Sequence i starts at `values[offsets[i]]`."""
+
     values: np.ndarray
     offsets: np.ndarray
 
@@ -74,7 +76,7 @@ class Ragged:
 
 
 class TextWriter:
-    """Appends texts as ragged UTF-8."""
+    """A TextWriter appends texts as a ragged array of UTF-8 bytes."""
 
     def __init__(self, folder: Path, name: str) -> None:
         self._bytes = RaggedWriter(folder, f"{name}.text", np.uint8)
@@ -85,6 +87,8 @@ class TextWriter:
 
 
 class Texts:
+    """This class reads, by row, the texts that a `TextWriter` has stored."""
+
     def __init__(self, folder: Path, name: str) -> None:
         self._bytes = Ragged.open(folder, f"{name}.text")
 

@@ -1,4 +1,4 @@
-"""`kibitz prepare livebot` and `videoic`: a benchmark's records to a prepared folder."""
+"""This module prepares the LiveBot and VideoIC benchmarks (`kibitz prepare livebot|videoic`)."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -37,7 +37,7 @@ def prepare_benchmark(
         folder, skipped = preparation.folder, preparation.skipped
         words = read_dictionary(dictionary, skipped) if dictionary else None
         frames = None
-        if features.exists():  # opened first, so that a refusal does not come after an hour
+        if features.exists():  # open it first, so that a bad file fails before the long work
             frames = VideoFrames(stack.enter_context(open_features(features)))
 
         store = _RecordStore(preparation)
@@ -47,7 +47,7 @@ def prepare_benchmark(
             if split not in store.splits[-1:]:
                 raise InputError(path, "holds no record with a comment")
         comment_texts, others = store.finish()
-        framed = _write_frames(folder, list(store.videos), frames)
+        with_frames = _write_frames(folder, list(store.videos), frames)
 
         splits, owners = np.array(store.splits), open_array(folder, "owners")
         summary = preparation.finish(
@@ -59,18 +59,18 @@ def prepare_benchmark(
         )
 
     summary.add_splits("records", splits)
-    summary.facts["candidates"] = f"{store.ranked:,} records have their own"
+    summary.facts["candidates"] = f"{store.with_candidates:,} records have their own"
     summary.add_files(files, {layout.dictionary: dictionary, layout.features: frames})
     summary.facts["frames"] = "none"
     if frames:
         summary.facts["frames"] = (
-            f"{framed:,} of {len(store.videos):,} videos, {frames.file.width:,} features each; "
-            f"{frames.filled:,} missing seconds repeat a neighbour"
+            f"{with_frames:,} of {len(store.videos):,} videos, {frames.file.width:,} features "
+            f"each; {frames.filled:,} missing seconds repeat a neighbour"
         )
     moments = open_array(out, "records")
     summary.add_overlap("videos", moments[:, 0], splits)
-    alike = np.column_stack([moments[owners], comment_texts])
-    summary.add_overlap("comments (same video, second and text)", alike, splits[owners])
+    comment_keys = np.column_stack([moments[owners], comment_texts])
+    summary.add_overlap("comments (same video, second and text)", comment_keys, splits[owners])
     return summary
 
 
@@ -80,21 +80,21 @@ def chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
 
 
 class _RecordStore:
-    """Contexts and candidates are lists of numbers, one for each different text.
+    """This class stores records, with contexts and candidates as ids of distinct texts.
 
-    A text can stand in a context before it turns up as a true comment, so only at the end does
-    `places` say where each number's text is kept.
+    A text can occur in a context before it occurs as a reference comment. So the `places` array,
+    which maps each id to the row where its text is stored, is written only at the end.
     """
 
     def __init__(self, preparation: Preparation) -> None:
         self._preparation, folder = preparation, preparation.folder
         self.videos: dict[str, int] = defaultdict(count().__next__)
-        self.splits: list[int] = []  # by record
-        self.ranked = 0
-        self._numbers: dict[str, int] = defaultdict(count().__next__)
-        self._comment_numbers: list[int] = []
+        self.splits: list[int] = []  # the split of each record
+        self.with_candidates = 0
+        self._text_ids: dict[str, int] = defaultdict(count().__next__)
+        self._comment_text_ids: list[int] = []
         self._records = ArrayWriter(folder, "records", np.int64)  # [records, 2]: video and second
-        self._owners = ArrayWriter(folder, "owners", np.int64)
+        self._owners = ArrayWriter(folder, "owners", np.int64)  # the record of each comment
         self._contexts = RaggedWriter(folder, "contexts", np.int32)
         self._distances = ArrayWriter(folder, "distances", np.int32)  # beside `contexts`, if known
         self._candidates = RaggedWriter(folder, "candidates", np.int32)
@@ -102,45 +102,45 @@ class _RecordStore:
     def add(self, records: Sequence[Record], split: int, origin: Path) -> None:
         comments = [comment for record in records for comment in record.comments]
         self._preparation.add_comments(comments, origin)
-        self._comment_numbers += [self._numbers[comment.text] for comment in comments]
-        numbers = len(self.splits) + np.arange(len(records))
-        self._owners.append(np.repeat(numbers, [len(record.comments) for record in records]))
+        self._comment_text_ids += [self._text_ids[comment.text] for comment in comments]
+        rows = len(self.splits) + np.arange(len(records))
+        self._owners.append(np.repeat(rows, [len(record.comments) for record in records]))
         self._records.append([(self.videos[record.video], record.second) for record in records])
         self._append(self._contexts, [record.context for record in records])
         self._distances.append([each for record in records for each in record.distances])
         self._append(self._candidates, [record.candidates for record in records])
         self.splits += [split] * len(records)
-        self.ranked += sum(bool(record.candidates) for record in records)
+        self.with_candidates += sum(bool(record.candidates) for record in records)
 
     def _append(self, writer: RaggedWriter, lists: list[list[str]]) -> None:
-        numbers = [self._numbers[text] for texts in lists for text in texts]
-        writer.append(numbers, list(map(len, lists)))
+        ids = [self._text_ids[text] for texts in lists for text in texts]
+        writer.append(ids, list(map(len, lists)))
 
     def finish(self) -> tuple[np.ndarray, int]:
-        """The number of each true comment's text, and how many texts are no true comment."""
-        folder, numbers = self._preparation.folder, np.array(self._comment_numbers)
-        places = np.full(len(self._numbers), -1)
-        places[numbers] = np.arange(len(numbers))
-        others = [text for text, place in zip(self._numbers, places, strict=True) if place < 0]
-        places[places < 0] = len(numbers) + np.arange(len(others))
-        self._numbers.clear()
+        """Return each reference comment's text id, and the number of all other texts."""
+        folder, ids = self._preparation.folder, np.array(self._comment_text_ids)
+        places = np.full(len(self._text_ids), -1)
+        places[ids] = np.arange(len(ids))
+        others = [text for text, place in zip(self._text_ids, places, strict=True) if place < 0]
+        places[places < 0] = len(ids) + np.arange(len(others))
+        self._text_ids.clear()
         self._preparation.add_texts("others", others)
         ArrayWriter(folder, "places", np.int64).append(places)
         TextWriter(folder, "videos").append(list(self.videos))
-        return numbers, len(others)
+        return ids, len(others)
 
 
 def _write_frames(folder: Path, videos: list[str], frames: VideoFrames | None) -> int:
-    """Returns how many of the videos have any."""
-    writer, framed = RaggedWriter(folder, "frames", np.float16), 0
+    """Copy each video's frame features, and return how many videos have any."""
+    writer, with_frames = RaggedWriter(folder, "frames", np.float16), 0
     if frames is None:
         writer.append([], [0] * len(videos))
         return 0
     for video in progress(videos, "Copying frames"):
         features = frames.read(video)
         writer.append(features, [len(features)])
-        framed += bool(len(features))
-    if not framed:
+        with_frames += bool(len(features))
+    if not with_frames:
         problem = f"has frames for none of the records' videos, such as {videos[0]!r}"
         raise InputError(frames.file.path, problem)
-    return framed
+    return with_frames

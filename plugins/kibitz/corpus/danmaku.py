@@ -1,4 +1,4 @@
-"""`kibitz prepare danmaku`: comment files, and videos where there are any, to a prepared folder."""
+"""This module prepares time-synced comment files and their videos (`kibitz prepare danmaku`)."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ from kibitz.errors import InputError
 from kibitz.media import DEFAULT_ENCODER, VIDEO_SUFFIXES, load_encoder, video_features
 from kibitz.progress import progress
 
-_TAIL_SHARE = 0.1
+_HELD_OUT_TAIL_SHARE = 0.1
 
 
 def prepare_danmaku(
@@ -48,20 +48,20 @@ def prepare_danmaku(
         preparation.skipped["files in other formats"] = sum(
             path.suffix.lower() not in VIDEO_SUFFIXES for path in ignored
         )
-        names, given, sizes = [], [], []
+        names, given_splits, sizes = [], [], []
         times = RaggedWriter(folder, "times", np.float64)
-        reader = _Reader(time_column, text_column)
+        reader = _CommentReader(time_column, text_column)
         for name, origin, comments in _read_videos(sources, preparation, reader):
             preparation.add_comments(comments, origin.path)
             times.append([comment.time for comment in comments], [len(comments)])
             names.append(name)
-            given.append(origin.split)
+            given_splits.append(origin.split)
             sizes.append(len(comments))
         TextWriter(folder, "videos").append(names)
 
-        video_splits = hold_out(np.array(given, int), settings.seed)
+        video_splits = hold_out(np.array(given_splits, int), settings.seed)
         if video_splits is None:
-            splits = _hold_out_endings(np.array(given, int), sizes, source)
+            splits = _hold_out_endings(np.array(given_splits, int), sizes, source)
         else:
             splits = np.repeat(video_splits, sizes)
 
@@ -79,7 +79,7 @@ def prepare_danmaku(
             TASK, {"comments": splits}, encoder.name if encoder else None, frame_dim
         )
 
-    if others := reader.by_usual_names:
+    if others := reader.read_by_default_columns:
         summary.warnings.append(
             "files that lack a column you named, and were read by the usual names: "
             f"{len(others):,}, such as {others[0]}"
@@ -96,18 +96,18 @@ def prepare_danmaku(
 
 
 @dataclass
-class _Reader:
-    """Tables of several layouts can share a folder, so the given columns need not fit them all."""
+class _CommentReader:
+    """This reader tries the given columns, then the default ones, as a folder may mix layouts."""
 
     time_column: str | None
     text_column: str | None
-    by_usual_names: list[Path] = field(default_factory=list)
+    read_by_default_columns: list[Path] = field(default_factory=list)
 
     def read(self, path: Path) -> formats.CommentFile:
         try:
             return formats.read_comments(path, self.time_column, self.text_column)
         except formats.MissingColumn as error:
-            self.by_usual_names.append(path)
+            self.read_by_default_columns.append(path)
             try:
                 return formats.read_comments(path)
             except formats.MissingColumn:
@@ -115,9 +115,9 @@ class _Reader:
 
 
 def _read_videos(
-    sources: list[SourceFile], preparation: Preparation, reader: _Reader
+    sources: list[SourceFile], preparation: Preparation, reader: _CommentReader
 ) -> Iterator[tuple[str, SourceFile, list[formats.Comment]]]:
-    """Each video's name, file and comments. A file is one video, unless its rows name theirs."""
+    """Yield each video's name, file and comments. A file is one video unless rows name theirs."""
     seen: dict[str, Path] = {}
     for source in progress(sources, "Reading and labelling"):
         file = reader.read(source.path)
@@ -137,12 +137,12 @@ def _read_videos(
 
 
 def _hold_out_endings(given: np.ndarray, sizes: list[int], source: Path) -> np.ndarray:
-    """Each comment's split, where the last ones of each training video are held out."""
+    """Return each comment's split, holding out the last comments of each training video."""
     missing = missing_splits(given)
     splits = np.repeat(np.where(given == UNSPLIT, TRAIN, given), sizes)
     for end, size in zip(np.cumsum(sizes), sizes, strict=True):
         if splits[end - 1] == TRAIN:
-            tail = np.repeat(missing, int(size * _TAIL_SHARE))
+            tail = np.repeat(missing, int(size * _HELD_OUT_TAIL_SHARE))
             splits[end - len(tail) : end] = tail
     if not all((splits == split).any() for split in (TRAIN, *missing)):
         raise InputError(source, "has too few comments to train on and to hold some out")
@@ -150,26 +150,26 @@ def _hold_out_endings(given: np.ndarray, sizes: list[int], source: Path) -> np.n
 
 
 def _match_videos(names: list[str], folder: Path) -> dict[str, Path]:
-    """Each video's file: the one at the same place below `folder`, or the only one of its name."""
+    """Find each video's file: at the same relative path in `folder`, or else by a unique name."""
     if not folder.is_dir():
         raise InputError(folder, "is not a folder of videos")
     by_stem = defaultdict(list)
     for path in visible_files(folder):
         if path.suffix.lower() in VIDEO_SUFFIXES:
             by_stem[path.stem.lower()].append(path)
-    claims = defaultdict(list)
+    matches = defaultdict(list)
     for name in names:
-        namesakes = by_stem[Path(name).name.lower()]
-        in_place = [path for path in namesakes if path.with_suffix("") == folder / name]
-        if len(found := in_place or namesakes) > 1:
+        same_name = by_stem[Path(name).name.lower()]
+        in_place = [path for path in same_name if path.with_suffix("") == folder / name]
+        if len(found := in_place or same_name) > 1:
             raise InputError(found[0], f"and {found[1]} could both be the video of {name!r}")
         if found:
-            claims[found[0]].append((not in_place, name))
-    if not claims:
+            matches[found[0]].append((not in_place, name))
+    if not matches:
         raise InputError(folder, f"has no video named as a comment file is, such as {names[0]}.mp4")
     files = {}
-    for path, claimants in claims.items():
-        (elsewhere, name), *others = sorted(claimants)
+    for path, matching_names in matches.items():
+        (elsewhere, name), *others = sorted(matching_names)
         if elsewhere and others:
             raise InputError(path, f"could be the video of {name!r} or of {others[0][1]!r}")
         files[name] = path

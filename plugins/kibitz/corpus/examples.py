@@ -1,4 +1,4 @@
-"""What a model is given, whatever kind of corpus it comes from."""
+"""This module defines the example that a model is given, for every kind of corpus."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,26 +11,30 @@ from kibitz.corpus.splits import SPLITS
 from kibitz.errors import InputError
 from kibitz.text.vocabulary import EOS
 
-PACE_SECONDS = 5
+PACE_SECONDS = 5  # the pace is the number of comments in this many seconds
 
 
 @dataclass(frozen=True)
 class Example:
+    """An Example holds a model's inputs and, if it is known, the comment to predict."""
+
     context: np.ndarray  # tokens, ending in EOS
     frames: np.ndarray | None = None  # [up to the window's frames, features], the latest last
     second: int = 0
-    group: int = 0  # examples of one video, or of one post, share it
+    group: int = 0  # the index of the video or the post
     comment: np.ndarray | None = None  # tokens, ending in EOS
     sentiment: int | None = None
     ages: np.ndarray | None = None  # for each context token, whole seconds since it was written
-    following: int | None = None  # comments in the PACE_SECONDS after this second
-    seed: int = 0  # added to the generator's, so that one batch can serve several seeds
+    following: int | None = None  # the number of comments in the PACE_SECONDS after this second
+    seed: int = 0  # added to the generator's seed, so that one batch can mix several seeds
 
     def without_context(self) -> "Example":
         return replace(self, context=np.array([EOS]), frames=None, ages=None)
 
 
 class Examples(Protocol):
+    """This is one split as a dataset. The sizes, in tokens, are used to form batches."""
+
     context_sizes: np.ndarray
     comment_sizes: np.ndarray
 
@@ -39,7 +43,7 @@ class Examples(Protocol):
 
 
 def split_rows(folder: Path, split: str) -> np.ndarray:
-    """The comments of a prepared folder that are in `split`."""
+    """Return the rows of the comments of a prepared folder that are in `split`."""
     splits = open_array(folder, "splits")
     present = [SPLITS[code] for code in np.unique(splits)]
     if split not in present:

@@ -1,4 +1,4 @@
-"""Moments: what is known at the start of one second of a video."""
+"""This module builds examples from video comments. A moment is the start of a video's second."""
 
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ TASK = "video_commenting"
 
 @dataclass(frozen=True)
 class Window:
-    """How much of the past a model sees. Training and inference both cut moments here."""
+    """A Window limits how much of the past a model sees, in both training and inference."""
 
     comments: int
     frames: int
@@ -24,14 +24,14 @@ class Window:
     separator: int
 
     def context(self, earlier: Sequence[Sequence[int] | np.ndarray]) -> np.ndarray:
-        """The latest comments, oldest first, between separators."""
+        """Join the latest comments, oldest first, with separators between them and EOS last."""
         tokens: list[int] = []
         for comment in earlier[max(0, len(earlier) - self.comments) :]:
             tokens += [*comment[: self.comment_tokens], self.separator]
         return np.array([*tokens[:-1], EOS][-self.context_tokens :])
 
     def ages(self, earlier: Sequence[Sized], ages: Sequence[int] | np.ndarray) -> np.ndarray:
-        """For each token of `context(earlier)`, the age of its comment."""
+        """Return, for each token of `context(earlier)`, the age of its comment."""
         start = max(0, len(earlier) - self.comments)
         lengths = [min(len(comment), self.comment_tokens) + 1 for comment in earlier[start:]]
         if not lengths:
@@ -39,15 +39,15 @@ class Window:
         return np.repeat(np.asarray(ages[start:], np.int64), lengths)[-self.context_tokens :]
 
     def clip(self, features: np.ndarray, second: int) -> np.ndarray:
-        """The frames up to `second`; past the video's end, its last ones."""
+        """Return the latest frames up to `second`. Past the video's end, return its last ones."""
         end = min(second + 1, len(features))
         return features[max(0, end - self.frames) : end]
 
 
 class Moments:
-    """One split of a prepared folder, as examples.
+    """This dataset reads one split of a prepared folder of video comments.
 
-    There is one for each comment, or one for each moment, with its first comment as the reference.
+    It has an example for each comment, or only for each moment's first if not `every_comment`.
     """
 
     def __init__(
@@ -62,10 +62,10 @@ class Moments:
         rows = split_rows(folder, split)
 
         # A context ends at the first comment of the example's own second.
-        opens_second = np.diff(np.floor(self._times.values), prepend=-1) != 0
-        opens_second[self._times.offsets[:-1]] = True
-        openers = np.flatnonzero(opens_second)
-        ends = openers[np.searchsorted(openers, rows, side="right") - 1]
+        is_first_in_second = np.diff(np.floor(self._times.values), prepend=-1) != 0
+        is_first_in_second[self._times.offsets[:-1]] = True
+        first_rows = np.flatnonzero(is_first_in_second)
+        ends = first_rows[np.searchsorted(first_rows, rows, side="right") - 1]
         if not every_comment:
             ends, firsts = np.unique(ends, return_index=True)
             rows = rows[firsts]

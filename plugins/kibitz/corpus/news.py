@@ -1,4 +1,4 @@
-"""`kibitz prepare cmac`: news articles with ready-made image features to a prepared folder."""
+"""This module prepares news articles with precomputed image features (`kibitz prepare cmac`)."""
 
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -9,7 +9,7 @@ import numpy as np
 
 from kibitz.corpus.arrays import open_array
 from kibitz.corpus.benchmarks import chunks
-from kibitz.corpus.post_store import PostStore, digest
+from kibitz.corpus.posts import PostStore, digest
 from kibitz.corpus.preparation import Preparation, Settings, preparing
 from kibitz.corpus.summary import Summary
 from kibitz.errors import InputError
@@ -39,7 +39,7 @@ def prepare_cmac(source: Path, out: Path, settings: Settings | None = None) -> S
             before = len(pairs)
             with open_features(image_files[split]) if has_images else nullcontext() as images:
                 if images:
-                    images.width = width  # every split's must be as wide
+                    images.width = width  # all splits must have the same number of features
                 for chunk in chunks(_usable_news(path, images, preparation)):
                     replies, features = zip(*chunk, strict=True)
                     keys = [digest(each.tobytes()) if len(each) else b"" for each in features]

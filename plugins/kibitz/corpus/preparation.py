@@ -1,38 +1,48 @@
-"""The steps that every kind of corpus goes through on its way into a prepared folder."""
+"""This module holds the steps that prepare every corpus: labelling, storing and tokenizing."""
 
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.metadata import version
+from itertools import chain, count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Protocol
 
 import numpy as np
 
-from kibitz.corpus.arrays import ArrayWriter, Ragged, Texts, TextWriter, open_array
+from kibitz.corpus.arrays import ArrayWriter, Ragged, RaggedWriter, Texts, TextWriter, open_array
 from kibitz.corpus.profile import Profile, read_meta
 from kibitz.corpus.splits import TRAIN
 from kibitz.corpus.summary import Summary
-from kibitz.corpus.tokens import write_tokens
 from kibitz.errors import InputError, KibitzError
 from kibitz.outputs import whole_folder
+from kibitz.progress import progress
 from kibitz.sentiment import class_index, class_names, load_labeller
 from kibitz.text import Vocabulary
 from kibitz.text.tokenizers import CORPUS_TOKENIZERS, PRESPLIT, unsplit
+from kibitz.text.vocabulary import SEPARATOR, SPECIALS, UNK
 
 MIN_VOCAB_SIZE = 16
+_CHUNK = 20_000
+_FITTING_SAMPLE = 200_000  # the most texts of each set that a tokenizer is fitted on
 
 
 @dataclass(frozen=True)
 class Settings:
+    """These are the options that all `kibitz prepare` commands share."""
+
     tokenizer: str = "jieba"
     vocab_size: int = 30_000
     labeller: str | None = None
     classes: int = 3
     seed: int = 1
-    vocabulary: Vocabulary | None = None  # a trained model's, in place of a new one
+    vocabulary: Vocabulary | None = (
+        None  # a trained model's vocabulary, to use instead of a new one
+    )
 
     def __post_init__(self) -> None:
         class_names(self.classes)
@@ -45,8 +55,8 @@ class Settings:
             raise KibitzError("the seed cannot be negative")
 
 
-class Written(Protocol):
-    """A comment as a reader returns it."""
+class InputComment(Protocol):
+    """This is what preparation needs from a comment, whichever file format it came from."""
 
     @property
     def text(self) -> str: ...
@@ -56,8 +66,18 @@ class Written(Protocol):
     def line(self) -> int | None: ...
 
 
+@contextmanager
+def preparing(out: Path, settings: Settings, inputs: Sequence[Path]) -> Iterator["Preparation"]:
+    """Yield a Preparation whose folder replaces `out` if the block raises no error."""
+    for path in inputs:
+        if path.resolve().is_relative_to(out.resolve()):
+            raise InputError(out, f"would be replaced, but holds {path}; name another folder")
+    with whole_folder(out, is_ours=_holds_only_prepared_files) as folder:
+        yield Preparation(folder, settings)
+
+
 class Preparation:
-    """A prepared folder in the making. Only the comments being added are held in memory."""
+    """A Preparation fills a prepared folder. Only the comments being added are in memory."""
 
     def __init__(self, folder: Path, settings: Settings) -> None:
         self.folder = folder
@@ -72,7 +92,7 @@ class Preparation:
             (folder / PRESPLIT).mkdir()
 
     def add_texts(self, name: str, texts: Sequence[str]) -> Sequence[str]:
-        """Append to a set of texts, and return them as people read them."""
+        """Append to the set of texts called `name`, and return them with presplit words joined."""
         if self._presplit:
             self._writer(self.folder / PRESPLIT, name).append(texts)
             texts = list(map(unsplit, texts))
@@ -84,7 +104,7 @@ class Preparation:
             self._writers[folder, name] = TextWriter(folder, name)
         return self._writers[folder, name]
 
-    def add_comments(self, comments: Sequence[Written], origin: Path) -> None:
+    def add_comments(self, comments: Sequence[InputComment], origin: Path) -> None:
         """Store comments with their classes. A label in the input wins over the labeller."""
         labels = np.array([self._given_label(comment, origin) for comment in comments])
         stored = self.add_texts("comments", [comment.text for comment in comments])
@@ -95,7 +115,7 @@ class Preparation:
             self._model_labelled += len(unlabelled)
         self._labels.append(labels)
 
-    def _given_label(self, comment: Written, origin: Path) -> int:
+    def _given_label(self, comment: InputComment, origin: Path) -> int:
         if comment.sentiment is None:
             return -1
         try:
@@ -112,21 +132,16 @@ class Preparation:
         dictionary: Sequence[str] | None = None,
         **choices: int | str,
     ) -> Summary:
-        """Tokenize and describe the folder. `splits` has each set of texts' split, row by row."""
+        """Tokenize, and write `meta.json`. `splits` has each row's split, by set of texts."""
         settings = self.settings
         ArrayWriter(self.folder, "splits", np.int8).append(splits["comments"])
         training = {name: rows == TRAIN for name, rows in splits.items()}
-        vocabulary = write_tokens(
-            self.folder,
-            training,
-            settings.tokenizer,
-            settings.vocab_size,
-            settings.seed,
-            dictionary,
-            settings.vocabulary,
-        )
+        vocabulary = _write_tokens(self.folder, training, settings, dictionary)
         profile = Profile(task, vocabulary, class_names(settings.classes), frame_encoder, frame_dim)
         labeller = self._labeller.name if self._model_labelled else None
+        source = settings.labeller
+        if source and Path(source).exists():  # `evaluate` must find it from any working folder
+            source = str(Path(source).resolve())
         profile.write(
             self.folder,
             {name: value for name, value in vars(settings).items() if name != "vocabulary"}
@@ -134,7 +149,7 @@ class Preparation:
             | {
                 "tokenizer": vocabulary.tokenizer.name,
                 "labeller": labeller,
-                "labeller_source": _findable(settings.labeller),
+                "labeller_source": source,
                 "kibitz": version("kibitz"),
             },
         )
@@ -146,31 +161,82 @@ class Preparation:
         summary.add_vocabulary(vocabulary, tokens.values)
         if self._presplit:
             shutil.rmtree(self.folder / PRESPLIT)
-            summary.add_splitting(vocabulary, Texts(self.folder, "comments"), tokens)
+            summary.add_tokenizer_agreement(vocabulary, Texts(self.folder, "comments"), tokens)
         labels = open_array(self.folder, "labels")
         summary.add_classes(profile.sentiments, labels[training["comments"]])
         summary.add_labels(len(labels) - self._model_labelled, self._model_labelled, self._labeller)
         return summary
 
 
-def _findable(spec: str | None) -> str | None:
-    """So that `evaluate` finds the labeller from any working folder."""
-    return str(Path(spec).resolve()) if spec and Path(spec).exists() else spec
-
-
-@contextmanager
-def preparing(out: Path, settings: Settings, inputs: Sequence[Path]) -> Iterator[Preparation]:
-    for path in inputs:
-        if path.resolve().is_relative_to(out.resolve()):
-            raise InputError(out, f"would be replaced, but holds {path}; name another folder")
-    with whole_folder(out, is_ours=_holds_only_prepared_files) as folder:
-        yield Preparation(folder, settings)
-
-
 def _holds_only_prepared_files(folder: Path) -> bool:
-    """Checkpoints or notes that a user has put there must not go when the data is replaced."""
+    """Return whether the folder can be replaced without losing a user's checkpoints or notes."""
     ours = ("meta.json", "dict.txt", "tokenizer.model")
     return read_meta(folder) is not None and all(
         path.name in ours or path.suffix == ".npy" or path.name.startswith(".DS_Store")
         for path in folder.iterdir()
     )
+
+
+def _write_tokens(
+    folder: Path,
+    training: Mapping[str, np.ndarray],
+    settings: Settings,
+    dictionary: Sequence[str] | None,
+) -> Vocabulary:
+    """Write `NAME.tokens` for each set of texts in `training`, whose masks mark its training rows.
+
+    Each text is tokenized once, into draft ids in order of first occurrence. The ids are renumbered
+    when all tokens are counted. A `dictionary` is kept whole and in its order. So is the settings'
+    vocabulary, with its tokenizer. Presplit texts are read from `folder/presplit`.
+    """
+    given, vocab_size = settings.vocabulary, settings.vocab_size
+    fit = CORPUS_TOKENIZERS[settings.tokenizer].fit
+    tokenizer = (
+        given.tokenizer if given else fit(_sample(folder, training, settings.seed), vocab_size)
+    )
+    presplit = settings.tokenizer == PRESPLIT
+    source, split = (folder / PRESPLIT, str.split) if presplit else (folder, tokenizer.encode)
+    draft_id_of: dict[str, int] = defaultdict(count().__next__)
+    counts: Counter[int] = Counter()
+
+    @lru_cache(maxsize=50_000)  # viewers repeat each other a great deal
+    def draft_ids(text: str) -> list[int]:
+        return [draft_id_of[token] for token in split(text)]
+
+    with TemporaryDirectory(dir=folder) as scratch:
+        for name, in_training in training.items():
+            texts, draft = Texts(source, name), RaggedWriter(Path(scratch), name, np.int32)
+            for rows in progress(_chunks(len(texts)), f"Tokenizing {name}"):
+                ids = [draft_ids(texts[row]) for row in rows]
+                draft.append(list(chain.from_iterable(ids)), list(map(len, ids)))
+                counts.update(
+                    chain.from_iterable(ids[i] for i in np.flatnonzero(in_training[rows]))
+                )
+
+        token_counts = {token: counts[index] for token, index in draft_id_of.items()}
+        if given:
+            vocabulary = given
+        elif dictionary is None:
+            vocabulary = Vocabulary.most_common(tokenizer, token_counts, vocab_size)
+        else:
+            words = [word for word in dictionary if word not in SPECIALS]
+            kept = {word: token_counts.get(word, 0) for word in words}
+            vocabulary = Vocabulary(tokenizer, {SEPARATOR: 0} | kept)
+        final_ids = np.array([vocabulary.word_ids.get(token, UNK) for token in draft_id_of])
+        for name in training:
+            drafted = Ragged.open(Path(scratch), name)
+            tokens = RaggedWriter(folder, f"{name}.tokens", np.int32)
+            for rows in _chunks(len(drafted)):
+                offsets = drafted.offsets[rows.start : rows.stop + 1]
+                tokens.append(final_ids[drafted.values[offsets[0] : offsets[-1]]], np.diff(offsets))
+    return vocabulary
+
+
+def _chunks(rows: int) -> list[range]:
+    return [range(start, min(start + _CHUNK, rows)) for start in range(0, rows, _CHUNK)]
+
+
+def _sample(folder: Path, training: Mapping[str, np.ndarray], seed: int) -> Iterator[str]:
+    for name, in_training in training.items():
+        rows = np.random.default_rng(seed).permutation(np.flatnonzero(in_training))
+        yield from map(Texts(folder, name).__getitem__, np.sort(rows[:_FITTING_SAMPLE]))

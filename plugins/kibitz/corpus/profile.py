@@ -1,4 +1,4 @@
-"""What a prepared folder hands on to every model trained on it."""
+"""This module describes a prepared folder, in the record that its checkpoints also carry."""
 
 import json
 from collections.abc import Mapping
@@ -11,20 +11,22 @@ from kibitz.text import Vocabulary
 from kibitz.text.tokenizers import CORPUS_TOKENIZERS
 
 FORMAT_VERSION = 1  # of the prepared folder
-CHECKPOINT_VERSION = 2  # a checkpoint carries its version in this record
+CHECKPOINT_VERSION = 2  # of a checkpoint, which stores it in its profile
 
 
 @dataclass(frozen=True)
 class Profile:
+    """A Profile says how data was prepared, so that a model can work without the data's folder."""
+
     task: str
     vocabulary: Vocabulary
-    sentiments: tuple[str, ...]  # from the most negative
-    frame_encoder: str | None = None  # None also for a benchmark's ready-made features
+    sentiments: tuple[str, ...]  # the class names, from the most negative
+    frame_encoder: str | None = None  # None also for a benchmark's precomputed features
     frame_dim: int = 0
-    timed: bool = False  # whether it holds whole timelines, from which a pace can be learned
+    timed: bool = False  # whether it has whole timelines, to learn the rate of comments from
 
     def encoder_name(self, instead: str | None = None) -> str:
-        """What turns a video or an image into the features that this data has."""
+        """Return `instead`, or else the name of the encoder that made this data's features."""
         if name := instead or self.frame_encoder:
             return name
         raise KibitzError(
@@ -34,7 +36,7 @@ class Profile:
         )
 
     def difference_from(self, trained: "Profile") -> str | None:
-        """What keeps a model with the profile `trained` from reading this data, if anything."""
+        """Name what stops a model with the profile `trained` from reading this data, or None."""
         if self.vocabulary.symbols != trained.vocabulary.symbols:
             return "vocabulary"
         if self.sentiments != trained.sentiments:
@@ -54,7 +56,7 @@ class Profile:
         }
 
     def state(self) -> dict[str, Any]:
-        """As plain values, which torch's safe loader reads back."""
+        """Return the profile as plain values, which torch's safe loader can read back."""
         return self._meta() | {
             "format_version": CHECKPOINT_VERSION,
             "timed": self.timed,
@@ -106,7 +108,7 @@ class Profile:
 
 
 def read_meta(folder: Path) -> dict[str, Any] | None:
-    """A prepared folder's `meta.json`; None for any other path."""
+    """Return a prepared folder's `meta.json`, or None for any other path."""
     try:
         meta = json.loads((folder / "meta.json").read_bytes())
     except (OSError, ValueError):

@@ -1,4 +1,4 @@
-"""A benchmark's records, which bring their own contexts and candidates, as examples."""
+"""This module builds examples from benchmark records, which list their context and candidates."""
 
 from pathlib import Path
 
@@ -11,24 +11,24 @@ from kibitz.corpus.threads import ended
 
 
 def holds_records(folder: Path) -> bool:
-    """Whether a prepared folder is read by `Records`, and not by `Moments`."""
+    """Return whether a prepared folder must be read by `Records` instead of `Moments`."""
     return (folder / "records.npy").exists()
 
 
 class Records:
-    """One split, with an example for each true comment, or for each record and its first one.
+    """This dataset has an example for each reference comment of a split, or each record's first.
 
     A context lists its comments from the farthest in time to the nearest, before or after the
     moment, so the window keeps the nearest. `ages` are those distances, where the file has them.
-    Use the tokens given here and do not encode the texts again: a tokenizer need not split them as
-    the file did.
+    Use the tokens given here and do not encode the texts again: a tokenizer may split them
+    differently from the file.
     """
 
     def __init__(
         self, folder: Path, split: str, window: Window, every_comment: bool = True
     ) -> None:
         self._window = window
-        self._pool = _Pool(folder)
+        self._pool = _TextPool(folder)
         self._contexts = Ragged.open(folder, "contexts")
         distances = open_array(folder, "distances")
         self._distances = Ragged(distances, self._contexts.offsets) if len(distances) else None
@@ -50,8 +50,8 @@ class Records:
         kept = np.minimum(ends - self._contexts.offsets[self.records], window.comments)
         sizes = np.zeros(len(self), np.int64)
         for back in range(1, kept.max() + 1):  # all at once would take gigabytes on VideoIC
-            numbers = self._contexts.values[ends[kept >= back] - back]
-            sizes[kept >= back] += lengths[self._pool.places[numbers]]
+            text_ids = self._contexts.values[ends[kept >= back] - back]
+            sizes[kept >= back] += lengths[self._pool.places[text_ids]]
         self.context_sizes = np.clip(sizes, 1, window.context_tokens)
 
     def __len__(self) -> int:
@@ -75,39 +75,39 @@ class Records:
         )
 
     def comment_rows(self, index: int) -> range:
-        """The rows of all true comments of the example's record, in `comments.*` and `labels`."""
+        """Return the rows of all the record's reference comments, in `comments.*` and `labels`."""
         record = self.records[index]
         return range(*np.searchsorted(self._owners, [record, record + 1]))
 
     def context_texts(self, index: int) -> list[str]:
-        """The whole context, whatever the window."""
+        """Return all comments of the context, including those outside the window."""
         return list(map(self._pool.text, self._places(self._contexts, index)))
 
     def context_tokens(self, index: int) -> list[np.ndarray]:
-        """Of each of `context_texts`, uncut and with no EOS."""
+        """Return the token ids of each of `context_texts`, uncut and without EOS."""
         return list(map(self._pool.tokens, self._places(self._contexts, index)))
 
     def context_ages(self, index: int) -> list[int] | None:
-        """Of each of `context_texts`, where the file has them."""
+        """Return the age of each of `context_texts`, or None if the file has no ages."""
         return None if self._distances is None else self._distances[self.records[index]].tolist()
 
     def candidates(self, index: int) -> list[str]:
-        """The file's own list, with at least one true comment; empty if it has none."""
+        """Return the file's ranking candidates, if it has any. At least one is a reference."""
         return list(map(self._pool.text, self._places(self._candidates, index)))
 
     def candidate_tokens(self, index: int) -> list[np.ndarray]:
-        """Of each of `candidates`, uncut and with no EOS."""
+        """Return the token ids of each of `candidates`, uncut and without EOS."""
         return list(map(self._pool.tokens, self._places(self._candidates, index)))
 
     def _places(self, lists: Ragged, index: int) -> np.ndarray:
         return self._pool.places[lists[self.records[index]]]
 
 
-class _Pool:
-    """Every text by its place: the true comments, then `others`, which are nobody's true one."""
+class _TextPool:
+    """This class text_ids all texts by place: first the reference comments, then the `others`."""
 
     def __init__(self, folder: Path) -> None:
-        self.places = open_array(folder, "places")  # by the numbers in contexts and candidates
+        self.places = open_array(folder, "places")  # the place of each text id
         self._texts = [Texts(folder, name) for name in ("comments", "others")]
         self._tokens = [Ragged.open(folder, f"{name}.tokens") for name in ("comments", "others")]
         self._comments = len(self._texts[0])
@@ -116,12 +116,9 @@ class _Pool:
         return np.concatenate([part.lengths() for part in self._tokens])
 
     def text(self, place: int) -> str:
-        part, row = self._locate(place)
-        return self._texts[part][row]
+        comments, others = self._texts
+        return comments[place] if place < self._comments else others[place - self._comments]
 
     def tokens(self, place: int) -> np.ndarray:
-        part, row = self._locate(place)
-        return self._tokens[part][row]
-
-    def _locate(self, place: int) -> tuple[int, int]:
-        return (0, place) if place < self._comments else (1, place - self._comments)
+        comments, others = self._tokens
+        return comments[place] if place < self._comments else others[place - self._comments]

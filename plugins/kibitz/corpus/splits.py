@@ -1,4 +1,4 @@
-"""Finding the files of a source folder, and dividing a corpus into splits."""
+"""This module finds the input files of a corpus, and divides it into train, valid and test."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from kibitz.errors import InputError
 SPLITS = ("train", "valid", "test")
 TRAIN, VALID, TEST = range(len(SPLITS))
 UNSPLIT = -1
-_SPELLINGS = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST} | dict.fromkeys(
+_SPLIT_OF_NAME = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST} | dict.fromkeys(
     ("valid", "validation", "val", "dev"), VALID
 )
 _HELD_OUT_SHARE = 0.05
@@ -19,13 +19,15 @@ _HELD_OUT_SHARE = 0.05
 
 @dataclass(frozen=True)
 class SourceFile:
+    """A SourceFile is one input file, with the split that its path names, or UNSPLIT."""
+
     path: Path
-    name: Path  # below the source folder
+    name: Path  # the path relative to the source folder
     split: int
 
 
 def visible_files(folder: Path) -> Iterator[Path]:
-    """Every file below `folder`, in order, less what operating systems and archivers leave."""
+    """Yield every file below `folder` in order, except hidden ones and macOS archive metadata."""
     for path in sorted(folder.iterdir()):
         if not path.name.startswith((".", "__MACOSX")):
             yield from visible_files(path) if path.is_dir() else [path]
@@ -34,7 +36,7 @@ def visible_files(folder: Path) -> Iterator[Path]:
 def find_sources(
     root: Path, readable: Callable[[Path], bool]
 ) -> tuple[list[SourceFile], list[Path]]:
-    """The readable files of `root`, each with the split that its place names, and the others."""
+    """Return the readable files of `root` with their splits, and the paths of all other files."""
     if not root.exists():
         raise InputError(root, "does not exist")
     sources, ignored = [], []
@@ -42,7 +44,7 @@ def find_sources(
         if readable(path):
             name = path.relative_to(root if root.is_dir() else root.parent)
             top = name.parts[0].split(".")[0].lower()
-            split = _SPELLINGS.get(top, UNSPLIT) if root.is_dir() else UNSPLIT
+            split = _SPLIT_OF_NAME.get(top, UNSPLIT) if root.is_dir() else UNSPLIT
             sources.append(SourceFile(path, name, split))
         else:
             ignored.append(path)
@@ -59,14 +61,14 @@ def find_sources(
 
 
 def missing_splits(given: np.ndarray) -> list[int]:
-    """The splits to hold out: both if the source named none, else a missing validation split."""
+    """Return the splits to hold out: both if the input named none, else valid if it is missing."""
     if (given == UNSPLIT).all():
         return [VALID, TEST]
     return [] if (given == VALID).any() else [VALID]
 
 
 def hold_out(given: np.ndarray, seed: int) -> np.ndarray | None:
-    """Each group's split, with missing ones drawn from training; None if groups are too few."""
+    """Return each group's split, drawing missing splits from train, or None if too few groups."""
     missing = missing_splits(given)
     splits = np.where(given == UNSPLIT, TRAIN, given)
     pool = np.random.default_rng(seed).permutation(np.flatnonzero(splits == TRAIN))

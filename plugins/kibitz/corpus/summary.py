@@ -1,4 +1,4 @@
-"""What `prepare` tells the user when it ends."""
+"""This module builds the report that `kibitz prepare` prints when it ends."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,12 +14,14 @@ from kibitz.sentiment import Labeller
 from kibitz.text import Vocabulary
 from kibitz.text.vocabulary import UNK
 
-_NEARLY_EMPTY = 0.1  # of an even share
-_SPLITTING_SAMPLE = 2000
+_NEARLY_EMPTY = 0.1  # a class with less than this fraction of an even share gets a warning
+_AGREEMENT_SAMPLE = 2000
 
 
 @dataclass
 class Summary:
+    """A Summary collects one line of facts for each topic, and warnings."""
+
     facts: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
@@ -34,7 +36,7 @@ class Summary:
         )
 
     def add_overlap(self, things: str, keys: np.ndarray, splits: np.ndarray) -> None:
-        """Count what stands in two splits. Equal rows of `keys` are the same thing."""
+        """Report the items that occur in two splits. Equal rows of `keys` are the same item."""
         numbers = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
         held = {SPLITS[split]: np.unique(numbers[splits == split]) for split in np.unique(splits)}
         found = []
@@ -47,7 +49,7 @@ class Summary:
         self.facts["overlap"] = "; ".join(filter(None, [self.facts.get("overlap"), fact]))
 
     def add_files(self, splits: Sequence[Path], optional: Mapping[str, object]) -> None:
-        """A benchmark's files. `optional` says by name whether each of the others was there."""
+        """Report a benchmark's files. `optional` says whether each other file was found."""
         read = [path.name for path in splits] + [name for name in optional if optional[name]]
         self.facts["files"] = ", ".join(read)
         missing = [name for name in optional if not optional[name]]
@@ -55,12 +57,12 @@ class Summary:
         if missing:
             self.warnings.append(f"prepared without {', '.join(missing)}: not found")
 
-    def add_splitting(self, vocabulary: Vocabulary, texts: Texts, tokens: Ragged) -> None:
-        """How well the tokenizer, which a trained model uses on new text, imitates the corpus."""
-        rows = range(0, len(texts), max(1, len(texts) // _SPLITTING_SAMPLE))
-        alike = np.mean([vocabulary.encode(texts[row]) == tokens[row].tolist() for row in rows])
+    def add_tokenizer_agreement(self, vocabulary: Vocabulary, texts: Texts, tokens: Ragged) -> None:
+        """Report how often the tokenizer for new text splits a comment as the corpus does."""
+        rows = range(0, len(texts), max(1, len(texts) // _AGREEMENT_SAMPLE))
+        same = np.mean([vocabulary.encode(texts[row]) == tokens[row].tolist() for row in rows])
         self.facts["words"] = (
-            f"the files' own; typed anew, {alike:.1%} of {len(rows):,} comments get the same tokens"
+            f"the files' own; typed anew, {same:.1%} of {len(rows):,} comments get the same tokens"
         )
 
     def add_skipped(self, skipped: Counter[str]) -> None:

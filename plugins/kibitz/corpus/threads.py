@@ -1,4 +1,4 @@
-"""Posts with their comments, as examples."""
+"""This module builds examples from threads. A thread is a post with its comments."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,24 +17,24 @@ TASK = "post_commenting"
 
 
 class Sentences(Protocol):
-    """Token ids, with no EOS."""
+    """This is a list of sentences, each an array of token ids without EOS."""
 
     def __getitem__(self, index: int) -> np.ndarray: ...
     def lengths(self) -> np.ndarray: ...
 
 
 def ended(tokens: Sequence[int] | np.ndarray, limit: int) -> np.ndarray:
-    """The first `limit` tokens, and EOS."""
+    """Return the first `limit` tokens, followed by EOS."""
     return np.append(np.asarray(tokens[:limit], np.int64), EOS)
 
 
 @dataclass(frozen=True)
 class Side:
-    """The posts of a list of pairs, or its comments."""
+    """A Side is one half of a list of pairs: either the posts or the comments."""
 
     sentences: Sentences
-    rows: np.ndarray  # each pair's sentence
-    limit: int  # in tokens
+    rows: np.ndarray  # the row in `sentences` of each pair
+    limit: int  # the most tokens to keep
 
     def sizes(self) -> np.ndarray:
         return np.minimum(self.sentences.lengths()[self.rows], self.limit) + 1
@@ -44,6 +44,8 @@ class Side:
 
 
 class Pairs:
+    """This dataset has one example for each pair of a post and a comment."""
+
     def __init__(
         self,
         context: Side,
@@ -71,7 +73,7 @@ class Pairs:
         )
 
     def reversed(self) -> "Pairs":
-        """The comment as the context, and the post as what to write."""
+        """Return the pairs with the comment as the context, and the post as the target."""
         return Pairs(self._comment, self._context)
 
 
@@ -83,7 +85,7 @@ def prepared_pairs(
     every_comment: bool = True,
     images: int = 0,
 ) -> Pairs:
-    """A pair for each comment of a split, or only for each post's first."""
+    """Return a pair for each comment of a split, or only for each post's first comment."""
     comments = split_rows(folder, split)
     posts = open_array(folder, "owners")[comments]
     if not every_comment:

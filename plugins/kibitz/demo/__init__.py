@@ -1,1 +1,1 @@
-"""Synthetic corpora, small enough to learn in seconds, for `kibitz demo` and the tests."""
+"""This package writes tiny synthetic corpora for `kibitz demo` and the tests."""

@@ -1,4 +1,4 @@
-"""Toy posts, whose replies name the post's dish and take one of several attitudes to it."""
+"""This module writes toy posts about a dish. Each reply names the dish and has a sentiment."""
 
 import json
 import random

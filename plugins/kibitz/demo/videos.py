@@ -1,8 +1,8 @@
-"""Toy videos with comments, in which each of a model's inputs decides one part of a comment.
+"""This module writes toy videos with comments. Each model input decides one part of a comment.
 
-A coloured ball crosses the screen, and only the frames tell its present colour. The viewers of a
-video all address one streamer, whom only the context names. The verdict follows the sentiment, and
-its wording is free, which leaves it to the latent.
+A coloured ball crosses the screen, and only the frames show its current colour. All viewers of a
+video address one streamer, whose name is only in the context. The comment's opinion follows its
+sentiment label. The opinion's wording is random, so the latent variable must carry it.
 """
 
 import random
@@ -28,26 +28,26 @@ VERDICTS = {
 }
 SECONDS = 60
 _VIDEOS = {"train": 32, "valid": 4, "test": 4}
-_SIDE, _RATE, _RADIUS = 64, 4, 20
-_QUICK_AND_CLEAN = {"deadline": "realtime", "cpu-used": "8", "crf": "10"}
+_SIDE, _FPS, _RADIUS = 64, 4, 20
+_FAST_ENCODING = {"deadline": "realtime", "cpu-used": "8", "crf": "10"}
 
 
 def write_corpus(folder: Path, seed: int = 1) -> dict[str, list[str]]:
     """Write `folder/comments` and `folder/videos`; return each video's colour in each second."""
     rng = random.Random(seed)
-    scripts = {}
+    colours_by_video = {}
     for split, videos in _VIDEOS.items():
         for number in range(videos):
             name = f"{split}/{split}-{number:02}"
-            colours = scripts[name] = _scenes(rng)
+            colours = colours_by_video[name] = _ball_colours(rng)
             write_video(folder / "videos" / f"{name}.mp4", colours)
             comments = _comments(rng, STREAMERS[number % len(STREAMERS)], colours)
             write_comments(folder / "comments" / f"{name}.jsonl", comments)
-    return scripts
+    return colours_by_video
 
 
-def _scenes(rng: random.Random) -> list[str]:
-    """The ball's colour in each second."""
+def _ball_colours(rng: random.Random) -> list[str]:
+    """Return the ball's colour in each second."""
     colours: list[str] = []
     while len(colours) < SECONDS:
         colours += [rng.choice(list(COLOURS))] * rng.randint(1, 3)
@@ -64,16 +64,16 @@ def _comments(rng: random.Random, streamer: str, colours: list[str]) -> list[Com
 
 
 def write_video(path: Path, colours: list[str]) -> None:
-    """One second for each of `colours`."""
+    """Write a video that shows the ball for one second in each of `colours`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     rows, columns = np.mgrid[:_SIDE, :_SIDE]
     with av.open(str(path), "w") as container:
-        stream: Any = container.add_stream("libvpx-vp9", rate=_RATE, options=_QUICK_AND_CLEAN)
+        stream: Any = container.add_stream("libvpx-vp9", rate=_FPS, options=_FAST_ENCODING)
         stream.width = stream.height = _SIDE
-        for tick in range(len(colours) * _RATE):
-            centre = _SIDE / 2 + _SIDE / 5 * np.sin(tick / 5)
+        for frame in range(len(colours) * _FPS):
+            centre = _SIDE / 2 + _SIDE / 5 * np.sin(frame / 5)
             picture = np.full((_SIDE, _SIDE, 3), 30, np.uint8)
             ball = np.hypot(rows - _SIDE / 2, columns - centre) < _RADIUS
-            picture[ball] = COLOURS[colours[tick // _RATE]]
+            picture[ball] = COLOURS[colours[frame // _FPS]]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
         container.mux(stream.encode())

@@ -1,4 +1,4 @@
-"""Frame encoders: pictures in, feature vectors out."""
+"""This module holds the frame encoders, which turn pictures into feature vectors."""
 
 from pathlib import Path
 from typing import Protocol
@@ -11,16 +11,23 @@ DEFAULT_ENCODER = "microsoft/resnet-50"
 
 
 class FrameEncoder(Protocol):
+    """A FrameEncoder turns video frames and images into the features that a model reads."""
+
     name: str  # what `load_encoder` takes to build it again
     revision: str  # changes when the weights behind the name do
-    side: int  # of the square pictures that it takes
+    side: int  # the width and height, in pixels, of the pictures that it takes
 
     def encode(self, pictures: np.ndarray) -> np.ndarray:
-        """[frames, side, side, 3] bytes of RGB to [frames, features]."""
+        """Turn uint8 RGB pictures, [frames, side, side, 3], into [frames, features]."""
+
+
+def load_encoder(name: str) -> FrameEncoder:
+    """Return the encoder called `pixels`, or load a ResNet by its hub name or folder."""
+    return PixelEncoder() if name == PixelEncoder.name else ResNetEncoder(name)
 
 
 class PixelEncoder:
-    """The picture at 8 by 8 pixels: colour and rough layout, with nothing to download."""
+    """This encoder keeps colour and rough layout as 8 by 8 pixels, and needs no download."""
 
     name = "pixels"
     revision = ""
@@ -31,7 +38,7 @@ class PixelEncoder:
 
 
 class ResNetEncoder:
-    """The pooled last layer of a Hugging Face ResNet (Eq. 1)."""
+    """This encoder returns the pooled last layer of a Hugging Face ResNet (So-TVAE's Eq. 1)."""
 
     side = 224
     _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], dtype=np.float32)
@@ -65,8 +72,3 @@ class ResNetEncoder:
         with torch.inference_mode():
             output = self._model(torch.from_numpy(pixels).permute(0, 3, 1, 2).to(self._device))
         return output.pooler_output.flatten(1).cpu().numpy()
-
-
-def load_encoder(name: str) -> FrameEncoder:
-    """`pixels`, or a ResNet by hub name or folder."""
-    return PixelEncoder() if name == PixelEncoder.name else ResNetEncoder(name)

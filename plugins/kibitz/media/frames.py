@@ -15,7 +15,10 @@ from kibitz.formats.textfile import read_bytes
 from kibitz.media.encoders import FrameEncoder
 from kibitz.outputs import whole_file
 
-_BATCH = 8
+VIDEO_SUFFIXES = {".mp4", ".m4v", ".mkv", ".webm", ".mov", ".flv", ".avi", ".ts", ".mpg", ".wmv"}
+MAX_HOURS = 48
+_NO_IMAGE = "is damaged, or is not an image such as JPEG, PNG, WebP or GIF"
+_BATCH_SIZE = 8
 
 
 def default_cache() -> Path:
@@ -23,41 +26,30 @@ def default_cache() -> Path:
 
 
 def video_features(video: Path, encoder: FrameEncoder, cache: Path | None = None) -> np.ndarray:
-    """[seconds, features] in half precision, from the cache if video and encoder are unchanged."""
+    """Return float16 [seconds, features], from the cache if video and encoder are unchanged."""
     stat = video.stat()
-    identity = (
-        str(video.resolve()),
-        stat.st_size,
-        stat.st_mtime_ns,
-        encoder.name,
-        encoder.revision,
-    )
-    key = hashlib.sha256(ascii(identity).encode()).hexdigest()
+    file = str(video.resolve()), stat.st_size, stat.st_mtime_ns
+    key = hashlib.sha256(ascii((*file, encoder.name, encoder.revision)).encode()).hexdigest()
     cached = (cache or default_cache()) / f"{key}.npy"
     if not cached.exists():
-        features = _encode(pictures(video, encoder.side), encoder)
+        features = _encode(read_frames(video, encoder.side), encoder)
         with whole_file(cached) as path:
             np.save(path, features)
     return np.load(cached)
 
 
 def image_features(images: Sequence[Path], encoder: FrameEncoder) -> np.ndarray:
-    """[images, features] in half precision, of one image or more."""
-    return _encode((still_picture(path, encoder.side) for path in images), encoder)
+    """Return float16 [images, features]. There must be at least one image."""
+    return _encode((read_image(path, encoder.side) for path in images), encoder)
 
 
 def _encode(stream: Iterator[np.ndarray], encoder: FrameEncoder) -> np.ndarray:
-    batches = iter(lambda: list(islice(stream, _BATCH)), [])
+    batches = iter(lambda: list(islice(stream, _BATCH_SIZE)), [])
     return np.concatenate([encoder.encode(np.stack(each)).astype(np.float16) for each in batches])
 
 
-VIDEO_SUFFIXES = {".mp4", ".m4v", ".mkv", ".webm", ".mov", ".flv", ".avi", ".ts", ".mpg", ".wmv"}
-MAX_HOURS = 48
-_NO_IMAGE = "is damaged, or is not an image such as JPEG, PNG, WebP or GIF"
-
-
-def pictures(path: Path, side: int) -> Iterator[np.ndarray]:
-    """The first frame of each second, whole, squeezed to [side, side, 3] bytes of RGB.
+def read_frames(path: Path, side: int) -> Iterator[np.ndarray]:
+    """Yield the first frame of each second, resized without cropping to uint8 [side, side, 3].
 
     A second with no frame of its own repeats the picture that was still on the screen.
     """
@@ -68,34 +60,34 @@ def pictures(path: Path, side: int) -> Iterator[np.ndarray]:
             raise InputError(path, f"is longer than the limit of {MAX_HOURS} hours")
         while second <= time:
             shown = frame if time < second + 1 or previous is None else previous
-            yield _squeezed(shown, side)
+            yield _resize(shown, side)
             second += 1
         previous = frame
     if previous is None:
         raise InputError(path, "has no video frames")
 
 
-def still_picture(path: Path, side: int) -> np.ndarray:
-    """An image, or an animation's first frame, squeezed as a video's frames are."""
+def read_image(path: Path, side: int) -> np.ndarray:
+    """Return an image, or an animation's first frame, resized in the same way as video frames."""
     # Given a name, FFmpeg would trust its suffix and read `%d` in it as a pattern.
     try:
         content = io.BytesIO(read_bytes(path))
         with av.open(content, "r", options={"protocol_whitelist": "none"}) as container:
             for stream in container.streams.video[:1]:
                 for frame in container.decode(stream):
-                    return _squeezed(frame, side)
+                    return _resize(frame, side)
     except (av.FFmpegError, OSError, ValueError) as error:
         raise InputError(path, _NO_IMAGE) from error
     raise InputError(path, _NO_IMAGE)
 
 
-def _squeezed(frame: av.VideoFrame, side: int) -> np.ndarray:
+def _resize(frame: av.VideoFrame, side: int) -> np.ndarray:
     picture = frame.to_ndarray(width=side, height=side, format="rgb24", interpolation="AREA")
     return np.rot90(picture, round(frame.rotation / 90))  # phones store pictures on their side
 
 
 def _timed_frames(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
-    """Each frame, with its seconds since the first."""
+    """Yield the time of each frame, in seconds since the first, and the frame."""
     try:
         # The whitelist stops a playlist saved under a video's name from reaching the network.
         with av.open(str(path.resolve()), options={"protocol_whitelist": "file"}) as container:

@@ -12,7 +12,6 @@ from kibitz.sentiment.linear import LinearLabeller, is_linear_labeller
 
 __all__ = ["DEFAULT_ADVICE", "Labeller", "Labels", "class_index", "class_names", "load_labeller"]
 
-
 _CHOICES = (
     "a labeller is `default`, a folder made by `kibitz label --fit`, "
     "or a Hugging Face classifier's folder or OWNER/NAME"
@@ -20,21 +19,21 @@ _CHOICES = (
 
 
 def load_labeller(spec: str | None) -> Labeller:
-    """`default`, a fitted folder, or a Hugging Face model with an optional `#CLASS,CLASS,...`."""
+    """Load `default`, a fitted folder, or a Hugging Face model with an optional `#CLASS,...`."""
     if spec is None or spec == "default":
         return LexiconLabeller()
-    source, meanings = os.path.expanduser(spec), []  # noqa: PTH111 (Path raises on `~typo`)
+    source, output_classes = os.path.expanduser(spec), []  # noqa: PTH111 (Path raises on `~typo`)
     if is_linear_labeller(Path(source)):
         return LinearLabeller.load(Path(source))
     if "#" in source and not Path(source).exists():
         source, _, stated = source.rpartition("#")
-        meanings = stated.split(",")
+        output_classes = stated.split(",")
     if (Path(source) / "config.json").is_file() or _is_hub_name(source):
-        return HubLabeller(source, meanings)
+        return HubLabeller(source, output_classes)
     problem = "holds no labeller" if Path(source).exists() else "no such folder"
     raise InputError(spec, f"{problem}; {_CHOICES}")
 
 
 def _is_hub_name(source: str) -> bool:
-    """`runs/typo` beside a folder `runs` is a mistyped path, and not for the hub to answer."""
+    """Match OWNER/NAME. If OWNER is a local folder, it is a mistyped path and not a hub name."""
     return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", source)) and not Path(source).parent.is_dir()

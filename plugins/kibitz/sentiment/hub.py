@@ -1,8 +1,7 @@
-"""A Hugging Face text classifier as a labeller."""
+"""This module uses a Hugging Face text classifier as a sentiment labeller."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -10,34 +9,40 @@ from kibitz.errors import InputError, KibitzError
 from kibitz.sentiment.labeller import Labeller, Labels, class_index, smallest_scale, standard_name
 from kibitz.text.pretrained import load_pretrained
 
-BATCH = 32
-MOST_TOKENS = 512
+BATCH_SIZE = 32
+MAX_TOKENS = 512
+_AUTO_CLASS = "AutoModelForSequenceClassification"
 
 
 class HubLabeller(Labeller):
-    def __init__(self, source: str, meanings: Sequence[str] = ()) -> None:
-        """`meanings` names the class of each of the model's outputs, where its own names do not."""
-        self._tokenizer, self._model = _load(source)
+    """A HubLabeller runs a pretrained classifier, and maps its outputs to sentiment classes."""
+
+    def __init__(self, source: str, stated: Sequence[str] = ()) -> None:
+        """`stated` gives the class of each output, for a model whose own names are unclear."""
+        self._tokenizer, self._model, missing = load_pretrained(source, _AUTO_CLASS, "classifier")
+        if missing:  # the labels would be random
+            problem = "has no trained weights for classifying; name a sentiment model"
+            raise InputError(source, problem)
         shown = Path(source).resolve().name if Path(source).is_dir() else source
-        self.name = f"{shown}#{','.join(meanings)}" if meanings else shown
+        self.name = f"{shown}#{','.join(stated)}" if stated else shown
 
         config = self._model.config
         outputs = [str(config.id2label[index]) for index in sorted(config.id2label)]
-        self._class_of_output = _class_of_output(source, outputs, meanings)
-        # RoBERTa and its kin keep two positions for themselves.
+        self._class_of_output = _class_of_output(source, outputs, stated)
+        # RoBERTa and similar models reserve two positions.
         positions = getattr(config, "max_position_embeddings", 0) - 2
-        limits = MOST_TOKENS, self._tokenizer.model_max_length, positions
-        self._most_tokens = min(limit for limit in limits if limit > 0)
+        limits = MAX_TOKENS, self._tokenizer.model_max_length, positions
+        self._max_tokens = min(limit for limit in limits if limit > 0)
 
     def label(self, texts: Sequence[str], classes: int) -> Labels:
         import torch
 
         encoded = [
-            self._tokenizer(text, truncation=True, max_length=self._most_tokens) for text in texts
+            self._tokenizer(text, truncation=True, max_length=self._max_tokens) for text in texts
         ]
-        # Only texts of one length share a batch: not every model can pad, or ignores padding.
+        # Only texts of one length share a batch: some models cannot pad, or do not mask it.
         lengths = np.array([len(tokens["input_ids"]) for tokens in encoded], dtype=int)
-        size = BATCH if getattr(self._model.config, "pad_token_id", None) is not None else 1
+        size = BATCH_SIZE if getattr(self._model.config, "pad_token_id", None) is not None else 1
         logits = torch.zeros(len(texts), len(self._class_of_output), dtype=torch.float64)
         for length in np.unique(lengths[lengths > 0]):
             for rows in torch.from_numpy(np.flatnonzero(lengths == length)).split(size):
@@ -51,30 +56,21 @@ class HubLabeller(Labeller):
         return Labels.from_probabilities(probabilities, classes)
 
 
-def _load(source: str) -> tuple[Any, Any]:
-    tokenizer, model, missing = load_pretrained(
-        source, "AutoModelForSequenceClassification", "classifier"
-    )
-    if missing:  # the labels would be noise
-        raise InputError(source, "has no trained weights for classifying; name a sentiment model")
-    return tokenizer, model
-
-
-def _class_of_output(source: str, outputs: list[str], meanings: Sequence[str]) -> np.ndarray:
-    """[outputs, classes], with a 1 where an output stands for a class."""
+def _class_of_output(source: str, outputs: list[str], stated: Sequence[str]) -> np.ndarray:
+    """Return an [outputs, classes] matrix with a 1 where an output stands for a class."""
     if len(outputs) < 2:
         raise InputError(source, "gives one number, not classes; name a classifier")
-    how = (
+    hint = (
         f"give a class for each of its {len(outputs)} outputs ({', '.join(outputs)}), in that "
         f"order, as in --labeller '{source}#negative,{'...,' * (len(outputs) > 2)}positive'"
     )
-    if not meanings and not all(standard_name(output) for output in outputs):
-        raise InputError(source, f"its label names do not say which is positive; {how}")
-    meanings = meanings or outputs
-    if len(meanings) != len(outputs):
-        raise InputError(source, how)
-    classes = smallest_scale(meanings)
+    if not stated and not all(standard_name(output) for output in outputs):
+        raise InputError(source, f"its label names do not say which is positive; {hint}")
+    stated = stated or outputs
+    if len(stated) != len(outputs):
+        raise InputError(source, hint)
+    classes = smallest_scale(stated)
     try:
-        return np.eye(classes)[[class_index(meaning, classes) for meaning in meanings]]
+        return np.eye(classes)[[class_index(name, classes) for name in stated]]
     except KibitzError as error:
         raise InputError(source, str(error)) from error

@@ -1,4 +1,4 @@
-"""A user's labelled texts: JSON lines of {"text", "label"}."""
+"""This module reads the texts that a labeller is fitted on: JSON lines of {"text", "label"}."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,17 +10,18 @@ from kibitz.sentiment.labeller import SCALES, class_index, smallest_scale
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledTexts:
+    """This record holds the training set of a labeller."""
+
     texts: list[str]
-    indices: list[int]
+    indices: list[int]  # the class of each text
     classes: int
-    empty: int
-    """How many rows were left out for having no text."""
+    empty: int  # the number of rows that were skipped because they have no text
 
 
-def read_labelled(path: Path, classes: int | None = None) -> Labelled:
-    """Without `classes`, the labels say how many there are. Each class must have a text."""
-    rows = list(_rows(path))
+def read_labelled(path: Path, classes: int | None = None) -> LabelledTexts:
+    """Read the file, and require a text in each class. `classes` defaults to what labels need."""
+    rows = list(_read_rows(path))
     kept = [(line, text, label) for line, text, label in rows if text]
     if not kept:
         raise InputError(path, 'has no labelled text; a line is like {"text": "wow", "label": 2}')
@@ -43,10 +44,10 @@ def read_labelled(path: Path, classes: int | None = None) -> Labelled:
             f"each of the {classes} classes needs some, and indices start at 0 "
             f"(line {kept[indices.index(max(indices))][0]} has the highest label)",
         )
-    return Labelled([text for _, text, _ in kept], indices, classes, len(rows) - len(kept))
+    return LabelledTexts([text for _, text, _ in kept], indices, classes, len(rows) - len(kept))
 
 
-def _rows(path: Path) -> Iterator[tuple[int, str, str]]:
+def _read_rows(path: Path) -> Iterator[tuple[int, str, str]]:
     for line, row in jsonl.read_rows(path):
         for key in ("text", "label"):
             if key not in row:

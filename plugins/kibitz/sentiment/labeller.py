@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from kibitz.errors import KibitzError
 
-# Labellers may be fitted on two classes, though nothing is labelled into two.
+# A labeller may be fitted on two classes, but its output always has 3, 5 or 10.
 SCALES = {
     2: ("negative", "positive"),
     3: ("negative", "neutral", "positive"),
@@ -27,20 +27,55 @@ _SYNONYMS = {
     "very-positive": ("very-pos", "strongly-positive", "5-star", "5-stars", "非常正面", "非常积极"),
 }
 _NAME_OF = {word: name for name, words in _SYNONYMS.items() for word in (name, *words)}
+# Ten classes are named by digits, so this says which index each word stands for there.
 _AMONG_TEN = {"very-negative": 0, "negative": 0, "neutral": 5, "positive": 9, "very-positive": 9}
 
 
+class Labeller(ABC):
+    """A Labeller assigns sentiment classes to texts. Every labeller implements this class."""
+
+    name: str  # is stored in prepared data, so it must not contain a path
+    advice: str | None = None  # tells the user how to get better labels than this labeller's
+
+    @abstractmethod
+    def label(self, texts: Sequence[str], classes: int) -> "Labels":
+        """Put each text in one of 3, 5 or 10 ordered classes, independently of the others."""
+
+
+@dataclass(frozen=True)
+class Labels:
+    """This record holds the sentiment class and the polarity of each text."""
+
+    index: NDArray[np.int64]  # [texts], 0 is the most negative class
+    score: NDArray[np.float64]  # [texts], polarity from -1 to 1
+
+    @classmethod
+    def from_scores(cls, score: NDArray[np.float64], classes: int) -> "Labels":
+        """Assign classes by cutting the range of polarity into equal bands."""
+        cuts = np.linspace(-1, 1, len(class_names(classes)) + 1)[1:-1]
+        return cls(np.digitize(score, cuts), score)
+
+    @classmethod
+    def from_probabilities(cls, probabilities: NDArray[np.float64], classes: int) -> "Labels":
+        """Convert a classifier's [texts, its own classes], with the most negative class first."""
+        own = probabilities.shape[1]
+        score = (probabilities * np.linspace(-1, 1, own)).sum(axis=1).clip(-1, 1)
+        if own == len(class_names(classes)):
+            return cls(probabilities.argmax(axis=1), score)
+        return cls.from_scores(score, classes)
+
+
 def class_names(classes: int) -> tuple[str, ...]:
-    """The names of the classes, from the most negative to the most positive."""
+    """Return the names of the classes, from the most negative to the most positive."""
     if classes not in (3, 5, 10):
         raise KibitzError(f"there can be 3, 5 or 10 sentiment classes, not {classes}")
     return SCALES[classes]
 
 
 def class_index(label: int | str, classes: int) -> int:
-    """The index of a class that is given by index or by name."""
+    """Return the index of a class that is given by index or by name."""
     names = SCALES.get(classes) or class_names(classes)
-    index = _find(label, classes)
+    index = _find_index(label, classes)
     if index is None:
         valid = ", ".join(SCALES[3] if classes == 10 else names)
         raise KibitzError(
@@ -51,19 +86,20 @@ def class_index(label: int | str, classes: int) -> int:
 
 
 def standard_name(label: str) -> str | None:
-    """Our name for a class, if `label` is a word for one. A note in brackets is ignored."""
-    return _NAME_OF.get(_spelling(label.partition("(")[0]))
+    """Return the class name that `label` is a synonym of, or None. Text from "(" on is ignored."""
+    word = normalize("NFKC", label.partition("(")[0]).strip().lower()
+    return _NAME_OF.get(re.sub(r"[\s_-]+", "-", word))
 
 
 def smallest_scale(labels: Iterable[int | str]) -> int:
-    """The fewest classes that hold every label that any scale holds."""
+    """Return the smallest number of classes that covers all the labels, ignoring unknown ones."""
     return max(
-        next((classes for classes in SCALES if _find(label, classes) is not None), 2)
+        next((classes for classes in SCALES if _find_index(label, classes) is not None), 2)
         for label in set(labels)
     )
 
 
-def _find(label: int | str, classes: int) -> int | None:
+def _find_index(label: int | str, classes: int) -> int | None:
     text = str(label).strip()
     if re.fullmatch(r"\d", text):
         return int(text) if int(text) < classes else None
@@ -71,40 +107,3 @@ def _find(label: int | str, classes: int) -> int | None:
     if classes == 10:
         return _AMONG_TEN.get(name or "")
     return SCALES[classes].index(name) if name in SCALES[classes] else None
-
-
-def _spelling(label: str) -> str:
-    return re.sub(r"[\s_-]+", "-", normalize("NFKC", label).strip().lower())
-
-
-@dataclass(frozen=True)
-class Labels:
-    index: NDArray[np.int64]  # [texts], 0 is the most negative class
-    score: NDArray[np.float64]  # [texts], polarity from -1 to 1
-
-    @classmethod
-    def from_scores(cls, score: NDArray[np.float64], classes: int) -> "Labels":
-        """Cut the range of polarity into equal bands."""
-        cuts = np.linspace(-1, 1, len(class_names(classes)) + 1)[1:-1]
-        return cls(np.digitize(score, cuts), score)
-
-    @classmethod
-    def from_probabilities(cls, probabilities: NDArray[np.float64], classes: int) -> "Labels":
-        """From a classifier's [texts, its own classes], the most negative first."""
-        own = probabilities.shape[1]
-        score = (probabilities * np.linspace(-1, 1, own)).sum(axis=1).clip(-1, 1)
-        if own == len(class_names(classes)):
-            return cls(probabilities.argmax(axis=1), score)
-        return cls.from_scores(score, classes)
-
-
-class Labeller(ABC):
-    name: str
-    """Stored in prepared data, so it holds no path."""
-
-    advice: str | None = None
-    """What to tell a user who could do better than this labeller."""
-
-    @abstractmethod
-    def label(self, texts: Sequence[str], classes: int) -> Labels:
-        """Put each text, judged alone, in one of 3, 5 or 10 ordered classes."""

@@ -1,44 +1,51 @@
-"""Logistic regression on runs of characters, fitted on a user's own labels."""
+"""This labeller is a logistic regression on character n-grams, fitted on a user's own labels."""
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
+from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from kibitz.errors import InputError
 from kibitz.sentiment.labeller import SCALES, Labeller, Labels
-from kibitz.sentiment.ngrams import Ngrams
 
 FORMAT_VERSION = 1
 MANIFEST = "labeller.json"
 WEIGHTS = "labeller.safetensors"
 DAMAGED = "is damaged; make the folder again with `kibitz label --fit`"
 
+MAX_NGRAM = 3
+CODE_POINT_BITS = 21
+
 
 class LinearLabeller(Labeller):
+    """A LinearLabeller is what `kibitz label --fit` trains, and saves as a folder."""
+
     def __init__(
         self,
-        ngrams: Ngrams,
+        ngrams: "Ngrams",
         weights: NDArray[np.float32],  # [features, classes]
         bias: NDArray[np.float32],  # [classes]
         name: str = "linear",
     ) -> None:
         self.ngrams, self.weights, self.bias, self.name = ngrams, weights, bias, name
-        # SciPy would otherwise widen the whole matrix again at each call.
-        self._wide_weights = weights.astype(np.float64)
+        # SciPy would otherwise convert the whole matrix to float64 at each call.
+        self._weights64 = weights.astype(np.float64)
 
     def label(self, texts: Sequence[str], classes: int) -> Labels:
-        logits = self.ngrams.transform(texts) @ self._wide_weights + self.bias
+        logits = self.ngrams.transform(texts) @ self._weights64 + self.bias
         return Labels.from_probabilities(softmax(logits, axis=1), classes)
 
     @classmethod
     def fit(cls, texts: Sequence[str], indices: Sequence[int]) -> "LinearLabeller":
-        """Every class from 0 to the highest must occur in `indices`."""
+        """Train a labeller. Every class from 0 to the highest must occur in `indices`."""
         from sklearn.linear_model import LogisticRegression  # slow to import; only fitting needs it
 
         ngrams = Ngrams.fit(texts)
@@ -82,7 +89,7 @@ def is_linear_labeller(folder: Path) -> bool:
 
 
 def holds_only_a_labeller(folder: Path) -> bool:
-    """Whether fitting again may replace the folder, with nothing else of the user's in it."""
+    """Return whether the folder has no other files, so that fitting again may replace it."""
     return {path.name for path in folder.iterdir()} <= {MANIFEST, WEIGHTS}
 
 
@@ -99,3 +106,58 @@ def _read_class_count(path: Path) -> int:
         return len(manifest["classes"])
     except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
         raise InputError(path, DAMAGED) from error
+
+
+@dataclass(frozen=True)
+class Ngrams:
+    """This class computes the TF-IDF vectors of character 1- to 3-grams, with NumPy.
+
+    A code point takes 21 bits, so an n-gram is one integer and the vocabulary is a sorted array.
+    scikit-learn's `TfidfVectorizer` gives the same vectors, but counts in a Python loop and takes 3
+    times the CPU time (7.2 s against 2.4 s for 50,000 texts of 32 characters on average). Using its
+    `TfidfTransformer` just for the weights would add 1 ms to each call and 0.6 s of imports.
+    """
+
+    keys: NDArray[np.int64]  # [features], ascending
+    idf: NDArray[np.float32]  # [features]
+
+    @classmethod
+    def fit(cls, texts: Sequence[str]) -> "Ngrams":
+        keys, counts = _count_ngrams(texts)
+        document_frequency = np.bincount(counts.indices, minlength=len(keys))
+        # Most 2-grams and 3-grams occur in only one text. Those are noise, so they are dropped.
+        kept = (document_frequency > 1) | (keys < 1 << CODE_POINT_BITS)
+        idf = 1 + np.log((1 + len(texts)) / (1 + document_frequency[kept]))
+        return cls(keys[kept], idf.astype(np.float32))
+
+    def transform(self, texts: Sequence[str]) -> csr_array:
+        """Return [texts, features]. Each row has norm 1, or 0 if it has no known n-gram."""
+        keys, counts = _count_ngrams(texts)
+        place = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        found = counts.tocoo()
+        known = (self.keys[place] == keys)[found.col]
+        rows, features = found.row[known], place[found.col[known]]
+        values = (1 + np.log(found.data[known])) * self.idf[features]
+        values /= np.sqrt(np.bincount(rows, values**2))[rows]
+        cells = rows.astype(np.int32), features.astype(np.int32)
+        return csr_array((values, cells), shape=(len(texts), len(self.keys)))
+
+
+def _count_ngrams(texts: Sequence[str]) -> tuple[NDArray[np.int64], csr_array]:
+    """Return the distinct n-grams' keys in ascending order, and their [texts, n-grams] counts."""
+    texts = [" ".join(normalize("NFC", text).lower().split()) for text in texts]
+    joined = "".join(texts).encode("utf-32-le", "surrogatepass")
+    # Code points start from 1, so that n-grams of different lengths never share a key.
+    points = np.frombuffer(joined, "<u4").astype(np.int64) + 1
+    text_of = np.repeat(np.arange(len(texts)), [len(text) for text in texts])
+
+    ngram, ngrams, rows = points, [points], [text_of]
+    for extra in range(1, MAX_NGRAM):
+        ngram = ngram[:-1] << CODE_POINT_BITS | points[extra:]
+        within_one_text = text_of[:-extra] == text_of[extra:]
+        ngrams.append(ngram[within_one_text])
+        rows.append(text_of[extra:][within_one_text])
+
+    keys, columns = np.unique(np.concatenate(ngrams), return_inverse=True)
+    cells = np.concatenate(rows), columns
+    return keys, csr_array((np.ones(len(columns)), cells), shape=(len(texts), len(keys)))

@@ -1,4 +1,4 @@
-"""Text to token ids and back."""
+"""This package turns text into token ids and back, and searches texts by TF-IDF."""
 
 from kibitz.text.tokenizers import TOKENIZERS, Tokenizer
 from kibitz.text.vocabulary import Vocabulary

@@ -1,4 +1,4 @@
-"""A Hugging Face text model, by name or folder, with no code of its own."""
+"""This module loads a Hugging Face text model, without running any code that comes with it."""
 
 from collections.abc import Collection
 from typing import Any
@@ -7,7 +7,7 @@ from kibitz.errors import InputError, import_extra
 
 
 def load_pretrained(source: str, auto_class: str, kind: str) -> tuple[Any, Any, Collection[str]]:
-    """The tokenizer, the model, and the weights that were missing, which transformers made up."""
+    """Return the tokenizer, the model, and the names of missing weights (initialised at random)."""
     transformers = import_extra("transformers", "hub")
     import torch
 
@@ -16,7 +16,7 @@ def load_pretrained(source: str, auto_class: str, kind: str) -> tuple[Any, Any, 
             source, trust_remote_code=False, weights_only=True, output_loading_info=True
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-    except Exception as error:  # each library underneath has its own type for a bad file
+    except Exception as error:  # each underlying library raises its own type for a bad file
         reason = str(error).strip().partition("\n")[0].partition(". ")[0]
         raise InputError(
             source, f"is not a folder or Hugging Face name of a usable text {kind} ({reason})"

@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from kibitz.text.vocabulary import UNK
 
-_PRODUCTS_AT_ONCE = 5_000_000
+_PRODUCTS_AT_ONCE = 5_000_000  # multiplications in one batch of queries, to bound memory
 
 
 def token_counts(texts: Any, vocabulary: int) -> sparse.csr_matrix:
@@ -24,26 +24,31 @@ def token_counts(texts: Any, vocabulary: int) -> sparse.csr_matrix:
 
 
 class TfidfIndex:
-    def __init__(
-        self, counts: sparse.csr_matrix, commonest: int | None = None, sublinear: bool = False
-    ) -> None:
-        """Tokens in more than `commonest` texts are not searched by, to bound a query's work."""
+    """A TfidfIndex holds a vector for each row of `counts`, and finds the nearest to a query."""
+
+    def __init__(self, counts: sparse.csr_matrix, sublinear: bool = False) -> None:
         self._weighting = TfidfTransformer(sublinear_tf=sublinear).fit(counts)
-        self.text_vectors = self.vectors(counts)
-        postings = self.text_vectors.T.tocsr()
-        searched = postings.getnnz(axis=1) <= (commonest or np.inf)
-        self._postings = sparse.diags(searched.astype(np.float32)) @ postings
-        self._postings.eliminate_zeros()
+        self.text_vectors = self.vectors(counts)  # [texts, tokens]
 
     def vectors(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
         return self._weighting.transform(counts)
 
-    def nearest(self, counts: sparse.csr_matrix, limit: int) -> Iterator[np.ndarray]:
-        """For each query, up to `limit` of the texts that share a token with it, nearest first."""
-        queries = self.vectors(counts)
-        work = np.cumsum(queries.sign() @ self._postings.getnnz(axis=1)) // _PRODUCTS_AT_ONCE
+    def nearest(
+        self, counts: sparse.csr_matrix, limit: int, max_df: float = np.inf
+    ) -> Iterator[np.ndarray]:
+        """For each query, yield up to `limit` texts that share a token with it, nearest first.
+
+        Tokens that occur in more than `max_df` texts are ignored, which bounds a query's work.
+        """
+        # Stored by column, the vectors are the inverted index. Only the first call converts them.
+        self.text_vectors = self.text_vectors.tocsc()
+        postings, queries = self.text_vectors.T, self.vectors(counts)
+        document_frequency = postings.getnnz(axis=1)
+        queries.data[document_frequency[queries.indices] > max_df] = 0
+        queries.eliminate_zeros()
+        work = np.cumsum(queries.sign() @ document_frequency) // _PRODUCTS_AT_ONCE
         for rows in np.split(np.arange(len(work)), np.flatnonzero(np.diff(work)) + 1):
-            cosines = queries[rows] @ self._postings
+            cosines = queries[rows] @ postings
             for start, end in zip(cosines.indptr[:-1], cosines.indptr[1:], strict=True):
                 texts, values = cosines.indices[start:end], cosines.data[start:end]
                 if len(values) > limit:
@@ -53,7 +58,7 @@ class TfidfIndex:
 
 
 class TextIndex(TfidfIndex):
-    """This indexes different strings, by the features that `analyzer` finds in each."""
+    """A TextIndex indexes distinct strings by the features that `analyzer` finds in each."""
 
     def __init__(self, texts: Iterable[str], analyzer: Callable[[str], list[str]]) -> None:
         self.texts = list(dict.fromkeys(texts))

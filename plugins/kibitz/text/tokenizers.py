@@ -1,7 +1,4 @@
-"""This module holds the tokenizers. Joining the surfaces of a text's tokens gives the text back.
-
-Training keeps the corpus's words. Everyone else reads and types text with no spaces between them.
-"""
+"""This module holds the tokenizers, which split a text into tokens and join them again."""
 
 import io
 import logging
@@ -16,15 +13,18 @@ from kibitz.errors import KibitzError
 
 jieba.setLogLevel(logging.WARNING)
 
-# fairseq splits on spaces, so a space travels as this mark on the token after it.
+# fairseq splits on spaces, so a space is stored as this mark at the start of the next token.
 SPACE = "▁"
+_NOT_BETWEEN_LATIN_WORDS = re.compile(r"(?<![A-Za-z0-9]) | (?![A-Za-z0-9])")
 
 
 class Tokenizer(ABC):
+    """A Tokenizer splits text so that joining the tokens' surface forms gives the text back."""
+
     name: str
 
     def __init__(self, model: bytes = b"") -> None:
-        self.model = model  # whatever `fit` learned
+        self.model = model  # the serialised result of `fit`
 
     @classmethod
     def fit(cls, texts: Iterator[str], vocab_size: int) -> "Tokenizer":
@@ -34,7 +34,7 @@ class Tokenizer(ABC):
     def encode(self, text: str) -> list[str]: ...
 
     def surface(self, token: str) -> str:
-        """What a token adds to the text, with the space before it if there is one."""
+        """Return the text that a token stands for, with the space before it if there is one."""
         return token.replace(SPACE, " ")
 
     def decode(self, tokens: Iterable[str]) -> str:
@@ -42,6 +42,8 @@ class Tokenizer(ABC):
 
 
 class SpaceTokenizer(Tokenizer):
+    """This tokenizer splits at white space."""
+
     name = "space"
 
     def encode(self, text: str) -> list[str]:
@@ -52,6 +54,8 @@ class SpaceTokenizer(Tokenizer):
 
 
 class JiebaTokenizer(Tokenizer):
+    """This tokenizer splits Chinese into words with jieba, and marks the spaces."""
+
     name = "jieba"
 
     def encode(self, text: str) -> list[str]:
@@ -63,6 +67,8 @@ class JiebaTokenizer(Tokenizer):
 
 
 class SentencePieceTokenizer(Tokenizer):
+    """This tokenizer learns subwords from the training texts with SentencePiece."""
+
     name = "spm"
 
     def __init__(self, model: bytes = b"") -> None:
@@ -93,24 +99,13 @@ class SentencePieceTokenizer(Tokenizer):
         return self._processor.encode(" ".join(text.split()), out_type=str)
 
 
-TOKENIZERS: dict[str, type[Tokenizer]] = {
-    JiebaTokenizer.name: JiebaTokenizer,
-    SentencePieceTokenizer.name: SentencePieceTokenizer,
-    SpaceTokenizer.name: SpaceTokenizer,
-}
-
-
-_NOT_BETWEEN_LATIN_WORDS = re.compile(r"(?<![A-Za-z0-9]) | (?![A-Za-z0-9])")
-
-
-def unsplit(text: str) -> str:
-    """`up 主 so cool ！` as `up主so cool！`."""
-    return _NOT_BETWEEN_LATIN_WORDS.sub("", text)
-
-
 class PresplitTokenizer(Tokenizer):
-    """Splits new text by jieba. Unlike `jieba`, it has no mark for a space, as such corpora have
-    none: a marked word would be missing from their dictionaries."""
+    """This tokenizer serves corpora that come already split into words.
+
+    Training keeps the corpus's own words. Users read and type text without spaces between words, so
+    new text is split by jieba. Spaces are not marked, because such a corpus's dictionary has no
+    marked words.
+    """
 
     name = "presplit"
 
@@ -124,5 +119,16 @@ class PresplitTokenizer(Tokenizer):
         return unsplit(" ".join(tokens))
 
 
+def unsplit(text: str) -> str:
+    """Remove all spaces but those between Latin words: `up 主 so cool ！` gives `up主so cool！`."""
+    return _NOT_BETWEEN_LATIN_WORDS.sub("", text)
+
+
 PRESPLIT = PresplitTokenizer.name
+# Users choose from TOKENIZERS. Only a benchmark's corpus is presplit.
+TOKENIZERS: dict[str, type[Tokenizer]] = {
+    JiebaTokenizer.name: JiebaTokenizer,
+    SentencePieceTokenizer.name: SentencePieceTokenizer,
+    SpaceTokenizer.name: SpaceTokenizer,
+}
 CORPUS_TOKENIZERS: dict[str, type[Tokenizer]] = {**TOKENIZERS, PRESPLIT: PresplitTokenizer}

@@ -1,4 +1,4 @@
-"""A tokenizer with its numbered tokens, laid out as fairseq's `Dictionary` lays them out."""
+"""This module numbers a tokenizer's tokens in the same way as fairseq's `Dictionary`."""
 
 from collections.abc import Iterable, Mapping
 
@@ -10,16 +10,16 @@ SEPARATOR = "<sep>"  # stands between the comments of a context
 
 
 class Vocabulary:
-    """This turns text into token ids and back. Models learn their special ids from it."""
+    """A Vocabulary turns text into token ids and back. Models get their special ids from it."""
 
     pad, eos = PAD, EOS
 
     def __init__(self, tokenizer: Tokenizer, counts: Mapping[str, int]) -> None:
-        """`counts` holds the tokens that follow fairseq's specials, in order."""
+        """`counts` holds the tokens that follow fairseq's special tokens, in id order."""
         self.tokenizer = tokenizer
         self.counts = dict(counts)
         self.symbols = [*SPECIALS, *counts]
-        # A viewer who types "</s>" has typed an unknown word, not the end of a comment.
+        # If a viewer types "</s>", it must be an unknown word and not the end of the comment.
         self.word_ids = {
             symbol: index
             for index, symbol in enumerate(self.symbols)
@@ -30,7 +30,7 @@ class Vocabulary:
     def most_common(
         cls, tokenizer: Tokenizer, counts: Mapping[str, int], size: int
     ) -> "Vocabulary":
-        """At most `size` symbols, the specials included."""
+        """Keep the most frequent tokens, up to `size` symbols including the special ones."""
         reserved = (*SPECIALS, SEPARATOR)
         words = [word for word, count in counts.items() if count and word not in reserved]
         words.sort(key=lambda word: (-counts[word], word))
@@ -43,7 +43,7 @@ class Vocabulary:
         return cls(tokenizer, {word: int(count) for word, count in rows})
 
     def listing(self) -> str:
-        """The text of a fairseq `dict.txt`."""
+        """Return the text of a fairseq `dict.txt`, which `from_listing` reads back."""
         return "".join(f"{word} {count}\n" for word, count in self.counts.items())
 
     def __len__(self) -> int:
