@@ -6,7 +6,7 @@ from kibitz.training import patches, registry  # noqa: F401
 
 
 def _build_ranking(task: Any, split: str, cases: int) -> Any:
-    """Only `--best-checkpoint-metric mrr` needs the evaluation package, which is slow to import."""
+    """Import the slow evaluation package only when `--best-checkpoint-metric mrr` needs it."""
     from kibitz.evaluation.validation_ranking import ValidationRanking
 
     return ValidationRanking(task, split, cases)

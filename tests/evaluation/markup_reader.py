@@ -1,4 +1,4 @@
-"""HTML as a tree, by the standard library's parser."""
+"""This module parses HTML into a tree for tests, with the standard library's parser."""
 
 from dataclasses import dataclass, field
 from html.parser import HTMLParser

@@ -1,4 +1,4 @@
-"""A made-up corpus whose comments say where they stand."""
+"""This module makes up a corpus whose comments name their own video and second."""
 
 import random
 

@@ -1,4 +1,4 @@
-"""Which decoys each protocol takes, and what the default does where there are no later ones."""
+"""These tests check each protocol's decoys, and the fallback where there are no later ones."""
 
 import json
 
@@ -8,7 +8,7 @@ import pytest
 from kibitz.corpus.danmaku import prepare_danmaku
 from kibitz.corpus.posts import prepare_posts
 from kibitz.corpus.preparation import Settings
-from kibitz.evaluation.candidates import set_exam
+from kibitz.evaluation.candidates import build_ranking_task
 from kibitz.evaluation.protocol import Protocol, evaluate
 from kibitz.evaluation.splits import open_split
 from tests.benchmark_files import write_livebot
@@ -30,10 +30,10 @@ def ranked(data, **changes):
 
 
 def test_later_decoys_are_over_30_seconds_ahead_so_no_history_holds_them(data):
-    exam = set_exam(open_split(data, "test", 400), "later", 0, 1)
+    task = build_ranking_task(open_split(data, "test", 400), "later", 0, 1)
     # 98 decoys take 49 seconds, so seconds 3 to 120 of a video of 200 have enough.
-    assert (len(exam.cases), exam.skipped) == (2 * 118, 2 * 79 + 27)
-    for case, candidates in zip(exam.cases, exam.candidates, strict=True):
+    assert (len(task.cases), task.skipped) == (2 * 118, 2 * 79 + 27)
+    for case, candidates in zip(task.cases, task.candidates, strict=True):
         videos, seconds = places(candidates)
         assert len(set(candidates)) == 100 and set(videos) == set(places(case.context)[0])
         assert sorted((seconds - case.second).clip(max=31)) == [0, 0] + [31] * 98
@@ -48,9 +48,9 @@ def test_a_later_comment_that_repeats_the_context_is_still_a_decoy(tmp_path):
         own = [{"time": second, "text": f"{split} {second}"} for second in range(40)]
         write_rows(tmp_path / "src" / split / f"{split}.jsonl", own)
     prepare_danmaku(tmp_path / "src", tmp_path / "data", Settings("space", 300))
-    exam = set_exam(open_split(tmp_path / "data", "test"), "later", 0, 1)
-    assert [case.second for case in exam.cases] == [5]
-    assert "again" in exam.cases[0].context and "again" in exam.candidates[0]
+    task = build_ranking_task(open_split(tmp_path / "data", "test"), "later", 0, 1)
+    assert [case.second for case in task.cases] == [5]
+    assert "again" in task.cases[0].context and "again" in task.candidates[0]
 
 
 def test_later_is_the_default_and_says_what_it_skipped(data):
@@ -64,7 +64,7 @@ def test_later_is_the_default_and_says_what_it_skipped(data):
 
 
 @pytest.mark.parametrize(("name", "cases"), [("same-video", "034458b0"), ("livebot", "92d4bdfd")])
-def test_the_other_protocols_keep_their_exams(data, name, cases):
+def test_the_other_protocols_keep_their_cases_and_candidates(data, name, cases):
     assert f"cases:{cases}|candidates:{name}|" in ranked(data, candidates=name).signature
 
 
@@ -99,7 +99,7 @@ def write_records(folder):
 
 
 @pytest.mark.parametrize("write", [write_posts, write_records])
-def test_data_with_no_timeline_gets_the_same_video_exam_under_that_name(write, tmp_path):
+def test_data_with_no_timeline_gets_the_same_video_task_under_that_name(write, tmp_path):
     write(tmp_path)
     default = ranked(tmp_path / "data")
     assert default == ranked(tmp_path / "data", candidates="same-video")

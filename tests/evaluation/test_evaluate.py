@@ -5,7 +5,7 @@ import pytest
 from scipy.special import comb
 
 from kibitz.errors import KibitzError
-from kibitz.evaluation.candidates import set_exam
+from kibitz.evaluation.candidates import build_ranking_task
 from kibitz.evaluation.entry import Entry
 from kibitz.evaluation.protocol import Protocol, evaluate
 from kibitz.evaluation.splits import open_split
@@ -34,13 +34,13 @@ def chance(true):
 
 
 def test_decoys_are_of_the_same_video_far_away_and_the_context_is_the_past(data):
-    exam = set_exam(open_split(data, "test", 0), "same-video", 0, 1)
-    assert (len(exam.cases), exam.skipped) == (2 * 197, 27)  # the short video has too few decoys
+    task = build_ranking_task(open_split(data, "test", 0), "same-video", 0, 1)
+    assert (len(task.cases), task.skipped) == (2 * 197, 27)  # the short video has too few decoys
 
     def places(texts):
         return np.array([[int(word[1:]) for word in text.split()[:2]] for text in texts]).T
 
-    for case, candidates in zip(exam.cases, exam.candidates, strict=True):
+    for case, candidates in zip(task.cases, task.candidates, strict=True):
         videos, seconds = places(candidates)
         assert len(set(candidates)) == 100 and len(set(videos)) == 1
         assert sorted(abs(seconds - case.second).clip(max=31)) == [0, 0] + [31] * 98

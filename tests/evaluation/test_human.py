@@ -267,3 +267,7 @@ def test_files_that_make_no_study_leave_nothing_behind(files, out, other, scale,
     with pytest.raises(KibitzError, match=message):
         export(files if other else files[:1], out, scale)
     assert not out.exists()
+
+
+def test_the_same_export_keeps_its_ids_so_that_a_lost_key_can_be_made_again(files, tmp_path):
+    assert export(files, tmp_path / "out", "grades")[0]["id"] == "kdfsn-01"

@@ -9,7 +9,7 @@ import pytest
 from kibitz.errors import InputError, KibitzError
 from kibitz.evaluation.page import check_page_path, write_page
 from kibitz.evaluation.page.embedding import character_vectors, load_encoder, measure_spread
-from kibitz.evaluation.report import Report, Row
+from kibitz.evaluation.report import Report, ReportRow
 from kibitz.metrics import Estimate, Sample
 from tests.evaluation.markup_reader import parse
 from tests.metrics.corpora import corpus
@@ -44,8 +44,11 @@ def page(tmp_path_factory):
     dull = [replace(each, hypotheses=["哈哈", "\u200b"]) for each in samples]
     report = Report(
         "split:test",
-        [Row(NAME, FIGURES, samples=samples, confusion=[[7, 2, 1], [0, 0, 0], [1, 0, 3]])],
-        [Row("popular", FIGURES, samples=dull), Row("rarest", {"mrr": Estimate(0.1, 0, 0.2)})],
+        [ReportRow(NAME, FIGURES, samples=samples, confusion=[[7, 2, 1], [0, 0, 0], [1, 0, 3]])],
+        [
+            ReportRow("popular", FIGURES, samples=dull),
+            ReportRow("rarest", {"mrr": Estimate(0.1, 0, 0.2)}),
+        ],
         sentiments=SENTIMENTS,
         notes=["The published protocol leaks."],
     )
@@ -81,13 +84,13 @@ def test_comments_and_names_stay_text(page):
 
 
 def test_a_report_that_only_ranks_has_its_table_and_no_picture(tmp_path):
-    page = page_of(Report("s", [], [Row("rarest", {"mrr": Estimate(0.1, 0, 0.2)})]), tmp_path)
+    page = page_of(Report("s", [], [ReportRow("rarest", {"mrr": Estimate(0.1, 0, 0.2)})]), tmp_path)
     assert "0.100" in page.all("table")[0].text
     assert not page.all("img")
 
 
 def test_a_model_that_writes_nothing_is_shown_as_such(tmp_path):
-    row = Row("mute", samples=[Sample(["", ""], ["好"])], confusion=[[0, 0], [0, 0]])
+    row = ReportRow("mute", samples=[Sample(["", ""], ["好"])], confusion=[[0, 0], [0, 0]])
     [counts] = pictures(page_of(Report("s", [row], []), tmp_path)).values()
     assert "mean 0.00" in counts
 

@@ -9,7 +9,7 @@ import pytest
 
 from kibitz.errors import KibitzError
 from kibitz.evaluation.entry import Entry
-from kibitz.evaluation.examinee import Examinee
+from kibitz.evaluation.model_evaluator import ModelEvaluator
 from kibitz.evaluation.protocol import Protocol, evaluate
 from kibitz.metrics import average, compare, estimate, mean_of, perplexity_of, ratio_of
 from tests.commands import TINY_STOCK, run, train
@@ -58,14 +58,14 @@ def test_a_row_is_the_mean_and_spread_of_its_seeds_measured_alone(data, seeds, t
 
 
 def test_one_model_is_in_memory_at_a_time(data, seeds, monkeypatch):
-    models, alive, sit = [], [], Examinee.sit
+    models, alive, validate = [], [], ModelEvaluator.validate
 
-    def counting(self, judge, count):
+    def counting(self, scorer, count):
         models.append(weakref.ref(self.writer.model))
         alive.append(sum(model() is not None for model in models))
-        sit(self, judge, count)
+        validate(self, scorer, count)
 
-    monkeypatch.setattr(Examinee, "sit", counting)
+    monkeypatch.setattr(ModelEvaluator, "validate", counting)
     evaluate(data, [Entry("a", path) for path in seeds], None, SHORT)
     assert set(alive) == {1}
 

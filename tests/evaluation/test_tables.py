@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 from kibitz.evaluation.markup import as_html
-from kibitz.evaluation.report import Report, Row
+from kibitz.evaluation.report import Report, ReportRow
 from kibitz.evaluation.tables import render, tabulate
 from kibitz.metrics import ORDER, Difference, Estimate, describe, in_order
 from tests.evaluation.markup_reader import parse
@@ -26,8 +26,8 @@ def report_of(first="sotvae", second="plain"):
     differences = {"mrr": Difference(-0.1, -0.2, 0, p=0.01), "empty": Difference(0, -1, 1, p=0.9)}
     return Report(
         signature=f"split:test|of:{first}",
-        models=[Row(first, figures(0.4)), Row(second, figures(0.3), differences)],
-        baselines=[Row("rarest", {"mrr": Estimate(0.1, 0.1, 0.1)})],
+        models=[ReportRow(first, figures(0.4)), ReportRow(second, figures(0.3), differences)],
+        baselines=[ReportRow("rarest", {"mrr": Estimate(0.1, 0.1, 0.1)})],
         anchor=first,
         notes=[f"About {first}"],
     )
@@ -94,7 +94,9 @@ def test_names_stay_text_in_latex():
 
 def every_metric():
     figures = {key: Estimate(12, 11, 13) for key in ORDER}
-    return Report("s", [Row("很长的名字" * 9, figures), Row("short", {"mr": figures["mr"]})], [])
+    return Report(
+        "s", [ReportRow("很长的名字" * 9, figures), ReportRow("short", {"mr": figures["mr"]})], []
+    )
 
 
 @pytest.mark.parametrize("width", [40, 80, 200])

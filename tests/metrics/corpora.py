@@ -1,4 +1,4 @@
-"""Seeded samples in Chinese and in English, and a cut of them that does not use Kibitz."""
+"""This module makes seeded Chinese and English samples, and tokenizes them without Kibitz."""
 
 import random
 

@@ -6,8 +6,8 @@ from typer.testing import CliRunner
 
 from kibitz.cli.main import app
 from kibitz.errors import InputError, KibitzError
+from kibitz.evaluation.samples_report import trivial_baselines
 from kibitz.metrics import Sample, read_samples, text_measures, write_samples
-from kibitz.metrics.trivial import trivial_baselines
 from tests.commands import refusal, run, write_rows
 from tests.metrics.corpora import corpus
 

@@ -1,4 +1,4 @@
-"""Each metric of text against another implementation, or a case worked out on paper."""
+"""These tests compare each text metric with another implementation or a worked example."""
 
 import math
 from collections import Counter

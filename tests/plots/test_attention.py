@@ -1,3 +1,4 @@
+import subprocess
 import sys
 from itertools import combinations
 
@@ -114,3 +115,8 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, module):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(KibitzError, match=r"\[plot\]"):
         check_plot_path(tmp_path / "plot.png")
+
+
+def test_the_module_imports_without_the_extra_since_every_reply_imports_it():
+    code = "import sys; sys.modules['matplotlib'] = None; import kibitz.plots.attention"
+    subprocess.run([sys.executable, "-c", code], check=True)

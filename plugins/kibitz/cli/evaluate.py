@@ -1,4 +1,4 @@
-"""`kibitz evaluate`."""
+"""`kibitz evaluate` compares models and trivial baselines on a prepared folder."""
 
 import re
 from pathlib import Path

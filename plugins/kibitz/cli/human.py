@@ -1,4 +1,4 @@
-"""`kibitz human`: have people rate the models' comments, blind."""
+"""`kibitz human` writes sheets for a blind human evaluation, and reports the ratings."""
 
 import json
 import logging
@@ -15,6 +15,8 @@ app = typer.Typer(help="Have people rate the models' comments, blind.", no_args_
 
 
 class ScaleName(str, Enum):
+    """These are the choices of `--scale`."""
+
     aspects = "aspects"
     grades = "grades"
     pairwise = "pairwise"
@@ -64,11 +66,11 @@ def report(
     ] = None,
 ) -> None:
     """Give each model's mean ratings with intervals, and the raters' agreement."""
-    from kibitz.evaluation.human.results import gather
+    from kibitz.evaluation.human.results import read_results
     from kibitz.evaluation.tables import WRITERS, choose_format
 
     chosen = choose_format(format, as_json)
-    results = gather(folder, sheets)
+    results = read_results(folder, sheets)
     if chosen == "json":
         text = json.dumps(results.as_json(), ensure_ascii=False, indent=2)
     else:

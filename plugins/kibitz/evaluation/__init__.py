@@ -1,1 +1,1 @@
-"""Protocols, trivial baselines, and the reports that compare models under them."""
+"""This package compares models and trivial baselines. Start at `evaluate` in protocol.py."""

@@ -1,34 +1,34 @@
-"""The protocols: which cases are taken, and which decoys stand beside their true comments."""
+"""This module samples the cases to evaluate, and draws the decoys (wrong candidates) for each."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from kibitz.errors import InputError
 from kibitz.evaluation.splits import Case, Split
-from kibitz.evaluation.splits.base import MOST_TRUE
+from kibitz.evaluation.splits.base import MAX_TRUE
 from kibitz.metrics.tokens import unigrams_and_bigrams
 from kibitz.text.tfidf import TextIndex
 
 LATER, SAME_VIDEO, LIVEBOT = PROTOCOLS = ("later", "same-video", "livebot")
 CANDIDATES = 100
-_POPULAR, _PLAUSIBLE = 20, 50
+_POPULAR, _PLAUSIBLE = 20, 50  # decoys of each kind in the LiveBot protocol
 _SEARCHED = 100_000  # training comments among which the plausible ones are sought
-_TRIES = 5000  # comments drawn in search of different decoys
+_MAX_DRAWS = 5000  # comments drawn in search of different decoys
 
 Decoys = Callable[[Case, int, np.random.Generator], list[str]]
 
 
 @dataclass
-class Exam:
-    """What every model of one table is asked."""
+class RankingTask:
+    """A RankingTask holds the cases and candidates that every model of one table is given."""
 
     split: Split
     cases: list[Case] = field(default_factory=list)
     candidates: list[list[str]] = field(default_factory=list)  # empty if nothing is ranked
-    skipped: int = 0  # for want of decoys
+    skipped: int = 0  # cases that had too few decoys
     protocol: str | None = None  # the one that gave the candidates
 
     @property
@@ -36,53 +36,54 @@ class Exam:
         return [case.group for case in self.cases]
 
 
-def set_exam(split: Split, protocol: str | None, limit: int, seed: int) -> Exam:
-    """Return a seeded sample of `limit` cases, or all if it is 0.
+def build_ranking_task(split: Split, protocol: str | None, limit: int, seed: int) -> RankingTask:
+    """Return a seeded sample of `limit` cases, or all if it is 0, with their candidates.
 
-    With no `protocol` there are no candidates. Posts and a benchmark's records have no timeline,
-    so `later` gives them the exam of `same-video`, under that name.
+    With no `protocol` there are no candidates. `later` falls back to `same-video` if no case has
+    enough later decoys, or if the data has no timeline (posts, and a benchmark's records).
     """
     if protocol == LATER and not split.has_timeline:
         protocol = SAME_VIDEO
-    exam = Exam(split, protocol=protocol)
-    decoys = _Livebot(split, seed) if protocol == LIVEBOT else _unrelated(split, protocol)
+    task = RankingTask(split, protocol=protocol)
+    decoys: Decoys = partial(_unrelated_decoys, split, protocol)
+    if protocol == LIVEBOT:
+        decoys = _LivebotDecoys(split, seed)
     for index in np.random.default_rng(seed).permutation(len(split)).tolist():
-        if limit and len(exam.cases) == limit:
+        if limit and len(task.cases) == limit:
             break
         case = split[index]
         if protocol == LIVEBOT and case.listed:
-            exam.candidates.append(list(case.listed))
+            task.candidates.append(list(case.listed))
         elif protocol:
-            true = case.references[:MOST_TRUE]
-            found = true + decoys(
-                case, CANDIDATES - len(true), np.random.default_rng([seed, index])
-            )
+            true = case.references[:MAX_TRUE]
+            rng = np.random.default_rng([seed, index])
+            found = true + decoys(case, CANDIDATES - len(true), rng)
             if len(found) < CANDIDATES:
-                exam.skipped += 1
+                task.skipped += 1
                 continue
-            exam.candidates.append(found)
-        exam.cases.append(case)
-    if not exam.cases and not exam.skipped:
+            task.candidates.append(found)
+        task.cases.append(case)
+    if not task.cases and not task.skipped:
         raise InputError(split.folder, f"has no {split.unit} with enough comments in this split")
-    return exam
+    if protocol == LATER and not task.cases:
+        return build_ranking_task(split, SAME_VIDEO, limit, seed)
+    return task
 
 
-def _unrelated(split: Split, protocol: str | None) -> Decoys:
-    """Draw comment by comment, so that a decoy is as likely a stock phrase as a true one is.
+def _unrelated_decoys(
+    split: Split, protocol: str | None, case: Case, count: int, rng: np.random.Generator
+) -> list[str]:
+    """Draw comments, not different texts, so stock phrases are as common as in true comments.
 
     A decoy whose text also stands in the context is kept. Viewers repeat each other, in true
     comments too, so without such decoys every repeated candidate would be a true one.
     """
-    rows_of = split.later_rows if protocol == LATER else split.decoy_rows
-
-    def decoys(case: Case, count: int, rng: np.random.Generator) -> list[str]:
-        return split.different(_shuffled(rows_of(case), rng), count, case.references)
-
-    return decoys
+    rows = split.later_rows(case) if protocol == LATER else split.decoy_rows(case)
+    return split.different(_shuffled(rows, rng), count, case.references)
 
 
-class _Livebot:
-    """All from the training comments: popular ones, ones near the topic, and random ones."""
+class _LivebotDecoys:
+    """This draws LiveBot's decoys from the training comments: popular, on-topic and random ones."""
 
     def __init__(self, split: Split, seed: int) -> None:
         self._split, self._seed = split, seed
@@ -109,4 +110,4 @@ class _Livebot:
 
 
 def _shuffled(rows: np.ndarray, rng: np.random.Generator) -> Iterator[int]:
-    return iter(rng.choice(rows, min(len(rows), _TRIES), replace=False).tolist())
+    return iter(rng.choice(rows, min(len(rows), _MAX_DRAWS), replace=False).tolist())

@@ -15,13 +15,13 @@ from kibitz.evaluation.report import Outcome
 from kibitz.inference.writer import Writer
 from kibitz.metrics import average
 
-RANKING: dict[str, Callable[[str], Any]] = {
+RANKING_OPTIONS: dict[str, Callable[[str], Any]] = {
     "scoring": str.lower,
     "length_exponent": float,
     "rank_sentiment": str.lower,
     "rank_latents": int,
 }
-WRITING: dict[str, Callable[[str], Any]] = {
+WRITING_OPTIONS: dict[str, Callable[[str], Any]] = {
     "sentiment": str,
     "oversample": int,
     "latent_temperature": float,
@@ -31,31 +31,33 @@ WRITING: dict[str, Callable[[str], Any]] = {
     "top_p": float,
     "no_repeat_ngram": int,
 }
-_TYPES = RANKING | WRITING
+_TYPES = RANKING_OPTIONS | WRITING_OPTIONS
 _TYPES |= {"precision": str.lower, "mmi_model": Path, "search": Path}
-_SHAPE = re.compile(r"(?:([^=/]+)=)?(.+?)((?:,[\w-]+=[^,]*)*)", re.DOTALL)
+_SYNTAX = re.compile(r"(?:([^=/]+)=)?(.+?)((?:,[\w-]+=[^,]*)*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Entry:
+    """An Entry is one `--path`: a checkpoint, the name of its row, and its options."""
+
     name: str
     path: Path
     options: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, text: str, shared: Mapping[str, Any]) -> "Entry":
-        """Its own options win over the `shared` ones."""
-        if Path(text).exists() or not (parts := _SHAPE.fullmatch(text)):
+        """Parse `[NAME=]MODEL[,option=value]`. Its own options override the `shared` ones."""
+        if Path(text).exists() or not (parts := _SYNTAX.fullmatch(text)):
             return cls(text, Path(text), shared)
         name, path, listed = parts.groups()
-        own = dict(_option(pair) for pair in listed.split(",")[1:])
+        own = dict(_parse_option(pair) for pair in listed.split(",")[1:])
         return cls(name or text, Path(path), {**shared, **own})
 
-    def only(self, names: Mapping[str, Any]) -> dict[str, Any]:
+    def select_options(self, names: Mapping[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in self.options.items() if name in names}
 
 
-def _option(pair: str) -> tuple[str, Any]:
+def _parse_option(pair: str) -> tuple[str, Any]:
     name, _, value = pair.partition("=")
     if (name := name.replace("-", "_")) not in _TYPES:
         raise KibitzError(f"--path has no option {name!r}; choose from {', '.join(_TYPES)}")
@@ -66,22 +68,26 @@ def _option(pair: str) -> tuple[str, Any]:
 
 
 @dataclass(frozen=True)
-class Identity:
-    """What is kept of a loaded model, to check that it is one more seed of its row."""
+class ModelSummary:
+    """A ModelSummary keeps what the checks need to know once the model has left memory."""
 
     entry: Entry
     design: tuple[object, ...]  # the seeds of one setting agree in this
     weights_hash: str  # and differ in this
+    vocabulary_hash: int
+    context_comments: int  # how many earlier comments it reads
 
     @classmethod
-    def of(cls, entry: Entry, writer: Writer) -> "Identity":
+    def of(cls, entry: Entry, writer: Writer) -> "ModelSummary":
         parameters, digest = list(writer.model.parameters()), sha256()
         for parameter in parameters:
             digest.update(parameter.detach().float().cpu().numpy().tobytes())
         shapes = [parameter.shape for parameter in parameters]
         # Context dropout decides the default scoring, and a row has one scoring.
         design = (type(writer.model), shapes, writer.sentiments, writer.task.cfg.context_dropout)
-        return cls(entry, design, digest.hexdigest())
+        vocabulary_hash = hash(tuple(writer.task.profile.vocabulary.symbols))
+        context_comments = getattr(writer.task.cfg, "context_comments", 0)
+        return cls(entry, design, digest.hexdigest(), vocabulary_hash, context_comments)
 
 
 def group_by_name(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
@@ -98,9 +104,9 @@ def group_by_name(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
     return rows
 
 
-def check_seeds(identities: Sequence[Identity]) -> None:
+def check_seeds(summaries: Sequence[ModelSummary]) -> None:
     """Refuse a row that holds one model twice, or models that are built differently."""
-    for first, second in combinations(identities, 2):
+    for first, second in combinations(summaries, 2):
         if (name := first.entry.name) != second.entry.name:
             continue
         paths = f"{first.entry.path} and {second.entry.path}"

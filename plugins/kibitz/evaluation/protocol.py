@@ -1,4 +1,4 @@
-"""A whole evaluation: one exam, any number of models, and the trivial baselines."""
+"""This module runs a whole evaluation: the models and the trivial baselines on the same cases."""
 
 import gc
 from collections.abc import Iterator, Sequence
@@ -11,34 +11,37 @@ import numpy as np
 
 from kibitz.corpus.profile import read_meta
 from kibitz.errors import KibitzError
-from kibitz.evaluation.baselines import BASELINES, rank_trivially, viewers, write_trivially
+from kibitz.evaluation import baselines
+from kibitz.evaluation.baselines import BASELINES
 from kibitz.evaluation.candidates import (
     CANDIDATES,
     LATER,
     LIVEBOT,
     PROTOCOLS,
     SAME_VIDEO,
-    Exam,
-    set_exam,
+    RankingTask,
+    build_ranking_task,
 )
-from kibitz.evaluation.entry import Entry, Identity, check_seeds, group_by_name, merge_seeds
-from kibitz.evaluation.examinee import Examinee
-from kibitz.evaluation.judge import Judge
+from kibitz.evaluation.entry import Entry, ModelSummary, check_seeds, group_by_name, merge_seeds
+from kibitz.evaluation.model_evaluator import ModelEvaluator
 from kibitz.evaluation.report import Outcome, Report, signature
+from kibitz.evaluation.scorer import Scorer
 from kibitz.evaluation.splits import RECENT, Split, open_split
-from kibitz.evaluation.splits.videos import FAR
+from kibitz.evaluation.splits.videos import DECOY_GAP
 from kibitz.metrics import TOKENIZATION, WordVectors, fit_vectors, read_vectors
 from kibitz.metrics.bootstrap import FEW_GROUPS, RESAMPLES
+from kibitz.metrics.embedding import MAX_TEXTS
 from kibitz.metrics.rouge import ROUGE_VARIANT
-from kibitz.metrics.vectors import MAX_TEXTS
 from kibitz.sentiment import Labeller, load_labeller
 
 RANKING, WRITING, LATENTS = PARTS = ("ranking", "writing", "latents")
-_REPLIES = 5
+_REPLIES = 5  # written for a post by default
 
 
 @dataclass(frozen=True)
 class Protocol:
+    """A Protocol holds the settings that all rows share. They are flags of `kibitz evaluate`."""
+
     split: str = "test"
     limit: int = 2000
     candidates: str = LATER
@@ -49,15 +52,6 @@ class Protocol:
     seed: int = 1
 
 
-@dataclass(frozen=True)
-class _Checked:
-    """What a table needs to know of a model that is no longer in memory."""
-
-    identity: Identity
-    reach: int  # the comments that it reads
-    vocabulary_hash: int
-
-
 def evaluate(
     data: Path, entries: Sequence[Entry], baseline: str | None, protocol: Protocol
 ) -> Report:
@@ -66,47 +60,48 @@ def evaluate(
     The rows are tested against `baseline` if one is named, or else against the first model.
     One model is in memory at a time, so each is loaded twice: to check it, and to measure it.
     """
-    _check(entries, baseline, protocol)
+    _check_arguments(entries, baseline, protocol)
     seed, parts = protocol.seed, set(protocol.parts)
     rows = group_by_name(entries)
     split = open_split(data, protocol.split)
     count = protocol.count or (
         len(split.profile.sentiments) if split.unit == "moment" else _REPLIES
     )
-    checked = [_check_model(entry, Judge(Exam(split), seed), count) for entry in entries]
-    check_seeds([each.identity for each in checked])
-    if (reach := max((each.reach for each in checked), default=0)) > RECENT:
-        split = open_split(data, protocol.split, reach)
-    exam, notes = _exam(split, protocol)
-    judge = Judge(exam, seed)
+    no_cases = Scorer(RankingTask(split), seed)  # every model is checked before any is measured
+    summaries = [ModelSummary.of(each, _load(each, no_cases, count).writer) for each in entries]
+    check_seeds(summaries)
+    if (history := max((each.context_comments for each in summaries), default=0)) > RECENT:
+        split = open_split(data, protocol.split, history)
+    task, notes = _build_task(split, protocol)
+    scorer = Scorer(task, seed)
     if WRITING in parts:
-        judge.labeller = _labeller(data, protocol.labeller, notes)
-        judge.vectors = _vectors(split, protocol.vectors)
+        scorer.labeller = _choose_labeller(data, protocol.labeller, notes)
+        scorer.vectors = _choose_vectors(split, protocol.vectors)
 
     trivial = {name: Outcome(name) for name in sorted(BASELINES, key=lambda n: n != baseline)}
-    if exam.candidates:
-        rank_trivially(judge, trivial)
+    if task.candidates:
+        baselines.rank(scorer, trivial)
     if WRITING in parts:
-        write_trivially(judge, trivial, count)
-        trivial["real comments"] = viewers(judge, count)
+        baselines.write(scorer, trivial, count)
+        trivial["real comments"] = baselines.measure_real_comments(scorer, count)
     models, row_settings = [], {}
     for name, seeds in rows.items():
-        outcomes, used = zip(*(_measure(each, judge, count, parts) for each in seeds), strict=True)
+        outcomes, used = zip(*(_measure(each, scorer, count, parts) for each in seeds), strict=True)
         models.append(merge_seeds(outcomes))
         row_settings[name] = used[0] | ({"seeds": len(seeds)} if len(seeds) > 1 else {})
 
     anchor = trivial[baseline] if baseline else models[0]
     settings = {
         "split": protocol.split,
-        f"{split.unit}s": len(exam.cases),
-        "cases": _fingerprint(exam),
-        "candidates": exam.protocol,
+        f"{split.unit}s": len(task.cases),
+        "cases": _fingerprint(task),
+        "candidates": task.protocol,
         "context": "the file's" if not split.profile.timed and split.unit == "moment" else None,
         "n": count if WRITING in parts else None,
         "tok": TOKENIZATION,
         "rouge": ROUGE_VARIANT if WRITING in parts else None,
-        "labeller": judge.labeller and judge.labeller.name,
-        "vectors": None if judge.vectors is None else judge.vectors.name,
+        "labeller": scorer.labeller and scorer.labeller.name,
+        "vectors": None if scorer.vectors is None else scorer.vectors.name,
         "resamples": RESAMPLES,
         "seed": seed,
         **{
@@ -116,15 +111,15 @@ def evaluate(
     }
     return Report(
         signature(settings),
-        [outcome.row(anchor, exam.groups, seed) for outcome in models],
-        [outcome.row(anchor, exam.groups, seed) for outcome in trivial.values()],
+        [outcome.row(anchor, task.groups, seed) for outcome in models],
+        [outcome.row(anchor, task.groups, seed) for outcome in trivial.values()],
         anchor.name,
         split.profile.sentiments,
-        [*notes, *_warnings(exam, checked, row_settings), *_seed_notes(models)],
+        [*notes, *_warnings(task, summaries, row_settings), *_seed_notes(models)],
     )
 
 
-def _check(entries: Sequence[Entry], baseline: str | None, protocol: Protocol) -> None:
+def _check_arguments(entries: Sequence[Entry], baseline: str | None, protocol: Protocol) -> None:
     if not entries and not baseline:
         raise KibitzError("give a model with --path, or a trivial one with --baseline")
     if baseline not in (None, *BASELINES):
@@ -142,72 +137,63 @@ def _check(entries: Sequence[Entry], baseline: str | None, protocol: Protocol) -
         raise KibitzError(f"no part {min(unknown)!r}; --only takes {', '.join(PARTS)}")
 
 
-def _check_model(entry: Entry, judge: Judge, count: int) -> _Checked:
-    """Refuse a model that cannot take the exam, before any model has worked on it."""
-    examinee = _load(entry, judge, count)
-    symbols = tuple(examinee.writer.task.profile.vocabulary.symbols)
-    return _Checked(Identity.of(entry, examinee.writer), examinee.reach, hash(symbols))
-
-
 def _measure(
-    entry: Entry, judge: Judge, count: int, parts: set[str]
+    entry: Entry, scorer: Scorer, count: int, parts: set[str]
 ) -> tuple[Outcome, dict[str, Any]]:
     """Return what one model achieved, and its settings for the signature."""
-    examinee = _load(entry, judge, count)
-    if judge.exam.candidates:
-        examinee.rank()
-    if WRITING in parts and examinee.writes:
-        examinee.write()
+    evaluator = _load(entry, scorer, count)
+    if scorer.ranking_task.candidates:
+        evaluator.rank()
+    if WRITING in parts and evaluator.writes:
+        evaluator.write()
     if LATENTS in parts:
-        examinee.weigh_latents()
-    return examinee.outcome, examinee.settings
+        evaluator.measure_likelihood()
+    return evaluator.outcome, evaluator.settings
 
 
-def _load(entry: Entry, judge: Judge, count: int) -> Examinee:
-    gc.collect()  # a writer refers to itself, so only this frees the model before
-    examinee = Examinee(entry, judge.seed)
-    examinee.sit(judge, count)
-    return examinee
+def _load(entry: Entry, scorer: Scorer, count: int) -> ModelEvaluator:
+    gc.collect()  # a writer is in a reference cycle, so only this frees the previous model
+    evaluator = ModelEvaluator(entry, scorer.seed)
+    evaluator.validate(scorer, count)
+    return evaluator
 
 
-def _exam(split: Split, protocol: Protocol) -> tuple[Exam, list[str]]:
+def _build_task(split: Split, protocol: Protocol) -> tuple[RankingTask, list[str]]:
     candidates = protocol.candidates if RANKING in protocol.parts else None
-    exam, notes = set_exam(split, candidates, protocol.limit, protocol.seed), []
-    lack = f"fewer than {CANDIDATES} different comments to rank"
-    if exam.protocol == LATER and not exam.cases:
-        exam = set_exam(split, SAME_VIDEO, protocol.limit, protocol.seed)
-        if exam.cases:
-            notes.append(
-                f"No moment has enough different comments over {FAR} seconds later, so the decoys "
-                f"are those of --candidates {SAME_VIDEO}, which a long context can hold."
-            )
-    elif exam.protocol == LATER:
-        lack += f" when decoys come from over {FAR} seconds later"
-    if not exam.cases:
-        notes.append(f"Nothing is ranked: every {split.unit} has {lack}.")
+    task, notes = build_ranking_task(split, candidates, protocol.limit, protocol.seed), []
+    shortage = f"fewer than {CANDIDATES} different comments to rank"
+    if task.protocol == LATER:
+        shortage += f" when decoys come from over {DECOY_GAP} seconds later"
+    elif candidates == LATER and split.has_timeline and task.cases:
+        notes.append(
+            f"No moment has enough different comments over {DECOY_GAP} seconds later, so the "
+            f"decoys are those of --candidates {SAME_VIDEO}, which a long context can hold."
+        )
+    if not task.cases:
+        notes.append(f"Nothing is ranked: every {split.unit} has {shortage}.")
         if set(protocol.parts) == {RANKING}:
-            raise KibitzError(f"every {split.unit} has {lack}")
-        exam = set_exam(split, None, protocol.limit, protocol.seed)
-    if exam.skipped:
-        notes.append(f"Skipped {exam.skipped:,} {split.unit}s, which have {lack}.")
-    if len(exam.cases) + exam.skipped < len(split):
+            raise KibitzError(f"every {split.unit} has {shortage}")
+        task = build_ranking_task(split, None, protocol.limit, protocol.seed)
+    if task.skipped:
+        notes.append(f"Skipped {task.skipped:,} {split.unit}s, which have {shortage}.")
+    if len(task.cases) + task.skipped < len(split):
         notes.append(f"This is a sample of the {len(split):,} {split.unit}s; --limit 0 takes all.")
-    return exam, notes
+    return task, notes
 
 
 def _warnings(
-    exam: Exam, checked: list[_Checked], row_settings: dict[str, dict[str, Any]]
+    task: RankingTask, summaries: list[ModelSummary], row_settings: dict[str, dict[str, Any]]
 ) -> Iterator[str]:
-    if exam.protocol == LIVEBOT:
+    if task.protocol == LIVEBOT:
         yield (
             "This protocol leaks: its decoys are training comments and its true comments are not, "
             "so `rarest` does well without reading anything. Prefer the default --candidates."
         )
-    if exam.split.unit == "moment" and not exam.split.profile.timed:
+    if task.split.unit == "moment" and not task.split.profile.timed:
         yield "A benchmark's contexts hold comments from after the moment, as a live one cannot."
-    if (groups := len(set(exam.groups))) < FEW_GROUPS:
+    if (groups := len(set(task.groups))) < FEW_GROUPS:
         yield f"With only {groups} videos or posts to resample, the intervals are too narrow."
-    if len({each.vocabulary_hash for each in checked}) > 1:
+    if len({each.vocabulary_hash for each in summaries}) > 1:
         yield "The models have different vocabularies, so their perplexities do not compare."
     for name, settings in row_settings.items():
         if "pmi" in settings:
@@ -219,8 +205,8 @@ def _seed_notes(models: list[Outcome]) -> Iterator[str]:
         yield "Where a row has several seeds, saved and shown comments come from the first seed."
 
 
-def _labeller(data: Path, spec: str | None, notes: list[str]) -> Labeller | None:
-    """By default the one that labelled the data, since another would disagree with it."""
+def _choose_labeller(data: Path, spec: str | None, notes: list[str]) -> Labeller | None:
+    """Load `spec`, or else the one that labelled the data, as another would disagree with it."""
     if spec is not None:
         return load_labeller(spec)
     made_with = (read_meta(data) or {}).get("made_with", {})
@@ -233,8 +219,8 @@ def _labeller(data: Path, spec: str | None, notes: list[str]) -> Labeller | None
         return None
 
 
-def _vectors(split: Split, file: Path | None) -> WordVectors | None:
-    """The embedding metrics are SARN's, so only posts get them unasked."""
+def _choose_vectors(split: Split, file: Path | None) -> WordVectors | None:
+    """Read the vectors in `file`, or else fit them for posts only, as the metrics are SARN's."""
     if file is not None:
         return read_vectors(file)
     if split.unit != "post":
@@ -243,6 +229,6 @@ def _vectors(split: Split, file: Path | None) -> WordVectors | None:
     return fit_vectors(map(split.text, rows))
 
 
-def _fingerprint(exam: Exam) -> str:
-    texts = [case.references for case in exam.cases], exam.candidates
+def _fingerprint(task: RankingTask) -> str:
+    texts = [case.references for case in task.cases], task.candidates
     return sha256(repr(texts).encode()).hexdigest()[:8]

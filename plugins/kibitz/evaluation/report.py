@@ -9,12 +9,12 @@ from kibitz.metrics import Difference, Estimate, Measure, Sample, compare, estim
 
 
 @dataclass
-class Row:
-    """One model, or one trivial baseline. It lacks the metrics that do not apply to it."""
+class ReportRow:
+    """A ReportRow holds the figures that apply to one model or one trivial baseline."""
 
     name: str
     metrics: dict[str, Estimate] = field(default_factory=dict)
-    differences: dict[str, Difference] = field(default_factory=dict)  # less the report's anchor
+    differences: dict[str, Difference] = field(default_factory=dict)  # this row minus the anchor
     samples: list[Sample] = field(default_factory=list)  # what it wrote, for each case
     confusion: list[list[int]] | None = None  # [class asked for][class that the labeller gave]
     # If the row has several seeds, `metrics` are their means, and these are each seed's figures.
@@ -22,7 +22,7 @@ class Row:
 
     @property
     def seeds(self) -> int:
-        """The number of checkpoints that the row averages."""
+        """Return the number of checkpoints that the row averages."""
         return max(map(len, self.by_seed.values()), default=1)
 
     def std(self, key: str) -> float | None:
@@ -32,15 +32,17 @@ class Row:
 
 @dataclass
 class Report:
+    """A Report is the result of an evaluation. Its signature lists the settings that gave it."""
+
     signature: str
-    models: list[Row]
-    baselines: list[Row]
+    models: list[ReportRow]
+    baselines: list[ReportRow]
     anchor: str | None = None  # the name of the row that the others are tested against
     sentiments: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)  # warnings, and what was skipped
 
     def as_json(self) -> dict[str, Any]:
-        """The first row's metrics also stand at the top, which is all that one model needs."""
+        """Return the report as JSON data. The first row's metrics are repeated at the top level."""
         rows = {"models": self.models, "baselines": self.baselines}
         return {
             "signature": self.signature,
@@ -49,7 +51,7 @@ class Report:
             "seeds": {row.name: row.seeds for row in self.models},
             "anchor": self.anchor,
             "differences": {
-                row.name: _plain(row.differences)
+                row.name: _as_dicts(row.differences)
                 for row in (*self.models, *self.baselines)
                 if row.differences
             },
@@ -57,31 +59,35 @@ class Report:
         }
 
 
-def _metrics(row: Row) -> dict[str, dict[str, Any]]:
+def _metrics(row: ReportRow) -> dict[str, dict[str, Any]]:
     spreads = {key: {"std": row.std(key), "by_seed": own} for key, own in row.by_seed.items()}
-    return {key: figure | spreads.get(key, {}) for key, figure in _plain(row.metrics).items()}
+    return {key: figure | spreads.get(key, {}) for key, figure in _as_dicts(row.metrics).items()}
 
 
-def _plain(figures: dict[str, Any]) -> dict[str, dict[str, float]]:
+def _as_dicts(figures: dict[str, Any]) -> dict[str, dict[str, float]]:
     return {key: vars(figure) for key, figure in figures.items()}
 
 
 @dataclass
 class Outcome:
+    """An Outcome collects one model's measures, until the bootstrap turns them into a row."""
+
     name: str
     measures: dict[str, Measure] = field(default_factory=dict)
     samples: list[Sample] = field(default_factory=list)
     confusion: list[list[int]] | None = None
     by_seed: dict[str, list[float]] = field(default_factory=dict)  # if `measures` are their means
 
-    def row(self, anchor: "Outcome", groups: Sequence[Hashable], seed: int) -> Row:
+    def row(self, anchor: "Outcome", groups: Sequence[Hashable], seed: int) -> ReportRow:
         estimates = {key: estimate(each, groups, seed) for key, each in self.measures.items()}
         differences = {
             key: compare(each, anchor.measures[key], groups, seed)
             for key, each in self.measures.items()
             if key in anchor.measures and anchor is not self
         }
-        return Row(self.name, estimates, differences, self.samples, self.confusion, self.by_seed)
+        return ReportRow(
+            self.name, estimates, differences, self.samples, self.confusion, self.by_seed
+        )
 
 
 def signature(settings: Mapping[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""A report as tables, one for each group of metrics."""
+"""This module prints a report as tables, one for each group of metrics, or as JSON."""
 
 import json
 
@@ -13,7 +13,7 @@ from kibitz.evaluation.markup import (
     cell_of,
 )
 from kibitz.evaluation.markup.table import MARK, PLUS_MINUS
-from kibitz.evaluation.report import Report, Row
+from kibitz.evaluation.report import Report, ReportRow
 from kibitz.metrics import describe, in_order
 
 SIGNIFICANCE = 0.05
@@ -24,7 +24,7 @@ _ARROWS = {True: " ↑", False: " ↓", None: ""}
 
 
 def choose_format(format: str | None, as_json: bool = False) -> str:
-    """The one of `FORMATS` that a command's --format and --json ask for."""
+    """Return the one of `FORMATS` that a command's --format and --json ask for."""
     chosen = (format or ("json" if as_json else "terminal")).lower()
     if chosen not in FORMATS:
         raise KibitzError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
@@ -34,7 +34,7 @@ def choose_format(format: str | None, as_json: bool = False) -> str:
 
 
 def render(report: Report, format: str) -> str:
-    """Plain text without a last line break. Print it with `print`: rich would look for markup."""
+    """Return text with no last line break. Use `print` on it, as rich would look for markup."""
     if (format := choose_format(format)) == "json":
         return json.dumps(report.as_json(), ensure_ascii=False, indent=2)
     return WRITERS[format](tabulate(report))
@@ -72,7 +72,7 @@ def _table(report: Report, group: str, keys: list[str]) -> Table:
     )
 
 
-def _line(row: Row, keys: list[str]) -> Line:
+def _line(row: ReportRow, keys: list[str]) -> Line:
     marked = {key for key, difference in row.differences.items() if difference.p < SIGNIFICANCE}
     cells = [
         cell_of(row.metrics.get(key), describe(key).digits, key in marked, row.std(key))

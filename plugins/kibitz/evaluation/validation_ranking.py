@@ -1,4 +1,4 @@
-"""The ranking of `kibitz evaluate`, for a model that is still in training."""
+"""This module computes the MRR of `kibitz evaluate` during training, to choose checkpoints."""
 
 import logging
 from copy import copy
@@ -7,11 +7,11 @@ from typing import Any
 
 from kibitz.corpus import moments
 from kibitz.errors import InputError, KibitzError
-from kibitz.evaluation.candidates import CANDIDATES, LATER, SAME_VIDEO, set_exam
+from kibitz.evaluation.candidates import CANDIDATES, build_ranking_task
 from kibitz.evaluation.entry import Entry
-from kibitz.evaluation.examinee import Examinee
-from kibitz.evaluation.judge import Judge
+from kibitz.evaluation.model_evaluator import ModelEvaluator
 from kibitz.evaluation.protocol import Protocol
+from kibitz.evaluation.scorer import Scorer
 from kibitz.evaluation.splits import open_split
 from kibitz.inference.commenter import Commenter
 from kibitz.inference.replier import Replier
@@ -29,10 +29,8 @@ class ValidationRanking:
             raise KibitzError(f"{_FLAG} ranks comments, which a --reverse model does not write")
         self._task, self._data, protocol = task, Path(task.cfg.data), Protocol()
         split = open_split(self._data, split_name, getattr(task.cfg, "context_comments", 0))
-        exam = set_exam(split, protocol.candidates, cases, protocol.seed)
-        if exam.protocol == LATER and not exam.cases:  # `kibitz evaluate` falls back alike
-            exam = set_exam(split, SAME_VIDEO, cases, protocol.seed)
-        if not exam.cases:
+        ranking = build_ranking_task(split, protocol.candidates, cases, protocol.seed)
+        if not ranking.cases:
             raise InputError(
                 self._data,
                 f"cannot be ranked for {_FLAG}: every {split.unit} of its {split_name} split has "
@@ -40,19 +38,19 @@ class ValidationRanking:
             )
         logger.info(
             "mrr ranks %d %ss of the %s split, with --candidates %s",
-            len(exam.cases),
+            len(ranking.cases),
             split.unit,
             split_name,
-            exam.protocol,
+            ranking.protocol,
         )
-        self._judge = Judge(exam, protocol.seed)
+        self._scorer = Scorer(ranking, protocol.seed)
 
     def __call__(self, model: Any) -> float:
         """Return the MRR of the model, which must be in evaluation mode."""
-        task = copy(self._task)  # the examinee changes its profile, which checkpoints store
+        task = copy(self._task)  # the evaluator changes its profile, which checkpoints store
         writer_class = Commenter if task.name == moments.TASK else Replier
         writer = writer_class(task, model)
-        examinee = Examinee(Entry("validation", self._data), self._judge.seed, writer)
-        examinee.sit(self._judge, count=len(writer.sentiments) or 1)
-        examinee.rank(show_progress=False)
-        return examinee.outcome.measures["mrr"].value
+        evaluator = ModelEvaluator(Entry("validation", self._data), self._scorer.seed, writer)
+        evaluator.validate(self._scorer, count=len(writer.sentiments) or 1)
+        evaluator.rank(show_progress=False)
+        return evaluator.outcome.measures["mrr"].value

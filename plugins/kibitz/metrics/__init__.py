@@ -1,15 +1,14 @@
-"""Metrics, one module each, as measures that one bootstrap gives intervals and tests for."""
+"""This package computes the metrics. Each is a `Measure`, so one bootstrap serves them all."""
 
 from kibitz.metrics.bootstrap import Difference, Estimate, compare, estimate
 from kibitz.metrics.catalogue import GROUPS, ORDER, MetricInfo, describe, in_order
-from kibitz.metrics.f1 import macro_f1
-from kibitz.metrics.looping import is_looping
-from kibitz.metrics.measure import Measure, average, mean_of, perplexity_of, ratio_of
+from kibitz.metrics.diversity import is_looping
+from kibitz.metrics.embedding import WordVectors, fit_vectors, read_vectors
+from kibitz.metrics.measure import Measure, average, macro_f1, mean_of, perplexity_of, ratio_of
 from kibitz.metrics.ranking import best_rank, ranking_measures
 from kibitz.metrics.sample import Sample, read_samples, write_samples
 from kibitz.metrics.text import text_measures
 from kibitz.metrics.tokens import TOKENIZATION, tokenize
-from kibitz.metrics.vectors import WordVectors, fit_vectors, read_vectors
 
 __all__ = [
     "GROUPS",

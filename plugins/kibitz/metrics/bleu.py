@@ -1,4 +1,4 @@
-"""BLEU_ref and BLEU_self (So-TVAE, Eq. 22 and 23): corpus BLEU, by sacrebleu."""
+"""This module computes BLEU_ref and BLEU_self (So-TVAE, Eq. 22 and 23) as sacrebleu corpus BLEU."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -11,18 +11,18 @@ from kibitz.metrics.measure import Measure
 from kibitz.metrics.sample import Tokenized
 
 _ORDERS = (1, 4)
-_WIDTH = 10  # the two lengths, then matches and n-grams at each of four orders
+_STATISTICS = 10  # the two lengths, then matches and n-grams at each of four orders
 
 # `force` stops the warning that the text looks tokenized, which it is.
 _scorer = partial(BLEU, tokenize="none", force=True)
 
 
 def bleu_ref(samples: Sequence[Tokenized]) -> dict[str, Measure]:
-    """Every hypothesis against all the references of its sample."""
-    statistics = np.zeros((len(samples), _WIDTH))
+    """Score every hypothesis against all the references of its sample."""
+    statistics = np.zeros((len(samples), _STATISTICS))
     for row, sample in zip(statistics, samples, strict=True):
         if sample.comparable:
-            # Given here, the references are counted once and not for each hypothesis.
+            # A scorer built with references counts their n-grams once, for all hypotheses.
             scorer = _scorer(references=[[" ".join(each)] for each in sample.references])
             for hypothesis in sample.hypotheses:
                 row += _statistics(scorer.corpus_score([" ".join(hypothesis)], None))
@@ -30,9 +30,9 @@ def bleu_ref(samples: Sequence[Tokenized]) -> dict[str, Measure]:
 
 
 def bleu_self(samples: Sequence[Tokenized]) -> dict[str, Measure]:
-    """Every hypothesis against each other one of its sample, one at a time."""
+    """Score every hypothesis against each other hypothesis of its sample, one at a time."""
     scorer = _scorer()
-    statistics = np.zeros((len(samples), _WIDTH))
+    statistics = np.zeros((len(samples), _STATISTICS))
     for row, sample in zip(statistics, samples, strict=True):
         if pairs := list(permutations(map(" ".join, sample.hypotheses), 2)):
             firsts, seconds = zip(*pairs, strict=True)

@@ -1,4 +1,7 @@
-"""Intervals and paired tests. Moments of one video are alike, so whole groups are drawn."""
+"""This module gives bootstrap confidence intervals and paired tests.
+
+Moments of one video are alike, so it resamples whole groups (videos or posts), not single items.
+"""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
@@ -14,7 +17,7 @@ _ROUNDING = 1e-9  # a smaller difference comes from the order of a sum
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure and its 95% interval."""
+    """An Estimate is a metric's value with its 95% confidence interval."""
 
     value: float
     low: float
@@ -23,7 +26,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Difference:
-    """One figure less another, its 95% interval, and the two-sided p of there being none."""
+    """A Difference is one value minus another, with its 95% interval and two-sided p-value."""
 
     value: float
     low: float
@@ -32,35 +35,35 @@ class Difference:
 
 
 def estimate(measure: Measure, groups: Iterable[Hashable], seed: int = 0) -> Estimate:
-    """`groups` has an id for each item; an item whose id is None is a group of its own."""
-    draws = _resampled(measure, _numbered(groups), seed)
+    """Return the value and its interval. An item whose id in `groups` is None is its own group."""
+    draws = _resampled(measure, _group_numbers(groups), seed)
     return Estimate(*_with_interval(measure.value, draws[np.isfinite(draws)]))
 
 
 def compare(
     first: Measure, second: Measure, groups: Iterable[Hashable], seed: int = 0
 ) -> Difference:
-    """`first` less `second`, which are measures of the same items in the same order."""
-    numbers = _numbered(groups)
+    """Test `first` minus `second`. They must measure the same items in the same order."""
+    numbers = _group_numbers(groups)
     draws = _resampled(first, numbers, seed) - _resampled(second, numbers, seed)
     draws = draws[np.isfinite(draws)]
     other_side = min((draws <= _ROUNDING).sum(), (draws >= -_ROUNDING).sum())
     p = 2 * (other_side + 1) / (len(draws) + 1)
-    # A few groups all lean one way by luck this often, and no resampling of them can show it.
-    by_luck = 2.0 ** (1 - len(np.unique(numbers)))
+    # All groups lean the same way by chance this often, which resampling them cannot show.
+    smallest_p = 2.0 ** (1 - len(np.unique(numbers)))
     interval = _with_interval(first.value - second.value, draws)
-    return Difference(*interval, p=float(min(1.0, max(p, by_luck))))
+    return Difference(*interval, p=float(min(1.0, max(p, smallest_p))))
 
 
-def _numbered(groups: Iterable[Hashable]) -> np.ndarray:
-    """Each item's group, from 0. A lone group would give no interval, so its items are drawn."""
+def _group_numbers(groups: Iterable[Hashable]) -> np.ndarray:
+    """Number each item's group from 0. One group gives no interval, so its items are numbered."""
     seen: dict[Hashable, int] = {}
     numbers = [seen.setdefault(object() if each is None else each, len(seen)) for each in groups]
     return np.array(numbers) if len(seen) > 1 else np.arange(len(numbers))
 
 
 def _resampled(measure: Measure, numbers: np.ndarray, seed: int) -> np.ndarray:
-    """The metric on each resample. One seed draws the same groups for every measure."""
+    """Return the metric on each resample. One seed draws the same groups for every measure."""
     if len(numbers) != len(measure):
         raise ValueError(f"{len(numbers)} group ids for {len(measure)} items")
     if not len(measure):

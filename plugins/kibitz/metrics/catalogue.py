@@ -1,4 +1,4 @@
-"""How each metric is shown in a table."""
+"""This module lists each metric's label, table, better direction and number of decimals."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -9,6 +9,8 @@ _RANKING, _DIVERSITY, _OVERLAP, _CONTROL, _LATENTS = GROUPS
 
 @dataclass(frozen=True)
 class MetricInfo:
+    """A MetricInfo says how one metric is shown in a table."""
+
     label: str
     group: str
     higher_is_better: bool | None  # None where neither more nor less is better in itself
@@ -46,13 +48,13 @@ _KNOWN = {
     "active_units": MetricInfo("Active units", _LATENTS, None, 0),
     "perplexity": MetricInfo("Perplexity", _LATENTS, False, 1),
 }
-_FAMILIES = ("mrr", "control", "kl", "active_units")  # each has keys for its kinds too
+_FAMILIES = ("mrr", "control", "kl", "active_units")  # each has variants, such as `kl_word`
 
 ORDER = tuple(_KNOWN)
 
 
 def describe(key: str) -> MetricInfo:
-    """An unknown key is shown as it is, with no direction, in the last group."""
+    """Return how to show a metric. An unknown key is its own label, in the last group."""
     family = _family(key)
     if family == key:
         return _KNOWN.get(key, MetricInfo(key, GROUPS[-1], None, 2))
@@ -61,7 +63,7 @@ def describe(key: str) -> MetricInfo:
 
 
 def in_order(keys: Iterable[str]) -> list[str]:
-    """Each key once, by `ORDER`. `kl_word` follows `kl`, and unknown keys come last."""
+    """Return each key once, sorted by `ORDER`. `kl_word` follows `kl`; unknown keys come last."""
 
     def place(key: str) -> tuple[int, bool]:
         family = _family(key)

@@ -1,6 +1,7 @@
-"""CIDEr-D (Vedantam et al., 2015), the form that captioning benchmarks report as CIDEr."""
+"""This module computes CIDEr-D (Vedantam et al., 2015), which captioning papers call CIDEr."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -11,30 +12,29 @@ from kibitz.metrics.tokens import Tokens, ngram_counts
 
 _ORDERS = (1, 2, 3, 4)
 _SIGMA = 6.0  # tokens; the width of the penalty on a difference in length
-_PAIRS_AT_ONCE = 20_000
+_PAIRS_PER_CHUNK = 20_000
 
 
 def cider(samples: Sequence[Tokenized]) -> Measure:
-    """From 0 to 10. An n-gram weighs by how few of these samples have it in a reference."""
+    """Return CIDEr-D, from 0 to 10. Document frequencies come from these samples' references."""
     rows: dict[Tokens, int] = {}
-    pairs, holdings = [], []
+    pairs, sample_references = [], []
     for item, sample in enumerate(samples):
-        ours = [rows.setdefault(text, len(rows)) for text in sample.comparable]
-        theirs = [rows.setdefault(text, len(rows)) for text in sample.references]
-        pairs += [(item, one, other) for one in ours for other in theirs]
-        holdings += [(item, other) for other in theirs]
+        hypothesis_rows = [rows.setdefault(text, len(rows)) for text in sample.comparable]
+        reference_rows = [rows.setdefault(text, len(rows)) for text in sample.references]
+        pairs += [(item, *pair) for pair in product(hypothesis_rows, reference_rows)]
+        sample_references += [(item, row) for row in reference_rows]
     if not pairs:
         return ratio_of(np.zeros(len(samples)), np.zeros(len(samples)))
 
     items, hypotheses, references = np.array(pairs).T
-    holds = csr_array(
-        (np.ones(len(holdings)), tuple(np.array(holdings).T)), shape=(len(samples), len(rows))
-    )
+    cells = tuple(np.array(sample_references).T)
+    has_reference = csr_array((np.ones(len(sample_references)), cells), (len(samples), len(rows)))
     documents = sum(1 for sample in samples if sample.references)
     similarity = np.zeros(len(pairs))
     for n in _ORDERS:
         weights = ngram_counts(list(rows), n)
-        frequency = ((holds @ weights) > 0).sum(axis=0)
+        frequency = ((has_reference @ weights) > 0).sum(axis=0)
         weights.data *= np.log(documents / np.maximum(frequency, 1))[weights.indices]
         similarity += _clipped_cosines(weights, hypotheses, references) / len(_ORDERS)
 
@@ -51,12 +51,12 @@ def cider(samples: Sequence[Tokenized]) -> Measure:
 def _clipped_cosines(
     weights: csr_array, hypotheses: np.ndarray, references: np.ndarray
 ) -> np.ndarray:
-    """For pairs of rows. An n-gram counts no more often than the reference has it."""
+    """Return each pair's cosine. An n-gram counts no more often than the reference has it."""
     products = np.zeros(len(hypotheses))
-    for start in range(0, len(hypotheses), _PAIRS_AT_ONCE):
-        some = slice(start, start + _PAIRS_AT_ONCE)
-        ours, theirs = weights[hypotheses[some]], weights[references[some]]
-        products[some] = ours.minimum(theirs).multiply(theirs).sum(axis=1)
+    for start in range(0, len(hypotheses), _PAIRS_PER_CHUNK):
+        chunk = slice(start, start + _PAIRS_PER_CHUNK)
+        hypothesis, reference = weights[hypotheses[chunk]], weights[references[chunk]]
+        products[chunk] = hypothesis.minimum(reference).multiply(reference).sum(axis=1)
     norms = np.sqrt(weights.multiply(weights).sum(axis=1))
     norms[norms == 0] = 1
     return products / (norms[hypotheses] * norms[references])

@@ -1,4 +1,4 @@
-"""METEOR (Lavie and Agarwal, 2007) on exact matches and English stems, without synonyms."""
+"""This module computes METEOR (Lavie and Agarwal, 2007) with English stems, but no synonyms."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -16,12 +16,12 @@ _ALPHA, _BETA, _GAMMA = 0.9, 3.0, 0.5
 class _Text:
     def __init__(self, tokens: Tokens, stem: Callable[[str], str]) -> None:
         self.length = len(tokens)
-        self.stages = (tokens, tuple(map(stem, tokens)))
+        self.stages = (tokens, tuple(map(stem, tokens)))  # exact words match first, then stems
         self.stems = set(self.stages[1])
 
 
 def meteor(samples: Sequence[Tokenized]) -> Measure:
-    """Each hypothesis counts with its best reference."""
+    """Return METEOR in percent. Each hypothesis is scored against its best reference."""
     porter = snowballstemmer.stemmer("porter")
 
     @cache
@@ -31,16 +31,16 @@ def meteor(samples: Sequence[Tokenized]) -> Measure:
     scores = []
     for sample in samples:
         references = [_Text(each, stem) for each in set(sample.references)]
-        scores.append([_best(_Text(each, stem), references) for each in sample.comparable])
+        scores.append([_best_score(_Text(each, stem), references) for each in sample.comparable])
     return pooled(scores, 100)
 
 
-def _best(hypothesis: _Text, references: list[_Text]) -> float:
+def _best_score(hypothesis: _Text, references: list[_Text]) -> float:
     best = 0.0
     for reference in references:
         if hypothesis.stems.isdisjoint(reference.stems):
             continue
-        # The weighted harmonic mean of precision and recall is the matches over this.
+        # The weighted harmonic mean of precision and recall is the number of matches / size.
         size = _ALPHA * reference.length + (1 - _ALPHA) * hypothesis.length
         at_most = sum(map(reference.stems.__contains__, hypothesis.stages[1]))
         if at_most / size > best:  # aligning is the slow part, and most references cannot win
@@ -51,15 +51,15 @@ def _best(hypothesis: _Text, references: list[_Text]) -> float:
 
 
 def _align(hypothesis: _Text, reference: _Text) -> list[tuple[int, int]]:
-    """Pairs of positions, in order. Repeated words pair off from the end, as they do in NLTK."""
+    """Return the matched positions, in order. Repeated words pair off from the end, as in NLTK."""
     links: dict[int, int] = {}
-    for ours, theirs in zip(hypothesis.stages, reference.stages, strict=True):
+    for hypothesis_words, reference_words in zip(hypothesis.stages, reference.stages, strict=True):
         taken = set(links.values())
         free: dict[str, list[int]] = {}
-        for position, word in enumerate(theirs):
+        for position, word in enumerate(reference_words):
             if position not in taken:
                 free.setdefault(word, []).append(position)
-        for position in reversed(range(len(ours))):
-            if position not in links and free.get(ours[position]):
-                links[position] = free[ours[position]].pop()
+        for position in reversed(range(len(hypothesis_words))):
+            if position not in links and free.get(hypothesis_words[position]):
+                links[position] = free[hypothesis_words[position]].pop()
     return sorted(links.items())

@@ -1,4 +1,4 @@
-"""Recall at k, mean rank and mean reciprocal rank."""
+"""This module computes the ranking metrics: recall at k, mean rank and mean reciprocal rank."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -7,7 +7,7 @@ from kibitz.metrics.measure import Measure, mean_of
 
 
 def best_rank(scores: ArrayLike, is_true: ArrayLike, rng: np.random.Generator) -> int:
-    """The place, from 1, of the first true candidate when the highest score comes first."""
+    """Return the rank, from 1, of the highest-scored true candidate. Ties break at random."""
     values, true = np.asarray(scores, dtype=np.float64), np.asarray(is_true, dtype=bool)
     if values.shape != true.shape or not true.any():
         raise ValueError("ranking needs a score for each candidate, and a true one among them")

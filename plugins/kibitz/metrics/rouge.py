@@ -1,4 +1,4 @@
-"""ROUGE-L (Lin, 2004), as the COCO caption scorer computes it.
+"""This module computes ROUGE-L (Lin, 2004) as the COCO caption scorer does.
 
 Precision and recall are those of the longest common subsequence. Each is the largest over the
 references, so the two may come from different references.

@@ -16,39 +16,6 @@ from kibitz.formats.jsonl import read_rows
 from kibitz.metrics.tokens import Tokens, tokenize
 from kibitz.outputs import whole_file
 
-
-@dataclass(frozen=True)
-class Sample:
-    """One moment or post: what a model wrote, and what people wrote."""
-
-    hypotheses: list[str]
-    references: list[str]
-    context: str = ""
-    group: int | str | None = None  # its video or post, which the bootstrap draws whole
-
-
-@dataclass(frozen=True)
-class Tokenized:
-    hypotheses: list[Tokens]
-    references: list[Tokens]  # none is empty
-
-    @property
-    def comparable(self) -> list[Tokens]:
-        """The hypotheses, if there is a reference to compare them with."""
-        return self.hypotheses if self.references else []
-
-
-def tokenized(samples: Iterable[Sample]) -> list[Tokenized]:
-    @cache
-    def cut(text: str) -> Tokens:
-        return tuple(tokenize(text))
-
-    return [
-        Tokenized(list(map(cut, each.hypotheses)), list(filter(None, map(cut, each.references))))
-        for each in samples
-    ]
-
-
 MAX_LENGTH = 2_000  # characters in a text
 MAX_HYPOTHESES = 200  # on a line; BLEU_self takes time in the square of their number
 
@@ -61,11 +28,45 @@ _SYNONYMS = {
 }
 
 
+@dataclass(frozen=True)
+class Sample:
+    """A Sample holds what a model wrote and what people wrote, for one moment or post."""
+
+    hypotheses: list[str]
+    references: list[str]
+    context: str = ""
+    group: int | str | None = None  # its video or post, which the bootstrap resamples whole
+
+
+@dataclass(frozen=True)
+class Tokenized:
+    """This is a `Sample` whose texts are split into tokens."""
+
+    hypotheses: list[Tokens]
+    references: list[Tokens]  # none is empty
+
+    @property
+    def comparable(self) -> list[Tokens]:
+        """Return the hypotheses if there is a reference to compare them with, and else none."""
+        return self.hypotheses if self.references else []
+
+
+def tokenized(samples: Iterable[Sample]) -> list[Tokenized]:
+    @cache
+    def split(text: str) -> Tokens:
+        return tuple(tokenize(text))
+
+    return [
+        Tokenized([*map(split, each.hypotheses)], [*filter(None, map(split, each.references))])
+        for each in samples
+    ]
+
+
 def read_samples(path: Path | str) -> list[Sample]:
     samples = []
     for line, row in read_rows(Path(path)):
         try:
-            samples.append(_sample(row))
+            samples.append(_parse_sample(row))
         except ValueError as error:
             raise InputError(path, str(error), line) from error
     if not samples:
@@ -74,7 +75,7 @@ def read_samples(path: Path | str) -> list[Sample]:
 
 
 def write_samples(path: Path | str, samples: Iterable[Sample]) -> None:
-    """Gzipped if the name ends in .gz."""
+    """Write the samples as JSON Lines, gzipped if the name ends in .gz."""
     rows = ({**vars(sample), "generated": True} for sample in samples)
     lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     data = lines.encode(errors="backslashreplace")  # half a surrogate pair becomes its JSON escape
@@ -82,12 +83,13 @@ def write_samples(path: Path | str, samples: Iterable[Sample]) -> None:
         staged.write_bytes(gzip.compress(data, mtime=0) if Path(path).suffix == ".gz" else data)
 
 
-def _sample(row: Mapping[str, object]) -> Sample:
+def _parse_sample(row: Mapping[str, object]) -> Sample:
     fields = with_standard_names(row, _SYNONYMS)
     for name in ("hypotheses", "references"):
         if name not in fields:
             raise ValueError(f'has no "{name}"; its keys are {reprlib.repr(list(row))}')
-    hypotheses, references = _texts(fields, "hypotheses"), _texts(fields, "references")
+    hypotheses = _checked_texts(fields, "hypotheses")
+    references = _checked_texts(fields, "references")
     if not hypotheses:
         raise ValueError('has no hypothesis; write [""] where the model wrote nothing')
     if len(hypotheses) > MAX_HYPOTHESES:
@@ -97,9 +99,9 @@ def _sample(row: Mapping[str, object]) -> Sample:
     return Sample(hypotheses, list(filter(None, references)), _context(fields), _group(fields))
 
 
-def _texts(fields: Mapping[str, object], name: str) -> list[str]:
+def _checked_texts(fields: Mapping[str, object], name: str) -> list[str]:
     texts = _strings(fields, name)
-    # As a list comes back from CSV. Scored as one text, it would give plausible, wrong figures.
+    # CSV turns a list into such a string. Scored as one text, it gives plausible, wrong figures.
     if isinstance(fields[name], str) and _PRINTED_LIST.fullmatch(texts[0]):
         raise ValueError(f'"{name}" is a list inside a string; write it as a JSON array')
     if (longest := max(map(len, texts), default=0)) > MAX_LENGTH:
@@ -108,7 +110,7 @@ def _texts(fields: Mapping[str, object], name: str) -> list[str]:
 
 
 def _strings(fields: Mapping[str, object], name: str) -> list[str]:
-    """A list of texts, or a single one."""
+    """Return a field as a list of texts. The file may give a list or a single text."""
     value = fields.get(name)
     if not isinstance(value, list):
         return [] if value is None else [text_field(fields, name)]
@@ -117,14 +119,14 @@ def _strings(fields: Mapping[str, object], name: str) -> list[str]:
 
 
 def _context(fields: Mapping[str, object]) -> str:
-    """A line for each earlier comment, whether they came as lines or as a list."""
+    """Return one line for each earlier comment, whether they came as lines or as a list."""
     value = fields.get("context")
     lines = value.splitlines() if isinstance(value, str) else _strings(fields, "context")
     return "\n".join(filter(None, map(clean_text, lines)))
 
 
 def _group(fields: Mapping[str, object]) -> int | str | None:
-    """7 and "7" are one group."""
+    """Return the group's id, so that the number 7 and the string "7" are one group."""
     group = text_field(fields, "group")
     if group.isdecimal() and len(group) < 19 and str(int(group)) == group:
         return int(group)

@@ -21,16 +21,16 @@ _WORD = regex.compile(rf"(?V1){_LETTER}[{_LETTER}\p{{M}}]*")
 _TOKEN = regex.compile(rf"{_WORD.pattern}|(?![\s\p{{Cc}}\u200d])\X")
 # The zero-width joiner stays, because it makes one emoji of several.
 _INVISIBLE = regex.compile(r"(?V1)[\p{Default_Ignorable_Code_Point}--\u200d]")
-_HELD = regex.compile(r"([1-9a-z])\1\1")  # not 0, which round numbers hold
+_REPEATED = regex.compile(r"([1-9a-z])\1\1")  # not 0, which repeats in round numbers
 
 
 def tokenize(text: str) -> list[str]:
-    """As `words`, but one that holds a character is cut up, so that 2333 is like 233333."""
-    return [token for word in words(text) for token in (word if _HELD.search(word) else [word])]
+    """Return `words`, but split one with a tripled character, so that 2333 matches 233333."""
+    return [token for word in words(text) for token in (word if _REPEATED.search(word) else [word])]
 
 
 def words(text: str) -> list[str]:
-    """Words where a script has spaces; otherwise each character, punctuation mark and emoji."""
+    """Return words where a script has spaces, and else each character, punctuation or emoji."""
     return _TOKEN.findall(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).lower())
 
 
@@ -39,7 +39,7 @@ def is_spaced_word(token: str) -> bool:
 
 
 def ngram_counts(texts: Sequence[Tokens], n: int) -> csr_array:
-    """[texts, different n-grams]."""
+    """Return a sparse matrix of n-gram counts, [texts, different n-grams]."""
     column: dict[Tokens, int] = defaultdict(count().__next__)
     columns = [column[text[at : at + n]] for text in texts for at in range(len(text) - n + 1)]
     starts = np.cumsum([0, *(max(len(text) - n + 1, 0) for text in texts)])

@@ -1,4 +1,4 @@
-"""Figures. Drawing one needs the `plot` extra."""
+"""This package draws figures, which needs the `plot` extra."""
 
 from kibitz.errors import import_extra
 

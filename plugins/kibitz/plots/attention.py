@@ -1,4 +1,4 @@
-"""Which words of a post each reply attended to, as in Figure 4 of the SARN paper."""
+"""This module plots which words of a post each reply attended to, as in SARN's Figure 4."""
 
 import colorsys
 import math
@@ -40,8 +40,7 @@ def plot_attention(
     """Draw a post's words, and each reply beside its accumulated attention, one weight a word."""
     check_plot_path(path)
     _check_weights(words, replies)
-    from kibitz.plots.fonts import Typeface  # only now is the extra known to be there
-    from kibitz.plots.layout import render
+    from kibitz.plots.rendering import Typeface, render  # needs the extra, which was just checked
 
     words = [clean_text(word) for word in words]
     texts = [clean_text(text) for text, _ in replies]
@@ -71,12 +70,12 @@ def _check_weights(words: Sequence[str], replies: Sequence[tuple[str, Sequence[f
 
 
 def _draw_post(drawing: Drawing, words: Sequence[str]) -> float:
-    """Each `_draw` function returns where its lower edge is."""
+    """Draw the post's words. Like every `_draw` function, this returns its lower edge."""
     baseline: float = _MARGIN + _SMALL_SIZE
     drawing.labels.append(Label(_MARGIN, baseline, "Post", _SMALL_SIZE, _GREY))
-    room = _WIDTH - 2 * _MARGIN
-    shown = [drawing.shorten(word, _POST_SIZE, room) for word in words]
-    places = flow([drawing.measure(word, _POST_SIZE) for word in shown], room, gap=6)
+    max_width = _WIDTH - 2 * _MARGIN
+    shown = [drawing.shorten(word, _POST_SIZE, max_width) for word in words]
+    places = flow([drawing.measure(word, _POST_SIZE) for word in shown], max_width, gap=6)
     for index, (word, (row, left)) in enumerate(zip(shown, places, strict=True)):
         baseline = _MARGIN + _SMALL_SIZE + (row + 1) * _LEADING * _POST_SIZE
         drawing.labels.append(Label(_MARGIN + left, baseline, word, _POST_SIZE, _colour(index)))
@@ -95,19 +94,19 @@ def _draw_reply(drawing: Drawing, heading: str, text: str, top: float) -> float:
 def _draw_histogram(
     drawing: Drawing, words: Sequence[str], weights: Sequence[float], top: float
 ) -> float:
-    """A bar over each word: past a dozen words, colour alone cannot tell which is which."""
+    """Draw a bar over each word. With over a dozen words, colour alone cannot identify them."""
     start = _MARGIN + _REPLY_WIDTH + 2 * _GAP
-    room = _WIDTH - _MARGIN - start
-    shown = [drawing.shorten(word, _SMALL_SIZE, room) for word in words]
+    max_width = _WIDTH - _MARGIN - start
+    shown = [drawing.shorten(word, _SMALL_SIZE, max_width) for word in words]
     widths = [drawing.measure(word, _SMALL_SIZE) for word in shown]
     cells = [max(width, _BAR_WIDTH) for width in widths]
     tallest = max(weights) or 1
-    for index, (row, left) in enumerate(flow(cells, room, gap=4)):
-        floor = top + _BAR_HEIGHT + row * (_BAR_HEIGHT + 2 * _SMALL_SIZE)
+    for index, (row, left) in enumerate(flow(cells, max_width, gap=4)):
+        bottom = top + _BAR_HEIGHT + row * (_BAR_HEIGHT + 2 * _SMALL_SIZE)
         middle, colour = start + left + cells[index] / 2, _colour(index)
         height = _BAR_HEIGHT * weights[index] / tallest
-        baseline = floor + _SMALL_SIZE + 2
-        drawing.bars.append(Bar(middle - _BAR_WIDTH / 2, floor, _BAR_WIDTH, height, colour))
+        baseline = bottom + _SMALL_SIZE + 2
+        drawing.bars.append(Bar(middle - _BAR_WIDTH / 2, bottom, _BAR_WIDTH, height, colour))
         drawing.labels.append(
             Label(middle - widths[index] / 2, baseline, shown[index], _SMALL_SIZE, colour)
         )
@@ -115,5 +114,5 @@ def _draw_histogram(
 
 
 def _colour(index: int) -> tuple[float, float, float]:
-    """Hues never repeat, neighbours are far apart, and all are dark enough to read on white."""
+    """Return a word's colour. Hues never repeat, neighbours differ, and all show on white."""
     return colorsys.hsv_to_rgb(index * _GOLDEN_RATIO % 1, 0.95, (0.68, 0.55)[index % 2])

@@ -16,16 +16,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from kibitz.formats import clean_text
-from kibitz.plots.fonts import Typeface
 from kibitz.plots.layout import Drawing
+from kibitz.plots.rendering import Typeface
 
 WIDTH = 10  # inches
 BLUE, GREY, PALE = "#1f62a8", "#5f6670", "#dfe2e6"
 
 _TEXT_SIZE = 10
-_MOST_LINES = 2
-_MOST_PANELS_ABREAST = 4
-_LOOK = {
+_MAX_LABEL_LINES = 2
+_MAX_PANELS_PER_ROW = 4
+_RC_PARAMS = {
     "font.size": _TEXT_SIZE,
     "text.parse_math": False,
     "text.hinting": "none",
@@ -39,59 +39,66 @@ _LOOK = {
     "legend.frameon": False,
     "svg.hashsalt": "kibitz",  # or the same chart would differ from run to run
 }
+_MAX_ANNOTATED_CLASSES = 5
+_SLANTED: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+_NAME_WIDTH, _BAR_HEIGHT = 2.6, 0.4  # inches
+_NARROWEST_LABELLED = 4  # percent of the bar
+_DOT, _LARGEST_DOT = 7, 500  # areas, in square points
+# The two cycles differ in length, so that a pair of colour and shape is slow to come again.
+_COLOURS = [colormaps["tab10"](index) for index in (0, 1, 2, 3, 4, 5, 6, 8, 9)]
+_SHAPES = "osD^vP<X"
+_LEGEND_WIDTH, _LINE_HEIGHT = 2.6, 0.26  # inches
 
 
 class Chart:
+    """A Chart is a matplotlib figure, with the fonts that its labels need."""
+
     def __init__(self, typeface: Typeface) -> None:
         self.figure = Figure(layout="constrained")
         self._typeface = typeface
 
     def label(self, name: str, inches: float) -> str:
-        """The name in two lines at most. The end is what stays, since paths differ there."""
-        room = 72 * inches
-        drawing = Drawing(room, self._typeface.width)
+        """Fit a name into two lines. A long one keeps its end, since paths differ there."""
+        max_width = 72 * inches
+        drawing = Drawing(max_width, self._typeface.width)
         text = self._typeface.drawable(clean_text(name))
-        while len(lines := drawing.wrap(text, _TEXT_SIZE, room)) > _MOST_LINES:
-            text = "…" + text[max(2, sum(map(len, lines[_MOST_LINES:]))) :]
+        while len(lines := drawing.wrap(text, _TEXT_SIZE, max_width)) > _MAX_LABEL_LINES:
+            text = "…" + text[max(2, sum(map(len, lines[_MAX_LABEL_LINES:]))) :]
         return "\n".join(lines)
 
     def panels(self, count: int, side: float, caption: float) -> list[Axes]:
-        """Square panels in rows of about equal length, with inches above each for its title."""
-        rows = math.ceil(count / _MOST_PANELS_ABREAST)
+        """Add square panels in rows of about equal length, with `caption` inches above each."""
+        rows = math.ceil(count / _MAX_PANELS_PER_ROW)
         columns = math.ceil(count / rows)
         self.figure.set_size_inches(columns * side, rows * (side + caption))
         return [self.figure.add_subplot(rows, columns, n + 1, box_aspect=1) for n in range(count)]
 
     def svg(self) -> bytes:
-        """With letters as outlines, so that the reader needs no font."""
+        """Return the chart as SVG. Letters become outlines, so the reader needs no font."""
         file = io.BytesIO()
-        unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        self.figure.savefig(file, format="svg", dpi=192, metadata=unsigned, bbox_inches="tight")
+        blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        self.figure.savefig(file, format="svg", dpi=192, metadata=blank, bbox_inches="tight")
         return file.getvalue()
 
 
 @contextmanager
 def new_chart(names: Iterable[str]) -> Iterator[Chart]:
-    """A chart that can show these names, whatever the user's matplotlibrc says."""
+    """Yield a chart that can show these names, whatever the user's matplotlibrc says."""
     with style.context("default"):
         typeface = Typeface(map(clean_text, names))
-        with rc_context({**_LOOK, "font.family": typeface.families}):
+        with rc_context({**_RC_PARAMS, "font.family": typeface.families}):
             yield Chart(typeface)
 
 
 def panel_side(count: int) -> float:
-    """In inches. A few panels may be larger than many."""
-    return WIDTH / min(max(count, 3), _MOST_PANELS_ABREAST)
-
-
-_MOST_CLASSES_WITH_FIGURES = 5
-_SLANTED: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+    """Return a panel's side in inches. Panels are larger when there are few."""
+    return WIDTH / min(max(count, 3), _MAX_PANELS_PER_ROW)
 
 
 def plot_confusion(
     names: Sequence[str], matrices: Sequence[np.ndarray], classes: Sequence[Sequence[str]]
 ) -> bytes:
-    """Each name has a matrix of counts, [asked for, given], and the names of its classes."""
+    """Draw each name's confusion matrix, from counts of shape [class asked for, class given]."""
     side = panel_side(len(names))
     with new_chart([*names, *(name for own in classes for name in own)]) as chart:
         panels = chart.panels(len(names), side, caption=0.3)
@@ -106,24 +113,20 @@ def plot_confusion(
             axes.set_title(chart.label(name, side - 0.9))
             axes.tick_params(length=0)
             axes.spines[:].set_visible(False)
-            if len(own) <= _MOST_CLASSES_WITH_FIGURES:
+            if len(own) <= _MAX_ANNOTATED_CLASSES:
                 for (asked, given), share in np.ma.ndenumerate(shares):
                     ink = "white" if share > 55 else "black"
                     place = middles[given], middles[asked]
                     axes.text(*place, f"{share:.0f}", ha="center", va="center", color=ink, size=9)
-        if max(map(len, classes)) > _MOST_CLASSES_WITH_FIGURES:
+        if max(map(len, classes)) > _MAX_ANNOTATED_CLASSES:
             chart.figure.colorbar(image, ax=panels, shrink=0.6, label="% of the row")
         chart.figure.supxlabel("Given by the labeller")
         chart.figure.supylabel("Asked for")
         return chart.svg()
 
 
-_NAME_WIDTH, _BAR_HEIGHT = 2.6, 0.4  # inches
-_NARROWEST_LABELLED = 4  # percent
-
-
 def plot_counts(names: Sequence[str], counts: Sequence[np.ndarray]) -> bytes:
-    """`counts` holds, for each name, the number of non-empty comments in each case."""
+    """Draw a stacked bar for each name, from its number of non-empty comments in each case."""
     levels = max(1, *(int(own.max()) for own in counts)) + 1
     shares = np.array([100 * np.bincount(own, minlength=levels) / len(own) for own in counts])
     shades = np.linspace(0.15, 0.85, levels)
@@ -148,21 +151,18 @@ def plot_counts(names: Sequence[str], counts: Sequence[np.ndarray]) -> bytes:
         scale = ScalarMappable(
             BoundaryNorm(np.arange(levels + 1) - 0.5, levels), ListedColormap(colours)
         )
-        key = chart.figure.colorbar(
+        colorbar = chart.figure.colorbar(
             scale, ax=axes, location="top", shrink=0.4, ticks=MaxNLocator(integer=True), pad=0.02
         )
-        key.set_label("Non-empty comments")
-        key.minorticks_off()
+        colorbar.set_label("Non-empty comments")
+        colorbar.minorticks_off()
         return chart.svg()
-
-
-_DOT, _LARGEST_DOT = 7, 500  # areas, in square points
 
 
 def plot_scatter(
     names: Sequence[str], points: Sequence[np.ndarray], distances: Sequence[float], uniform: float
 ) -> bytes:
-    """A panel for each name's [comments, 2] points, over those of all the others."""
+    """Draw a panel for each name's [comments, 2] points, with all other points in grey."""
     all_x, all_y = np.unique(np.concatenate(points), axis=0).T
     side = panel_side(len(names))
     with new_chart(names) as chart:
@@ -180,16 +180,10 @@ def plot_scatter(
         return chart.svg()
 
 
-# The two cycles differ in length, so that a pair of colour and shape is slow to come again.
-_COLOURS = [colormaps["tab10"](index) for index in (0, 1, 2, 3, 4, 5, 6, 8, 9)]
-_SHAPES = "osD^vP<X"
-_LEGEND_WIDTH, _LINE_HEIGHT = 2.6, 0.26
-
-
 def plot_tradeoff(
-    names: Sequence[str], sameness: np.ndarray, quality: np.ndarray, baseline: Sequence[bool]
+    names: Sequence[str], bleu_self: np.ndarray, bleu_ref: np.ndarray, baseline: Sequence[bool]
 ) -> bytes:
-    """`sameness` and `quality` are [names, 3]: a value, and the ends of its interval."""
+    """Plot quality against diversity. Each array is [names, 3]: a value and its interval."""
     with new_chart(names) as chart:
         labels = [chart.label(name, _LEGEND_WIDTH) for name in names]
         lines = sum(label.count("\n") + 1 for label in labels)
@@ -197,7 +191,7 @@ def plot_tradeoff(
         axes = chart.figure.add_subplot()
         colours, shapes, points = cycle(_COLOURS), cycle(_SHAPES), []
         for (x, left, right), (y, low, high), hollow in zip(
-            sameness, quality, baseline, strict=True
+            bleu_self, bleu_ref, baseline, strict=True
         ):
             colour = GREY if hollow else next(colours)
             axes.plot([left, right], [y, y], [x, x], [low, high], color=colour, lw=1, alpha=0.6)
@@ -209,7 +203,7 @@ def plot_tradeoff(
         axes.grid()
         axes.set_xlabel("BLEU_self@1 (further left is more diverse)")
         axes.set_ylabel("BLEU_ref@1 (higher is closer to real comments)")
-        # Named afterwards, since a legend drops a label that starts with an underscore.
+        # The labels are set afterwards, since a legend drops one that starts with an underscore.
         legend = chart.figure.legend(points, ["x"] * len(points), loc="outside right upper")
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set_text(label)

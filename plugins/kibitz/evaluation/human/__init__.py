@@ -1,1 +1,1 @@
-"""Human evaluation: a blind sheet out, and the raters' filled copies back."""
+"""This package writes a blind rating sheet for people, and reads their filled copies back."""

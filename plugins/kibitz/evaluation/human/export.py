@@ -3,7 +3,7 @@
 import csv
 import logging
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,57 +14,14 @@ from kibitz.formats import clean_text
 from kibitz.metrics import Sample, read_samples
 from kibitz.outputs import whole_folder
 
-REAL = "real comments"
-
-
-class Case(NamedTuple):
-    number: int
-    context: str
-    group: str | None
-    comments: dict[str, Sequence[str]]  # by system
-
-
-def read_cases(paths: Sequence[Path], real: bool) -> list[Case]:
-    """With `real`, the references are one more system."""
-    files: dict[str, Sequence[Sample]] = {}
-    for path in paths:
-        name = clean_text(Path(path.name.removesuffix(".gz")).stem)
-        if name in files or (real and name == REAL):
-            raise InputError(path, f'would be a second system named "{name}"; rename the file')
-        files[name] = read_samples(path)
-    first, *others = files.values()
-    for path, samples in zip(paths[1:], others, strict=True):
-        _check_same_cases(path, samples, paths[0], first)
-
-    cases = []
-    for number, sample in enumerate(first):
-        comments = {name: samples[number].hypotheses for name, samples in files.items()}
-        group = None if sample.group is None else str(sample.group)
-        people = {REAL: sample.references} if real else {}
-        cases.append(Case(number, sample.context, group, {**comments, **people}))
-    return cases
-
-
-def _check_same_cases(
-    path: Path, samples: Sequence[Sample], first_path: Path, first: Sequence[Sample]
-) -> None:
-    advice = "write all the files with one run of kibitz evaluate --samples"
-    if len(samples) != len(first):
-        problem = f"has {len(samples)} cases, and {first_path} has {len(first)}"
-        raise InputError(path, f"{problem}; {advice}")
-    for number, pair in enumerate(zip(samples, first, strict=True), start=1):
-        if len({(each.context, each.group, tuple(each.references)) for each in pair}) > 1:
-            problem = f"case {number} has another context or other references than in {first_path}"
-            raise InputError(path, f"{problem}; {advice}")
-
-
 log = logging.getLogger(__name__)
 
+REAL = "real comments"
 RATERS_FOLDER, SHEET_FILE, INSTRUCTIONS_FILE = "for-raters", "sheet.csv", "instructions.txt"
-COMMENTS = 5  # of each system for a case, as in the SARN paper
+COMMENTS = 5  # rated for each system and case, as in the SARN paper
 
-_MOST_CHARACTERS = 16_000  # of a cell; more might not fit one in Excel
-_TAG_LETTERS = "bcdfghjkmnpqrstvwxz"  # without vowels, no id is a month and so a date
+_MAX_CELL_LENGTH = 16_000  # characters; more might not fit a cell in Excel
+_TAG_LETTERS = "bcdfghjkmnpqrstvwxz"  # no vowels, or Excel might read an id as a date
 _INSTRUCTIONS = """How to rate
 
 Open {sheet} in a spreadsheet program. Widen the columns and turn on text wrapping.
@@ -83,30 +40,72 @@ as CSV or as a workbook (.xlsx), and send it back.
 """
 
 
-class Entry(NamedTuple):
-    """A row of the sheet: a system and its comments for each column that shows some."""
+class CaseComments(NamedTuple):
+    """This holds what each system (a model, or real people) wrote for one moment or post."""
 
-    case: Case
+    number: int
+    context: str
+    group: str | None
+    comments: dict[str, Sequence[str]]  # by system
+
+
+class SheetRow(NamedTuple):
+    """A SheetRow is one thing to rate. It has a system and its comments for each comment column."""
+
+    case: CaseComments
     sides: list[tuple[str, list[str]]]
 
 
-def export(cases: list[Case], scale: Scale, out: Path, limit: int, seed: int) -> Key:
+def read_cases(paths: Sequence[Path], real: bool) -> list[CaseComments]:
+    """Read one samples file for each system. With `real`, the references are one more system."""
+    files: dict[str, Sequence[Sample]] = {}
+    for path in paths:
+        name = clean_text(Path(path.name.removesuffix(".gz")).stem)
+        if name in files or (real and name == REAL):
+            raise InputError(path, f'would be a second system named "{name}"; rename the file')
+        files[name] = read_samples(path)
+    first, *others = files.values()
+    for path, samples in zip(paths[1:], others, strict=True):
+        _check_same_cases(path, samples, paths[0], first)
+
+    cases = []
+    for number, sample in enumerate(first):
+        comments = {name: samples[number].hypotheses for name, samples in files.items()}
+        group = None if sample.group is None else str(sample.group)
+        people = {REAL: sample.references} if real else {}
+        cases.append(CaseComments(number, sample.context, group, {**comments, **people}))
+    return cases
+
+
+def _check_same_cases(
+    path: Path, samples: Sequence[Sample], first_path: Path, first: Sequence[Sample]
+) -> None:
+    advice = "write all the files with one run of kibitz evaluate --samples"
+    if len(samples) != len(first):
+        problem = f"has {len(samples)} cases, and {first_path} has {len(first)}"
+        raise InputError(path, f"{problem}; {advice}")
+    for number, pair in enumerate(zip(samples, first, strict=True), start=1):
+        if len({(each.context, each.group, tuple(each.references)) for each in pair}) > 1:
+            problem = f"case {number} has another context or other references than in {first_path}"
+            raise InputError(path, f"{problem}; {advice}")
+
+
+def export(cases: list[CaseComments], scale: Scale, out: Path, limit: int, seed: int) -> Key:
     systems = list(cases[0].comments)
     if scale is PAIRWISE and len(systems) < 2:
         raise KibitzError("pairs need two systems; give a second file, or --real")
-    chance = random.Random(seed)
-    usable = _with_sets(cases) if scale is ASPECTS else cases
+    rng = random.Random(seed)
+    usable = _with_several_comments(cases) if scale is ASPECTS else cases
     if not any(case.context for case in usable):
         log.warning("The samples have no context, so raters cannot tell whether a comment fits.")
-    entries: list[Entry] = []
-    for case in chance.sample(usable, min(limit, len(usable))):
-        own = list(_ENTRIES[scale.name](case, chance))
-        entries += chance.sample(own, len(own))
+    builders = {ASPECTS.name: _aspect_rows, GRADES.name: _grade_rows, PAIRWISE.name: _pairwise_rows}
+    shuffled: list[SheetRow] = []
+    for case in rng.sample(usable, min(limit, len(usable))):
+        own = list(builders[scale.name](case, rng))
+        shuffled += rng.sample(own, len(own))
 
-    # The tag depends on all that the key says, so that no sheet can be read with another's key.
-    tag = "".join(random.Random(repr((scale.name, entries))).choices(_TAG_LETTERS, k=5))
-    digits = len(str(len(entries)))
-    rows = {f"{tag}-{n:0{digits}}": entry for n, entry in enumerate(entries, start=1)}
+    tag, digits = _id_tag(scale, shuffled), len(str(len(shuffled)))
+    rows = {f"{tag}-{n:0{digits}}": row for n, row in enumerate(shuffled, start=1)}
     items = {
         name: Item(case.number, case.group, tuple(system for system, _ in sides))
         for name, (case, sides) in rows.items()
@@ -122,7 +121,15 @@ def export(cases: list[Case], scale: Scale, out: Path, limit: int, seed: int) ->
     return key
 
 
-def _with_sets(cases: list[Case]) -> list[Case]:
+def _id_tag(scale: Scale, rows: list[SheetRow]) -> str:
+    """Return letters that depend on the whole export, so that a sheet fits no other key."""
+    # This text must never change: a lost key is made again by repeating the export.
+    form = "Entry(case=Case(number={!r}, context={!r}, group={!r}, comments={!r}), sides={!r})"
+    content = ", ".join(form.format(*case, sides) for case, sides in rows)
+    return "".join(random.Random(f"({scale.name!r}, [{content}])").choices(_TAG_LETTERS, k=5))
+
+
+def _with_several_comments(cases: list[CaseComments]) -> list[CaseComments]:
     usable = [case for case in cases if min(map(len, case.comments.values())) > 1]
     if not usable:
         short = min(cases[0].comments, key=lambda name: len(cases[0].comments[name]))
@@ -135,35 +142,28 @@ def _with_sets(cases: list[Case]) -> list[Case]:
     return usable
 
 
-def _sets(case: Case, chance: random.Random) -> Iterator[Entry]:
-    """Sets are of one size, which would otherwise give their system away."""
+def _aspect_rows(case: CaseComments, rng: random.Random) -> Iterator[SheetRow]:
+    """Yield a set of comments for each system. Sizes are equal, or they would reveal the system."""
     size = min(COMMENTS, *map(len, case.comments.values()))
     for system, comments in case.comments.items():
-        yield Entry(case, [(system, chance.sample(comments, size))])
+        yield SheetRow(case, [(system, rng.sample(comments, size))])
 
 
-def _singles(case: Case, chance: random.Random) -> Iterator[Entry]:
+def _grade_rows(case: CaseComments, rng: random.Random) -> Iterator[SheetRow]:
     for system, comments in case.comments.items():
-        for comment in chance.sample(comments, min(COMMENTS, len(comments))):
-            yield Entry(case, [(system, [comment])])
+        for comment in rng.sample(comments, min(COMMENTS, len(comments))):
+            yield SheetRow(case, [(system, [comment])])
 
 
-def _pairs(case: Case, chance: random.Random) -> Iterator[Entry]:
+def _pairwise_rows(case: CaseComments, rng: random.Random) -> Iterator[SheetRow]:
     first, *others = case.comments
     for other in others:
-        sides = [(system, [chance.choice(case.comments[system])]) for system in (first, other)]
-        yield Entry(case, chance.sample(sides, 2))
+        sides = [(system, [rng.choice(case.comments[system])]) for system in (first, other)]
+        yield SheetRow(case, rng.sample(sides, 2))
 
 
-_ENTRIES: dict[str, Callable[[Case, random.Random], Iterator[Entry]]] = {
-    ASPECTS.name: _sets,
-    GRADES.name: _singles,
-    PAIRWISE.name: _pairs,
-}
-
-
-def _write_sheet(path: Path, scale: Scale, rows: dict[str, Entry]) -> None:
-    """No cell breaks its line, so that an error's line is also the spreadsheet's row."""
+def _write_sheet(path: Path, scale: Scale, rows: dict[str, SheetRow]) -> None:
+    """Write the CSV file. No cell has a line break, so a line in an error is a spreadsheet row."""
     has_source = any(case.group for case, _ in rows.values())
     # Without the byte-order mark, Excel takes the file to be in the local code page.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
@@ -177,6 +177,6 @@ def _write_sheet(path: Path, scale: Scale, rows: dict[str, Entry]) -> None:
 
 
 def _quoted(texts: Sequence[str]) -> str:
-    """Quoted, =1+1 is no formula, 1/2 no date and 0233 no number, in any spreadsheet."""
+    """Quote texts, so that no spreadsheet reads =1+1 as a formula, 1/2 as a date or 0233 as 233."""
     quoted = (f"“{text}”" if text else "(empty)" for text in map(clean_text, texts))
-    return "  ".join(quoted)[:_MOST_CHARACTERS]
+    return "  ".join(quoted)[:_MAX_CELL_LENGTH]

@@ -1,4 +1,4 @@
-"""The key, which says whose comments each row of the sheet holds. Raters must not get it."""
+"""This module saves and loads the key of a rating sheet. Raters must not get the key."""
 
 import json
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ KEY_FILE = "key.json"
 
 
 class Item(NamedTuple):
+    """An Item says which case and which systems one row of the sheet shows."""
+
     case: int  # its place in the samples files, from 0
     group: str | None  # the video or post, which intervals resample
     systems: tuple[str, ...]  # one for each column of comments
@@ -21,8 +23,10 @@ class Item(NamedTuple):
 
 @dataclass
 class Key:
+    """A Key records whose comments each row of the sheet holds, which the sheet itself hides."""
+
     scale: Scale
-    systems: list[str]  # in pairs, the first meets each of the others
+    systems: list[str]  # on the pairwise scale, the first is compared with each of the others
     items: dict[str, Item]  # by the row's id
     seed: int
 

@@ -35,17 +35,21 @@ _SIDES_SWAPPED = (1, 0, 2)
 
 
 class Agreement(NamedTuple):
+    """An Agreement is Fleiss' kappa between the raters, for one question."""
+
     kappa: float | None  # None where it has no meaning
-    rows: int  # those that two raters or more have rated
+    rows: int  # the number of rows that two raters or more have rated
 
 
 @dataclass
 class Results:
+    """This holds what `kibitz human report` prints, as tables or as JSON."""
+
     scale: Scale
     raters: int
     cases: int
-    systems: dict[str, dict[str, Estimate]]  # in pairs, by opponent
-    anchor: str | None  # in pairs, the system that wins or loses
+    systems: dict[str, dict[str, Estimate]]  # if pairwise, the anchor's figures against each
+    anchor: str | None  # if pairwise, the system whose wins and losses are counted
     agreement: dict[str, Agreement]  # by question
     blanks: dict[str, int]  # by sheet
     notes: list[str]
@@ -87,7 +91,7 @@ class Results:
         return Document(tables, f"{counts} Brackets hold 95% bootstrap intervals.", self.notes)
 
 
-def gather(folder: Path, paths: Sequence[Path]) -> Results:
+def read_results(folder: Path, paths: Sequence[Path]) -> Results:
     key = Key.load(folder)
     sheets: dict[Path, Ratings] = {}
     for path in paths:
@@ -108,12 +112,12 @@ def gather(folder: Path, paths: Sequence[Path]) -> Results:
         anchor=anchor,
         agreement={each: fleiss_kappa(list(rows.values())) for each, rows in answers.items()},
         blanks={str(path): asked - len(ratings) for path, ratings in sheets.items()},
-        notes=_notes(sheets, asked, len(set(_units(rated)))),
+        notes=_notes(sheets, asked, len(set(_bootstrap_groups(rated)))),
     )
 
 
 def _answers(key: Key, sheets: list[Ratings]) -> dict[str, dict[str, list[int]]]:
-    """By question and row, in the key's order. In pairs, the first system is always side A."""
+    """Group answers by question and row, in the key's order. The first system becomes side A."""
     answers: dict[str, dict[str, list[int]]] = {}
     for question in key.scale.questions:
         rows = answers[question] = defaultdict(list)
@@ -128,18 +132,20 @@ def _answers(key: Key, sheets: list[Ratings]) -> dict[str, dict[str, list[int]]]
 def _figures(
     key: Key, answers: dict[str, dict[str, list[int]]], system: str
 ) -> dict[str, Estimate]:
-    """A row counts once, with the mean of its raters, however many they are."""
+    """Return a system's figures. Each row counts once, with the mean of all its raters."""
     figures = {}
     for figure, (question, values) in _FIGURES[key.scale.name].items():
         rows = [(key.items[name], given) for name, given in answers[question].items()]
         if rows := [(item, given) for item, given in rows if system in item.systems]:
             means = [np.mean([values[answer] for answer in given]) for _, given in rows]
-            figures[figure] = estimate(mean_of(means), _units([item for item, _ in rows]))
+            figures[figure] = estimate(
+                mean_of(means), _bootstrap_groups([item for item, _ in rows])
+            )
     return figures
 
 
-def _units(items: list[Item]) -> list[int | str]:
-    """What the bootstrap draws: videos or posts if there are several, else cases."""
+def _bootstrap_groups(items: list[Item]) -> list[int | str]:
+    """Return what the bootstrap resamples: videos or posts if there are several, else cases."""
     groups = [item.case if item.group is None else item.group for item in items]
     return groups if len(set(groups)) > 1 else [item.case for item in items]
 
@@ -150,8 +156,8 @@ def _notes(sheets: dict[Path, Ratings], asked: int, units: int) -> list[str]:
         if len(ratings) < asked:
             blank = asked - len(ratings)
             notes.append(f"{path}: {blank} of {asked} ratings are blank or missing, and left out.")
-        if (twin := next(each for each in sheets if sheets[each] == ratings)) != path:
-            notes.append(f"{path} has the very same ratings as {twin}; is it a copy?")
+        if (original := next(each for each in sheets if sheets[each] == ratings)) != path:
+            notes.append(f"{path} has the very same ratings as {original}; is it a copy?")
     if len(sheets) == 1:
         notes.append("Agreement needs two raters or more.")
     if units < FEW_GROUPS:
@@ -160,7 +166,7 @@ def _notes(sheets: dict[Path, Ratings], asked: int, units: int) -> list[str]:
 
 
 def fleiss_kappa(answers: Sequence[Sequence[int]]) -> Agreement:
-    """`answers` holds the categories that raters gave each row.
+    """Return Fleiss' kappa. `answers` holds the categories that raters gave each row.
 
     Where blanks leave rows with different numbers of raters, each row still counts equally.
     """

@@ -1,4 +1,4 @@
-"""What raters are asked, and the ways in which they write their answers."""
+"""This module defines the three rating scales, and the spellings of answers that each accepts."""
 
 import re
 import reprlib
@@ -12,14 +12,16 @@ _WHOLE_NUMBER = re.compile(r"\+?0*([0-9])(?:[.,]0*)?(?:e\+?0+)?\s*(?:分|/\s*5)?
 
 @dataclass(frozen=True)
 class Scale:
+    """A Scale is what raters are shown and asked, and the answers that they may give."""
+
     name: str
     shown: tuple[str, ...]  # the columns that hold comments
     questions: tuple[str, ...]  # the columns that raters fill
     answers: Mapping[str, set[str]]  # each answer, in order, with its other spellings
-    task: str
+    task: str  # the instructions for raters
 
     def read(self, cell: str) -> int | None:
-        """An answer's index, or None for a blank. Anything else raises ValueError."""
+        """Return an answer's index, or None for a blank. Anything else raises ValueError."""
         text = unicodedata.normalize("NFKC", cell).strip().casefold()
         if text in _BLANKS:
             return None
@@ -47,7 +49,7 @@ ASPECTS = Scale(
   diversity    How much do they differ from one another?""",
 )
 
-# Numbers are no answers on the next two scales: raters count from 0 or from 1, up or down.
+# The next two scales refuse numbers, since raters count from 0 or from 1, and up or down.
 GRADES = Scale(
     "grades",
     shown=("comment",),

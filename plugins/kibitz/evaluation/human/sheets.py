@@ -1,4 +1,4 @@
-"""A rater's filled sheet, as spreadsheets save it."""
+"""This module reads a rater's filled sheet, in the forms that spreadsheet programs save."""
 
 import reprlib
 import unicodedata
@@ -30,18 +30,18 @@ def read_sheet(path: Path, key: Key) -> Ratings:
     ratings: Ratings = {}
     first_lines: dict[tuple[str, str], int] = {}
     for line, (written_id, *cells) in _records(path, wanted):
-        name = _plain(written_id)
+        name = _normalized(written_id)
         for question, cell in zip(key.scale.questions, cells, strict=True):
             try:
                 answer = key.scale.read(cell)
             except ValueError as error:
-                known = name in key.items  # a row of totals is better told by its id
-                problem = f'"{question}" {error}' if known else _unknown(written_id, key)
+                known = name in key.items  # for a row of totals, the id makes a clearer error
+                problem = f'"{question}" {error}' if known else _unknown_id(written_id, key)
                 raise InputError(path, problem, line) from error
             if answer is None:
                 continue
             if name not in key.items:
-                raise InputError(path, _unknown(written_id, key), line)
+                raise InputError(path, _unknown_id(written_id, key), line)
             if ratings.setdefault((name, question), answer) != answer:
                 problem = f'{name} has another "{question}" on line {first_lines[name, question]}'
                 raise InputError(path, f"{problem}; keep one, and give each rater a file", line)
@@ -52,10 +52,10 @@ def read_sheet(path: Path, key: Key) -> Ratings:
 
 
 def _records(path: Path, wanted: tuple[str, ...]) -> Iterator[tuple[int, list[str]]]:
-    """Each row below the header, as its line and its cells in the wanted columns."""
+    """Yield the line number and the wanted cells of each row below the header."""
 
     def is_header(cells: Sequence[str]) -> bool:
-        return set(wanted) <= set(_names(cells))
+        return set(wanted) <= set(_column_names(cells))
 
     table = read_table(path, is_header)
     if table.header is None:
@@ -64,7 +64,7 @@ def _records(path: Path, wanted: tuple[str, ...]) -> Iterator[tuple[int, list[st
     width = 0
     for line, cells in (table.header, *table.rows):
         if is_header(cells):  # joined files bring a header each
-            names = _names(cells)
+            names = _column_names(cells)
             if twice := [name for name in wanted if names.count(name) > 1]:
                 problem = f'has two columns "{twice[0]}"; give each rater a file'
                 raise InputError(path, problem, line)
@@ -78,22 +78,22 @@ def _records(path: Path, wanted: tuple[str, ...]) -> Iterator[tuple[int, list[st
 
 def _no_header(rows: list[Row], path: Path, wanted: tuple[str, ...]) -> InputError:
     for line, cells in rows:
-        names = _names(cells)
+        names = _column_names(cells)
         if 0 < len(missing := [name for name in wanted if name not in names]) < len(wanted):
             problem = f"the header lacks {', '.join(missing)}; is this the sheet of this export?"
             return InputError(path, problem, line)
     return InputError(path, f"has no header with the columns {', '.join(wanted)}")
 
 
-def _names(cells: Sequence[str]) -> list[str | None]:
-    return [standard_name(_plain(cell).strip('"#: '), _HEADERS) for cell in cells]
+def _column_names(cells: Sequence[str]) -> list[str | None]:
+    return [standard_name(_normalized(cell).strip('"#: '), _HEADERS) for cell in cells]
 
 
-def _plain(cell: str) -> str:
+def _normalized(cell: str) -> str:
     return unicodedata.normalize("NFKC", clean_text(cell)).casefold()
 
 
-def _unknown(written_id: str, key: Key) -> str:
+def _unknown_id(written_id: str, key: Key) -> str:
     if not written_id:
         return "has a rating but no id; restore the id, or remove the row if it is a total"
     return (

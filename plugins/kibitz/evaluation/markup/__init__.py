@@ -1,4 +1,4 @@
-"""Tables of figures with intervals, one module a format. Every name in them stays text."""
+"""This package writes tables as terminal text, Markdown, LaTeX or HTML, and escapes all names."""
 
 from kibitz.evaluation.markup.html import as_html
 from kibitz.evaluation.markup.latex import as_latex

@@ -1,18 +1,18 @@
-"""HTML, as a part of a page."""
+"""This module writes tables as HTML, to be placed inside a page."""
 
 import html
 
 from kibitz.evaluation.markup.table import BASELINES, MARK, Cell, Document, Line, Table
 from kibitz.formats import clean_text
 
-_MOST_COLUMNS = 6  # as many as the page holds beside the names
+_MAX_COLUMNS = 6  # as many as the page holds beside the names
 
 
 def as_html(document: Document) -> str:
-    """Notes come first: one may say that the figures below mislead."""
+    """Return the document as HTML. Notes come first, since one may warn about the figures."""
     parts = [f'<p class="note">{escape(note)}</p>' for note in document.notes]
     parts.append(f'<p class="legend">{escape(document.legend)}</p>')
-    parts += [_table(part) for table in document.tables for part in table.split(_MOST_COLUMNS)]
+    parts += [_table(part) for table in document.tables for part in table.split(_MAX_COLUMNS)]
     if document.signature:
         parts.append(f'<p class="legend">Signature: <code>{escape(document.signature)}</code></p>')
     return "\n".join(parts)

@@ -1,11 +1,11 @@
-"""LaTeX to paste into a paper that uses booktabs."""
+"""This module writes tables as LaTeX, to paste into a paper that uses booktabs."""
 
 import re
 
 from kibitz.evaluation.markup.table import BASELINES, MARK, PLUS_MINUS, Document, Line, Table
 from kibitz.formats import clean_text
 
-_MOST_COLUMNS = 5  # as many as the width of a page holds
+_MAX_COLUMNS = 5  # as many as the width of a page holds
 _ESCAPES = str.maketrans(
     {
         **{each: f"\\{each}" for each in "&%$#_{}"},
@@ -29,7 +29,7 @@ _LIGATURE = re.compile(r"-(?=-)")
 
 def as_latex(document: Document) -> str:
     parts = [r"% Needs \usepackage{booktabs}"]
-    parts += [_table(part) for table in document.tables for part in table.split(_MOST_COLUMNS)]
+    parts += [_table(part) for table in document.tables for part in table.split(_MAX_COLUMNS)]
     remarks = [document.legend]
     remarks += [f"Signature: {document.signature}"] if document.signature else []
     remarks += [f"Note: {note}" for note in document.notes]
@@ -52,7 +52,7 @@ def _table(table: Table) -> str:
 
 
 def _rows(line: Line) -> str:
-    """Intervals have a row of their own, which an author can delete."""
+    """Return a row of values and a row of intervals, which an author can easily delete."""
     values = [_escape(cell.value) + rf"\rlap{{{MARK}}}" * cell.marked for cell in line.cells]
     intervals = [cell.interval and rf"{{\scriptsize {cell.interval}}}" for cell in line.cells]
     rows = [[_escape(line.name), *values], *([["", *intervals]] if any(intervals) else [])]

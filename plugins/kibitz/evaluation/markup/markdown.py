@@ -1,11 +1,11 @@
-"""GitHub's Markdown."""
+"""This module writes tables in GitHub's Markdown."""
 
 import re
 
 from kibitz.evaluation.markup.table import BASELINES, MARK, Document, Line, Table
 from kibitz.formats import clean_text
 
-# An underscore inside a word is text already, and names are full of them.
+# An underscore inside a word needs no escape, and names have many of them.
 _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
 
 

@@ -1,4 +1,4 @@
-"""A table whose numbers are already rounded, and that no format has touched yet."""
+"""This module defines the tables that every format writes. Their numbers are already rounded."""
 
 import math
 from dataclasses import astuple, dataclass, field, replace
@@ -12,25 +12,31 @@ BASELINES = "Trivial baselines"
 
 
 class Cell(NamedTuple):
+    """A Cell is a figure and its interval, as text. It is `marked` if a test found a difference."""
+
     value: str
     interval: str = ""
     marked: bool = False
 
 
 class Line(NamedTuple):
+    """A Line is one row of a table: a name, and a cell for each column."""
+
     name: str
     cells: list[Cell]
 
 
 @dataclass
 class Table:
+    """A Table has a line for each model, and below them a line for each trivial baseline."""
+
     title: str
     columns: list[str]
     lines: list[Line]
     baselines: list[Line] = field(default_factory=list)
 
     def split(self, most_columns: int) -> list["Table"]:
-        """As few tables as have at most so many columns each, and about equally many."""
+        """Split into the fewest tables of at most `most_columns` columns, about equal in width."""
         count = math.ceil(len(self.columns) / most_columns)
         size = math.ceil(len(self.columns) / count)
         return [self._part(slice(at, at + size)) for at in range(0, len(self.columns), size)]
@@ -46,6 +52,8 @@ class Table:
 
 @dataclass
 class Document:
+    """A Document is several tables, with the text that is printed around them."""
+
     tables: list[Table]
     legend: str
     notes: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Plain text that fits the terminal, with no escape codes, so that it can be saved as it is."""
+"""This module fits tables to the terminal. It writes no escape codes, so the text can be saved."""
 
 import io
 import shutil
@@ -9,15 +9,15 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from kibitz.evaluation.markup.table import BASELINES, MARK, Cell, Document, Line, Table
+from kibitz.evaluation.markup.table import BASELINES, MARK, Document, Line, Table
 from kibitz.formats import clean_text
 
-_PIPED_WIDTH, _LEAST_WIDTH = 120, 40
+_PIPED_WIDTH, _MIN_WIDTH = 120, 40
 _GAP = 2
 
 
 def as_terminal(document: Document) -> str:
-    width = max(shutil.get_terminal_size((_PIPED_WIDTH, 0)).columns, _LEAST_WIDTH)
+    width = max(shutil.get_terminal_size((_PIPED_WIDTH, 0)).columns, _MIN_WIDTH)
     page = io.StringIO()
     console = Console(file=page, width=width, color_system=None, force_jupyter=False)
     for table in document.tables:
@@ -33,22 +33,22 @@ def as_terminal(document: Document) -> str:
 
 
 def _blocks(table: Table, width: int) -> list[rich.table.Table]:
-    """Intervals stand beside their values if all fit, else beneath; then the table is split."""
+    """Put intervals beside their values if all fit. Otherwise stack them, and split the table."""
     names = [table.title, *(line.name for line in (*table.lines, *table.baselines))]
     names += [BASELINES] if table.baselines else []
     name_width = min(max(cell_len(clean_text(name)) for name in names), width // 2)
-    room = width - name_width
-    if _width(table, stacked=False) <= room:
+    free_width = width - name_width
+    if _width(table, stacked=False) <= free_width:
         return [_block(table, name_width, stacked=False)]
     for columns in range(len(table.columns), 0, -1):
         parts = table.split(columns)
-        if all(_width(part, stacked=True) <= room for part in parts):
+        if all(_width(part, stacked=True) <= free_width for part in parts):
             break
     return [_block(part, name_width, stacked=True) for part in parts]
 
 
 def _width(table: Table, stacked: bool) -> int:
-    """Of all but the column of names."""
+    """Return the table's width without its column of names."""
     rows = [_texts(line, stacked) for line in (*table.lines, *table.baselines)]
     return sum(
         _GAP + max(cell_len(line) for text in column for line in text.split("\n"))
@@ -73,9 +73,6 @@ def _block(table: Table, name_width: int, stacked: bool) -> rich.table.Table:
 
 
 def _texts(line: Line, stacked: bool) -> list[str]:
-    return [_text(cell, stacked) for cell in line.cells]
-
-
-def _text(cell: Cell, stacked: bool) -> str:
-    value = cell.value + MARK * cell.marked
-    return ("\n" if stacked else " ").join(filter(None, [value, cell.interval]))
+    separator = "\n" if stacked else " "
+    parts = ([cell.value + MARK * cell.marked, cell.interval] for cell in line.cells)
+    return [separator.join(filter(None, each)) for each in parts]

@@ -1,4 +1,4 @@
-"""A report as one HTML file that needs no network and runs no script."""
+"""This package writes a report as one HTML file that needs no network and runs no script."""
 
 from kibitz.evaluation.page.document import check_page_path, write_page
 

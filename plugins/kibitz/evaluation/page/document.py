@@ -8,12 +8,17 @@ from pathlib import Path
 from kibitz.errors import InputError
 from kibitz.evaluation.markup.html import as_html, escape
 from kibitz.evaluation.page.embedding import load_encoder
-from kibitz.evaluation.report import Report, Row
+from kibitz.evaluation.report import Report, ReportRow
 from kibitz.evaluation.tables import tabulate
 from kibitz.outputs import whole_file
 from kibitz.plots import require_plot_extra
 
-STYLE = """
+_CASES_SHOWN = 4
+_MAX_COMMENTS = 10
+_MAX_CONTEXT = 400  # characters
+_SUFFIXES = (".html", ".htm")
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_STYLE = """
 :root { color-scheme: light; --grey: #5f6670; --rule: #dfe2e6; --tint: #f5f6f8; }
 body {
   max-width: 62rem; margin: 2.5rem auto; padding: 0 1rem; color: #1a1d21; background: white;
@@ -56,21 +61,64 @@ img { display: block; max-width: 100%; margin: 1rem 0; }
 .case li { padding: 0 0.5rem; border: 1px solid var(--rule); border-radius: 4px; background: #fff; }
 @media print { section, .case, .scroll { break-inside: avoid; } }
 """
+_HEAD = f"""<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<title>Kibitz evaluation</title>
+<style>{_STYLE}</style>
+</head>
+<body>
+<h1>Kibitz evaluation</h1>"""
 
 
-CASES = 4
-_MOST_COMMENTS = 10
-_MOST_CONTEXT = 400  # characters
+def check_page_path(path: Path, embedder: str | None = None) -> None:
+    """Refuse what `write_page` would refuse, before the work of an evaluation."""
+    if path.is_dir():
+        raise InputError(path, "is a folder; name a file to write")
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(path, "the page's name must end in .html")
+    if not (parent := next(each for each in path.absolute().parents if each.exists())).is_dir():
+        raise InputError(path, f"cannot be written, since {parent} is a file")
+    require_plot_extra()
+    if embedder is not None:
+        load_encoder(embedder)
 
 
-def samples_section(report: Report) -> str:
+def write_page(report: Report, path: Path, embedder: str | None = None) -> None:
+    """Write the page. For the t-SNE, a Hugging Face `embedder` replaces TF-IDF of characters."""
+    check_page_path(path, embedder)
+    from kibitz.evaluation.page.pictures import draw_pictures  # needs the extra, just checked
+
+    parts = [
+        _HEAD,
+        as_html(tabulate(report)),
+        *(_picture(*picture) for picture in draw_pictures(report, embedder)),
+        _samples_section(report),
+        "</body>\n</html>\n",
+    ]
+    with whole_file(path) as partial:
+        partial.write_text("\n".join(parts), encoding="utf-8")
+
+
+def _picture(title: str, caption: str, svg: bytes) -> str:
+    return (
+        f'<section><h2>{title}</h2><p class="legend">{escape(caption)}</p>\n'
+        f'<img alt="{title}" src="data:image/svg+xml;base64,{base64.b64encode(svg).decode()}">'
+        "</section>"
+    )
+
+
+def _samples_section(report: Report) -> str:
     rows, kind = [row for row in report.models if row.samples], "generated"
     if not rows:
         rows, kind = [row for row in report.baselines if row.samples], "baseline"
     if not rows:
         return ""
     count = min(len(row.samples) for row in rows)
-    chosen = sorted(random.Random(0).sample(range(count), min(CASES, count)))
+    chosen = sorted(random.Random(0).sample(range(count), min(_CASES_SHOWN, count)))
     return "\n".join(
         [
             "<section><h2>Samples</h2>",
@@ -82,11 +130,11 @@ def samples_section(report: Report) -> str:
     )
 
 
-def _case(rows: list[Row], kind: str, index: int) -> str:
+def _case(rows: list[ReportRow], kind: str, index: int) -> str:
     case, lines = rows[0].samples[index], []
     if context := " / ".join(case.context.splitlines()):
-        if len(context) > _MOST_CONTEXT:
-            context = f"{context[: _MOST_CONTEXT // 2]} … {context[-_MOST_CONTEXT // 2 :]}"
+        if len(context) > _MAX_CONTEXT:
+            context = f"{context[: _MAX_CONTEXT // 2]} … {context[-_MAX_CONTEXT // 2 :]}"
         lines.append(_line("Context", escape(context), "real"))
     if case.references:
         lines.append(_line("Real comments", _comments(case.references), "real"))
@@ -102,59 +150,7 @@ def _line(heading: str, content: str, kind: str) -> str:
 
 
 def _comments(texts: Sequence[str]) -> str:
-    shown = [escape(text) or "<i>empty</i>" for text in texts[:_MOST_COMMENTS]]
+    shown = [escape(text) or "<i>empty</i>" for text in texts[:_MAX_COMMENTS]]
     if len(texts) > len(shown):
         shown.append(f"<i>{len(texts) - len(shown)} more</i>")
     return f"<ul>{''.join(f'<li>{each}</li>' for each in shown)}</ul>"
-
-
-_SUFFIXES = (".html", ".htm")
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_HEAD = f"""<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
-<title>Kibitz evaluation</title>
-<style>{STYLE}</style>
-</head>
-<body>
-<h1>Kibitz evaluation</h1>"""
-
-
-def check_page_path(path: Path, embedder: str | None = None) -> None:
-    """Refuse what `write_page` would refuse, before the work of an evaluation."""
-    if path.is_dir():
-        raise InputError(path, "is a folder; name a file to write")
-    if path.suffix.lower() not in _SUFFIXES:
-        raise InputError(path, "the page's name must end in .html")
-    if not (above := next(each for each in path.absolute().parents if each.exists())).is_dir():
-        raise InputError(path, f"cannot be written, since {above} is a file")
-    require_plot_extra()
-    if embedder is not None:
-        load_encoder(embedder)
-
-
-def write_page(report: Report, path: Path, embedder: str | None = None) -> None:
-    """`embedder` is a Hugging Face encoder for the t-SNE, in place of TF-IDF of characters."""
-    check_page_path(path, embedder)
-    from kibitz.evaluation.page.pictures import draw_pictures  # the extra is now known to be there
-
-    parts = [
-        _HEAD,
-        as_html(tabulate(report)),
-        *(_picture(*picture) for picture in draw_pictures(report, embedder)),
-        samples_section(report),
-        "</body>\n</html>\n",
-    ]
-    with whole_file(path) as partial:
-        partial.write_text("\n".join(parts), encoding="utf-8")
-
-
-def _picture(title: str, caption: str, svg: bytes) -> str:
-    return (
-        f'<section><h2>{title}</h2><p class="legend">{escape(caption)}</p>\n'
-        f'<img alt="{title}" src="data:image/svg+xml;base64,{base64.b64encode(svg).decode()}">'
-        "</section>"
-    )

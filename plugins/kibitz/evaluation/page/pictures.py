@@ -1,4 +1,4 @@
-"""The pictures that a report has data for. Importing this needs the `plot` extra."""
+"""This module draws the pictures that a report has data for. It needs the `plot` extra."""
 
 from collections.abc import Iterable
 from dataclasses import astuple
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kibitz.evaluation.page.embedding import character_vectors, load_encoder, measure_spread
-from kibitz.evaluation.report import Report, Row
+from kibitz.evaluation.report import Report, ReportRow
 from kibitz.metrics import tokenize
 from kibitz.plots.charts import plot_confusion, plot_counts, plot_scatter, plot_tradeoff
 
@@ -15,6 +15,8 @@ _TRADEOFF = ("bleu_self@1", "bleu_ref@1")
 
 
 class Picture(NamedTuple):
+    """A Picture is one chart of the page, with its heading and caption."""
+
     title: str
     caption: str
     svg: bytes
@@ -38,17 +40,17 @@ def _tradeoff(report: Report) -> Picture | None:
     )
     if not (rows := models + baselines):
         return None
-    sameness, quality = np.array([[astuple(row.metrics[key]) for row in rows] for key in _TRADEOFF])
+    bleu_self, bleu_ref = ([astuple(row.metrics[key]) for row in rows] for key in _TRADEOFF)
     hollow = [False] * len(models) + [True] * len(baselines)
     return Picture(
         "Quality against diversity",
         "Up and to the left is better, and lines are 95% intervals. Noise is diverse too, so "
         "compare diversity at equal quality." + " Hollow marks are baselines." * bool(baselines),
-        plot_tradeoff([row.name for row in rows], sameness, quality, hollow),
+        plot_tradeoff([row.name for row in rows], np.array(bleu_self), np.array(bleu_ref), hollow),
     )
 
 
-def _spread(rows: list[Row], embedder: str | None) -> Picture | None:
+def _spread(rows: list[ReportRow], embedder: str | None) -> Picture | None:
     written = [
         (row.name, _not_empty(text for sample in row.samples for text in sample.hypotheses))
         for row in rows
@@ -73,7 +75,7 @@ def _spread(rows: list[Row], embedder: str | None) -> Picture | None:
     )
 
 
-def _counts(rows: list[Row]) -> Picture | None:
+def _counts(rows: list[ReportRow]) -> Picture | None:
     if not (rows := [row for row in rows if row.samples]):
         return None
     counts = [np.array([len(_not_empty(case.hypotheses)) for case in row.samples]) for row in rows]
@@ -85,7 +87,7 @@ def _counts(rows: list[Row]) -> Picture | None:
     )
 
 
-def _confusion(rows: list[Row], sentiments: tuple[str, ...]) -> Picture | None:
+def _confusion(rows: list[ReportRow], sentiments: tuple[str, ...]) -> Picture | None:
     if not (rows := [row for row in rows if row.confusion and np.any(row.confusion)]):
         return None
     matrices = [np.array(row.confusion) for row in rows]
@@ -102,5 +104,5 @@ def _confusion(rows: list[Row], sentiments: tuple[str, ...]) -> Picture | None:
 
 
 def _not_empty(texts: Iterable[str]) -> list[str]:
-    """Those that the table's Empty does not count."""
+    """Return the texts that have a token, which is how the metric Empty decides too."""
     return [text.strip() for text in texts if tokenize(text)]

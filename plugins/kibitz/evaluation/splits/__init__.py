@@ -1,4 +1,4 @@
-"""A split of any kind of data folder, as cases in plain text, so that any model can take them."""
+"""This package reads a split of any data folder as plain-text cases, which suit any model."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ __all__ = ["RECENT", "Case", "Split", "open_split"]
 
 
 def open_split(folder: Path, name: str, reach: int = 0) -> Split:
-    """A moment's case holds at least its last `reach` comments."""
+    """Open the split `name`. A moment's context holds at least its last `reach` comments."""
     if not read_meta(folder):
         return BinarizedSplit(folder, name)
     profile = Profile.read(folder)

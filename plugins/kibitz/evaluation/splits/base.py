@@ -1,3 +1,5 @@
+"""This module defines `Case` and `Split`, which are the same for videos and for posts."""
+
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,17 +12,17 @@ from kibitz.corpus.arrays import Ragged, Texts, open_array
 from kibitz.corpus.examples import split_rows
 from kibitz.corpus.profile import Profile
 
-MOST_TRUE = 5
+MAX_TRUE = 5  # true comments among a case's candidates
 RECENT = 20  # the comments that count as "the context" in baselines and metrics
 
 
 @dataclass(frozen=True)
 class Case:
-    """One moment or post."""
+    """A Case is one moment or post to evaluate on, with the comments that people wrote for it."""
 
-    group: int
+    group: int  # the index of its video or post
     context: list[str]  # the comments before it, oldest first, or the post alone
-    references: list[str]  # what people wrote, each text once; the first MOST_TRUE are ranked
+    references: list[str]  # what people wrote, each text once; the first MAX_TRUE are ranked
     sentiment: int | None = None  # of the first reference
     second: int = 0
     ages: Sequence[float] | None = None
@@ -29,16 +31,16 @@ class Case:
 
 
 class Split:
-    """Comments are known by their rows in the folder."""
+    """A Split is the sequence of cases in train, valid or test. A row is a comment's index."""
 
-    unit: str  # what a case is called
+    unit: str  # what a case is called: "moment" or "post"
     has_timeline = False  # whether a context is the past of its video, and nothing else
-    groups: np.ndarray  # of each of `rows`
+    groups: np.ndarray  # the video or post of each of `rows`
 
     def __init__(self, folder: Path, name: str, profile: Profile) -> None:
         self.folder, self.profile = folder, profile
         self.rows = split_rows(folder, name)
-        # As the folder split each text read so far. A benchmark's own split cannot be redone.
+        # The stored token ids of each text read so far. A benchmark's tokenizer cannot be rerun.
         self.tokens: dict[str, np.ndarray] = {}
         self._texts: Texts | list[str] = Texts(folder, "comments")
         self._tokens = Ragged.open(folder, "comments.tokens")
@@ -51,7 +53,7 @@ class Split:
         raise NotImplementedError
 
     def decoy_rows(self, case: Case) -> np.ndarray:
-        """Comments of this split that have nothing to do with the case."""
+        """Return the rows of this split's comments that are unrelated to the case."""
         raise NotImplementedError
 
     def later_rows(self, case: Case) -> np.ndarray:
@@ -59,7 +61,7 @@ class Split:
         raise NotImplementedError
 
     def topic(self, case: Case) -> list[str]:
-        """What stands for the title of the case's video or post."""
+        """Return the texts that stand in for the title of the case's video or post."""
         return case.context
 
     def text(self, row: int) -> str:
@@ -69,7 +71,7 @@ class Split:
         return text
 
     def different(self, rows: Iterable[int], limit: int, besides: Iterable[str] = ()) -> list[str]:
-        """The first `limit` different texts of `rows`."""
+        """Return the first `limit` different texts of `rows` that are not in `besides`."""
         found: dict[str, None] = {}
         excluded = set(besides)
         for row in rows:

@@ -1,3 +1,5 @@
+"""This module reads splits whose cases are posts, each with its replies."""
+
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +10,13 @@ from kibitz.evaluation.splits.base import Case, Split
 from kibitz.formats.posts import MAX_POST_LENGTH
 from kibitz.training.data_bin import DataBin
 
-_MOST_REFERENCES = 100
+_MAX_REFERENCES = 100
 
 
 class _ThreadSplit(Split):
     unit = "post"
 
-    def _index(self, groups: np.ndarray) -> None:
+    def _group_by_post(self, groups: np.ndarray) -> None:
         self.groups, order = groups, groups.argsort(kind="stable")
         self._posts, starts = np.unique(groups[order], return_index=True)
         self._comments = np.split(self.rows[order], starts[1:])
@@ -27,9 +29,11 @@ class _ThreadSplit(Split):
 
 
 class PostSplit(_ThreadSplit):
+    """A PostSplit reads a folder of posts that `kibitz prepare` wrote."""
+
     def __init__(self, folder: Path, name: str, profile: Profile) -> None:
         super().__init__(folder, name, profile)
-        self._index(open_array(folder, "owners")[self.rows])
+        self._group_by_post(open_array(folder, "owners")[self.rows])
         self._post_texts = Texts(folder, "posts")
         self._post_tokens = Ragged.open(folder, "posts.tokens")
         self._images = Ragged.open(folder, "frames") if profile.frame_dim else None
@@ -40,14 +44,14 @@ class PostSplit(_ThreadSplit):
         return Case(
             group=post,
             context=[self._post_texts[post]],
-            references=self.different(rows, _MOST_REFERENCES),
+            references=self.different(rows, _MAX_REFERENCES),
             sentiment=int(self._labels[rows[0]]),
             frames=None if self._images is None else self._images[post],
         )
 
 
 class BinarizedSplit(_ThreadSplit):
-    """Of a fairseq-preprocess folder, where pairs with the same source are one post's."""
+    """This reads a fairseq-preprocess folder. Pairs with the same source belong to one post."""
 
     def __init__(self, folder: Path, name: str) -> None:
         data = DataBin(folder, None, None)
@@ -59,11 +63,11 @@ class BinarizedSplit(_ThreadSplit):
         self.rows, self.training_rows = np.split(np.arange(len(self._texts)), [len(own)])
         posts = [decode(own[at].context.tolist()) for at in range(len(own))]
         self._post_texts, groups = np.unique(np.array(posts, object), return_inverse=True)
-        self._index(groups)
+        self._group_by_post(groups)
 
     def text(self, row: int) -> str:
         return self._texts[row]
 
     def __getitem__(self, index: int) -> Case:
-        references = self.different(self._comments[index], _MOST_REFERENCES)
+        references = self.different(self._comments[index], _MAX_REFERENCES)
         return Case(index, [self._post_texts[index]], references)

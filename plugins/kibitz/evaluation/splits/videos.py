@@ -1,3 +1,5 @@
+"""This module reads splits whose cases are moments of videos."""
+
 from functools import cache
 from pathlib import Path
 
@@ -7,59 +9,61 @@ from kibitz.corpus.arrays import Ragged, open_array
 from kibitz.corpus.moments import Window
 from kibitz.corpus.profile import Profile
 from kibitz.corpus.records import Records
-from kibitz.evaluation.splits.base import MOST_TRUE, Case, Split
+from kibitz.evaluation.splits.base import MAX_TRUE, Case, Split
 
-_LEAST_CONTEXT = 5  # comments
-FAR = 30  # a decoy is more than this many seconds from its moment
+_MIN_CONTEXT = 5  # comments that must come before a moment
+DECOY_GAP = 30  # a decoy is more than this many seconds from its moment
 
 
 class _VideoSplit(Split):
     unit = "moment"
-    seconds: np.ndarray  # of each of `rows`
+    seconds: np.ndarray  # the second of each of `rows`
 
-    def __init__(self, folder: Path, name: str, profile: Profile, reach: int) -> None:
+    def __init__(self, folder: Path, name: str, profile: Profile, history: int) -> None:
         super().__init__(folder, name, profile)
-        self._reach, self._frames = reach, Ragged.open(folder, "frames")
-        self._of_video = cache(lambda video: np.flatnonzero(self.groups == video))
+        self._history, self._frames = history, Ragged.open(folder, "frames")
+        self._in_video = cache(lambda video: np.flatnonzero(self.groups == video))
 
     def decoy_rows(self, case: Case) -> np.ndarray:
-        own = self._of_video(case.group)
-        return self.rows[own[abs(self.seconds[own] - case.second) > FAR]]
+        own = self._in_video(case.group)
+        return self.rows[own[abs(self.seconds[own] - case.second) > DECOY_GAP]]
 
     def topic(self, case: Case) -> list[str]:
-        return list(map(self.text, self.rows[self._of_video(case.group)]))
+        return list(map(self.text, self.rows[self._in_video(case.group)]))
 
 
 class TimelineSplit(_VideoSplit):
-    """A moment is a whole second that has a comment, and enough comments before it."""
+    """This reads whole videos. A moment is a second with a comment and enough earlier comments."""
 
     has_timeline = True
 
-    def __init__(self, folder: Path, name: str, profile: Profile, reach: int) -> None:
-        super().__init__(folder, name, profile, reach)
+    def __init__(self, folder: Path, name: str, profile: Profile, history: int) -> None:
+        super().__init__(folder, name, profile, history)
         self._times = Ragged.open(folder, "times")
         self.groups = np.searchsorted(self._times.offsets, self.rows, side="right") - 1
         self.seconds = self._times.values[self.rows].astype(np.int64)
-        opens = (np.diff(self.seconds, prepend=-1) != 0) | (np.diff(self.groups, prepend=-1) != 0)
-        starts = np.flatnonzero(opens)
+        is_first = (np.diff(self.seconds, prepend=-1) != 0) | (
+            np.diff(self.groups, prepend=-1) != 0
+        )
+        starts = np.flatnonzero(is_first)
         before = self.rows[starts] - self._times.offsets[self.groups[starts]]
-        self._spans = np.stack([starts, [*starts[1:], len(opens)]], 1)[before >= _LEAST_CONTEXT]
+        self._spans = np.stack([starts, [*starts[1:], len(is_first)]], 1)[before >= _MIN_CONTEXT]
 
     def __len__(self) -> int:
         return len(self._spans)
 
     def later_rows(self, case: Case) -> np.ndarray:
-        own = self._of_video(case.group)
-        return self.rows[own[self.seconds[own] - case.second > FAR]]
+        own = self._in_video(case.group)
+        return self.rows[own[self.seconds[own] - case.second > DECOY_GAP]]
 
     def __getitem__(self, index: int) -> Case:
         start, end = self._spans[index]
         first, video, second = self.rows[start], int(self.groups[start]), int(self.seconds[start])
-        earlier = range(max(first - self._reach, self._times.offsets[video]), first)
+        earlier = range(max(first - self._history, self._times.offsets[video]), first)
         return Case(
             group=video,
             context=list(map(self.text, earlier)),
-            references=self.different(self.rows[start:end], MOST_TRUE),
+            references=self.different(self.rows[start:end], MAX_TRUE),
             sentiment=int(self._labels[first]),
             second=second,
             ages=(second - self._times.values[earlier].astype(np.int64)).tolist(),
@@ -68,10 +72,10 @@ class TimelineSplit(_VideoSplit):
 
 
 class RecordSplit(_VideoSplit):
-    """A benchmark's records, with their own contexts."""
+    """A RecordSplit reads a benchmark's records, which come with their own contexts."""
 
-    def __init__(self, folder: Path, name: str, profile: Profile, reach: int) -> None:
-        super().__init__(folder, name, profile, reach)
+    def __init__(self, folder: Path, name: str, profile: Profile, history: int) -> None:
+        super().__init__(folder, name, profile, history)
         self._records = Records(folder, name, Window(0, 0, 1, 1, 0), every_comment=False)
         owners = open_array(folder, "owners")[self.rows]
         self.groups, self.seconds = open_array(folder, "records")[owners].T

@@ -1,4 +1,4 @@
-"""Fonts that between them have a glyph for each character of a figure."""
+"""This module chooses fonts for a figure's characters, and saves a `Drawing` with matplotlib."""
 
 import atexit
 import logging
@@ -9,27 +9,38 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fontTools.ttLib import TTFont
+from matplotlib import style
+from matplotlib.collections import PatchCollection
+from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
+from matplotlib.transforms import Affine2D
 from noto_cjk_sans_otc import FONT_PATH
+
+from kibitz.outputs import whole_file
+from kibitz.plots.layout import Drawing
 
 logger = logging.getLogger(__name__)
 
+_POINTS_PER_INCH = 72
+_DPI = 144
+_MAX_PIXELS = 2**15  # the tallest image that browsers show
 _SIMPLIFIED_CHINESE_FACE = 2
 _PLACEHOLDER = "□"
 _MOST_CHARACTERS_NAMED = 10
 # Joiners, direction marks and variation selectors have no shape, so none is missing.
-_SHAPELESS = re.compile("[\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f]")
-# These claim characters that they draw as a box, as another symbol (TeX's) or not at all.
+_INVISIBLE = re.compile("[\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f]")
+# These fonts claim characters that they draw as a box, as another symbol (TeX's) or not at all.
 _MISLEADING = re.compile(r"Last ?Resort|^cm\w+10$|Color Emoji")
 
 
 class Typeface:
-    """Noto Sans CJK, followed by the installed fonts that these texts need."""
+    """A Typeface is Noto Sans CJK, followed by the installed fonts that the given texts need."""
 
     def __init__(self, texts: Iterable[str]) -> None:
         self.families: list[str] = []
-        missing = set(_PLACEHOLDER + _SHAPELESS.sub("", "".join(texts)))
+        missing = set(_PLACEHOLDER + _INVISIBLE.sub("", "".join(texts)))
         for family in _families():
             font = get_font(findfont(FontProperties(family=[family])))
             if covered := {each for each in missing if font.get_char_index(ord(each))}:
@@ -40,22 +51,50 @@ class Typeface:
         self._placeholders = dict.fromkeys(map(ord, missing), _PLACEHOLDER)
         self._widths: dict[tuple[str, float], float] = {}
         if missing:
-            _warn(sorted(missing))
+            _warn_of_missing_glyphs(sorted(missing))
 
     def drawable(self, text: str) -> str:
-        """The text with a box for each missing glyph, of which matplotlib would warn one by one."""
-        return _SHAPELESS.sub("", text).translate(self._placeholders)
+        """Replace each missing glyph with a box, or matplotlib would warn of each one."""
+        return _INVISIBLE.sub("", text).translate(self._placeholders)
 
     def properties(self, size: float) -> FontProperties:
         return FontProperties(family=self.families, size=size)
 
     def width(self, text: str, size: float) -> float:
-        """In points."""
+        """Return the text's width in points."""
         if (text, size) not in self._widths:
             self._widths[text, size], _, _ = text_to_path.get_text_width_height_descent(
                 self.drawable(text), self.properties(size), ismath=False
             )
         return self._widths[text, size]
+
+
+def render(drawing: Drawing, height: float, typeface: Typeface, path: Path) -> None:
+    inches = (drawing.width / _POINTS_PER_INCH, height / _POINTS_PER_INCH)
+    # A user's matplotlibrc could send texts through TeX, or leave the glyphs out of an SVG.
+    with style.context(["default", {"text.hinting": "none"}]):
+        figure = Figure(figsize=inches)
+        page = Affine2D().scale(1 / drawing.width, -1 / height).translate(0, 1) + figure.transFigure
+        bars = PatchCollection(
+            [Rectangle((bar.left, bar.bottom), bar.width, -bar.height) for bar in drawing.bars],
+            facecolors=[bar.colour for bar in drawing.bars],
+            linewidths=0,
+            transform=page,
+        )
+        figure.add_artist(bars)
+        for label in drawing.labels:
+            figure.text(
+                label.left,
+                label.baseline,
+                typeface.drawable(label.text),
+                color=label.colour,
+                fontproperties=typeface.properties(label.size),
+                parse_math=False,
+                transform=page,
+            )
+        with whole_file(path) as partial:
+            dpi = min(_DPI, _MAX_PIXELS / inches[1])
+            figure.savefig(partial, format=path.suffix[1:].lower(), dpi=dpi)
 
 
 def _families() -> Iterator[str]:
@@ -67,7 +106,7 @@ def _families() -> Iterator[str]:
 
 @cache
 def _register_cjk_font() -> str:
-    """matplotlib 3.10 reads only a collection's first face, which has the Japanese forms."""
+    """Register the Chinese face alone. matplotlib 3.10 reads only the first, which is Japanese."""
     scratch = TemporaryDirectory(prefix="kibitz-font-")
     atexit.register(scratch.cleanup)
     path = Path(scratch.name) / "face.otf"
@@ -77,7 +116,7 @@ def _register_cjk_font() -> str:
     return get_font(path).family_name
 
 
-def _warn(missing: list[str]) -> None:
+def _warn_of_missing_glyphs(missing: list[str]) -> None:
     named = [f"{each} (U+{ord(each):04X})" for each in missing[:_MOST_CHARACTERS_NAMED]]
     more = f" and {len(missing) - len(named)} more" if len(missing) > len(named) else ""
     logger.warning(

@@ -1,4 +1,4 @@
-"""Measures of rankings and of written comments, the same for models and baselines."""
+"""This module computes the metrics of rankings and of written comments."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from kibitz.evaluation.candidates import Exam
+from kibitz.evaluation.candidates import RankingTask
 from kibitz.evaluation.report import Outcome
-from kibitz.evaluation.splits import RECENT
+from kibitz.evaluation.splits import RECENT, Case
 from kibitz.metrics import (
     Measure,
     Sample,
@@ -23,35 +23,43 @@ from kibitz.sentiment import Labeller
 
 
 @dataclass
-class Judge:
-    exam: Exam
+class Scorer:
+    """A Scorer measures the answers to one ranking task, alike for models and for baselines."""
+
+    ranking_task: RankingTask
     seed: int
     labeller: Labeller | None = None
     vectors: WordVectors | None = None
 
-    def ranking(self, scores: Sequence[np.ndarray]) -> dict[str, Measure]:
+    @property
+    def cases(self) -> list[Case]:
+        return self.ranking_task.cases
+
+    def score_ranking(self, scores: Sequence[np.ndarray]) -> dict[str, Measure]:
         rng = np.random.default_rng(self.seed)
         ranks = [best_rank(*pair, rng) for pair in zip(scores, self._is_true, strict=True)]
         measures = ranking_measures(ranks)
-        if self.exam.split.unit == "moment" and self._unseen.any():
+        if self.ranking_task.split.unit == "moment" and self._unseen.any():
             measures["mrr_unseen"] = ratio_of(self._unseen / ranks, self._unseen)
         return measures
 
-    def writing(self, outcome: Outcome, written: Sequence[list[str]]) -> None:
+    def score_comments(self, outcome: Outcome, written: Sequence[list[str]]) -> None:
         outcome.samples = [
             Sample(texts, case.references, " / ".join(case.context[-5:]), case.group)
-            for texts, case in zip(written, self.exam.cases, strict=True)
+            for texts, case in zip(written, self.cases, strict=True)
         ]
         outcome.measures |= text_measures(outcome.samples, self.vectors)
-        if self.exam.split.unit == "moment":
+        if self.ranking_task.split.unit == "moment":
             copies = [
                 sum(tuple(tokenize(text)) in recent for text in texts)
                 for texts, recent in zip(written, self._recent, strict=True)
             ]
             outcome.measures["copied"] = ratio_of(copies, list(map(len, written)), 100)
 
-    def control(self, outcome: Outcome, asked: Sequence[list[int]], names: Sequence[str]) -> None:
-        """`asked` has the class of each of the outcome's hypotheses."""
+    def score_control(
+        self, outcome: Outcome, asked: Sequence[list[int]], names: Sequence[str]
+    ) -> None:
+        """Measure how often the labeller finds the sentiment `asked` for each hypothesis."""
         if self.labeller is None:
             return
         texts = [text for sample in outcome.samples for text in sample.hypotheses]
@@ -68,21 +76,19 @@ class Judge:
 
     @cached_property
     def _is_true(self) -> list[list[bool]]:
-        pairs = zip(self.exam.cases, self.exam.candidates, strict=True)
+        pairs = zip(self.cases, self.ranking_task.candidates, strict=True)
         return [[text in case.references for text in candidates] for case, candidates in pairs]
 
     @cached_property
     def _recent(self) -> list[set[tuple[str, ...]]]:
-        return [
-            {tuple(tokenize(text)) for text in case.context[-RECENT:]} for case in self.exam.cases
-        ]
+        return [{tuple(tokenize(text)) for text in case.context[-RECENT:]} for case in self.cases]
 
     @cached_property
     def _unseen(self) -> np.ndarray:
-        """Whether none of a case's true comments is in its context."""
+        """Return, for each case, whether none of its true comments is in its context."""
         return np.array(
             [
                 recent.isdisjoint(tuple(tokenize(text)) for text in case.references)
-                for case, recent in zip(self.exam.cases, self._recent, strict=True)
+                for case, recent in zip(self.cases, self._recent, strict=True)
             ]
         )

@@ -1,0 +1,230 @@
+"""This module runs one model on the cases: it ranks, writes, and measures perplexity and KL."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache, cached_property, partial
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+import kibitz
+from kibitz.core import Batch, Latent, ModelOutput
+from kibitz.core.model import has_latents
+from kibitz.core.word_loss import token_nll
+from kibitz.corpus.examples import Example
+from kibitz.corpus.threads import ended
+from kibitz.errors import InputError, KibitzError
+from kibitz.evaluation.entry import RANKING_OPTIONS, WRITING_OPTIONS, Entry
+from kibitz.evaluation.report import Outcome
+from kibitz.evaluation.scorer import Scorer
+from kibitz.evaluation.splits import Case, Split
+from kibitz.inference.commenter import Commenter
+from kibitz.inference.ranker import PMI, SUM, Ranking
+from kibitz.inference.retrieval import CommentSearch
+from kibitz.inference.suggestion import Options, Prompt
+from kibitz.inference.writer import Writer
+from kibitz.metrics import Measure, macro_f1, mean_of, perplexity_of
+from kibitz.progress import progress
+from kibitz.text import Vocabulary
+from kibitz.training.dataset import batch_in_order
+from kibitz.training.gain import input_gains
+from kibitz.training.precision import resolve
+
+IMPORTANCE_SAMPLES = 10
+_BATCH_SIZE = 128
+
+
+class ModelEvaluator:
+    """This collects one model's measures in `outcome`. Call `validate` before other methods."""
+
+    def __init__(self, entry: Entry, seed: int, writer: Any = None) -> None:
+        """Load the entry's model, unless one that is already in memory is given as `writer`."""
+        self.outcome, self._entry, self._seed = Outcome(entry.name), entry, seed
+        precision = entry.options.get("precision", "auto")
+        self.writer: Any = writer or kibitz.load(entry.path, precision=precision)
+        self.writes = getattr(self.writer.model, "writes", True)
+        self.settings: dict[str, Any] = {}  # for the signature
+        self._ranking = Ranking(**entry.select_options(RANKING_OPTIONS), seed=seed)
+        if self._ranking.scoring == PMI and not self.writer.task.cfg.context_dropout:
+            self.settings["pmi"] = "untrained"
+
+    def validate(self, scorer: Scorer, count: int) -> None:
+        """Refuse a model or options that do not fit the data. `count` is the comments per case."""
+        self._scorer, split, task = scorer, scorer.ranking_task.split, self.writer.task
+        path, trained, data = self._entry.path, task.profile, split.profile
+        if trained.task != data.task:
+            raise InputError(path, f"is for {trained.task}, and the data for {data.task}")
+        if task.dimensions.frames and data.frame_dim not in (0, trained.frame_dim):
+            raise InputError(path, "was trained with another frame encoder")
+        if trained.vocabulary.symbols == data.vocabulary.symbols:
+            task.profile = replace(trained, vocabulary=_StoredTokens(trained.vocabulary, split))
+        self._same_classes = trained.sentiments == data.sentiments
+
+        options: dict[str, Any] = {"oversample": 1, "n": count}
+        options |= self._entry.select_options(WRITING_OPTIONS)
+        if classes := len(self.writer.sentiments):
+            options.setdefault("sentiment", "mixed" if count % classes else "all")
+            if str(options["sentiment"]).lower() == "all":
+                if count % classes:
+                    raise KibitzError(f"with sentiment=all, -n must be a multiple of {classes}")
+                options["n"] = count // classes
+        self._options = Options(**options)
+        if self.writes:
+            self.writer.generator(self._options)
+        if self._entry.options.keys() & {"mmi_model", "search"} and split.unit != "post":
+            raise KibitzError("mmi_model and search are for models of replies")
+
+    def rank(self, show_progress: bool = True) -> None:
+        ranker = self.writer.ranker(self._ranking)
+        encode = cache(self.writer.task.profile.vocabulary.encode)
+        progress_bar = partial(progress, description=f"Ranking with {self.outcome.name}")
+        scores = ranker.scores(
+            [prompt.example for prompt in self._prompts],
+            [list(map(encode, texts)) for texts in self._scorer.ranking_task.candidates],
+            progress_bar if show_progress else iter,
+        )
+        self.outcome.measures |= self._scorer.score_ranking(scores.pop(ranker.scoring))
+        for scoring, others in scores.items():
+            self.outcome.measures[f"mrr_{scoring}"] = self._scorer.score_ranking(others)["mrr"]
+        self.settings |= {
+            "scoring": ranker.scoring,
+            "precision": resolve(self.writer.precision, self.writer.device),
+            **_non_default(self._ranking, Ranking(seed=self._seed), {"scoring"}),
+        }
+
+    def write(self) -> None:
+        writer, extra, suggestions = self.writer, self._entry.options, []
+        write = writer.write
+        if "mmi_model" in extra:
+            write = partial(writer.draw, writer.reranker(self._options, extra["mmi_model"]))
+        for start in progress(range(0, len(self._prompts), _BATCH_SIZE), "Writing"):
+            suggestions += write(self._prompts[start : start + _BATCH_SIZE])
+        if "search" in extra:
+            suggestions = list(map(CommentSearch(extra["search"]).replace, suggestions))
+        texts = [[each.text for each in row] for row in suggestions]
+        self._scorer.score_comments(self.outcome, texts)
+        if (names := writer.sentiments) and "search" not in extra:
+            asked = [[names.index(each.sentiment) for each in row] for row in suggestions]
+            self._scorer.score_control(self.outcome, asked, names)
+            if self._same_classes:
+                true = np.array([case.sentiment for case in self._scorer.cases])
+                f1 = macro_f1(true, self._predicted_classes(), len(names))
+                self.outcome.measures["predictor_f1"] = f1
+        self.settings |= _non_default(self._options, Options(oversample=1), {"n"})
+        self.settings |= {name: "yes" for name in ("mmi_model", "search") if name in extra}
+
+    def measure_likelihood(self) -> None:
+        """Measure what the model gains from its inputs and, if it writes, its likelihood."""
+        task = self.writer.task
+        encode, limit = task.profile.vocabulary.encode, task.cfg.max_comment_tokens
+        examples = [
+            replace(
+                prompt.example, comment=ended(encode(case.references[0]), limit), group=case.group
+            )
+            for prompt, case in zip(self._prompts, self._scorer.cases, strict=True)
+        ]
+        gains = input_gains(self.writer.model, examples, task.dimensions, self._seed)
+        self.outcome.measures |= {name: gain.measure() for name, gain in gains.items()}
+        # A posterior that takes a sentiment needs each comment's class.
+        if self.writes and (self._same_classes or not self.writer.sentiments):
+            self.outcome.measures |= _likelihood(self.writer, examples, self._seed)
+
+    @cached_property
+    def _prompts(self) -> list[Prompt]:
+        return list(map(self._prompt, self._scorer.cases))
+
+    def _prompt(self, case: Case) -> Prompt:
+        writer, frames = self.writer, case.frames
+        if not (max_frames := writer.task.dimensions.frames) or frames is None or not len(frames):
+            frames = None
+        if isinstance(writer, Commenter):
+            prompt = writer.prompt(case.context, frames, ages=case.ages, second=case.second)
+        else:
+            prompt = writer.prompt(case.context[0], None if frames is None else frames[:max_frames])
+        sentiment = case.sentiment if self._same_classes else None
+        return replace(
+            prompt,
+            example=replace(prompt.example, sentiment=sentiment),
+            options=replace(self._options, seed=self._seed),
+        )
+
+    @torch.no_grad()
+    def _predicted_classes(self) -> list[int]:
+        model, classes = self.writer.model, []
+        for start in range(0, len(self._prompts), _BATCH_SIZE):
+            examples = [prompt.example for prompt in self._prompts[start : start + _BATCH_SIZE]]
+            batch = batch_in_order(examples, self.writer.task.dimensions, self.writer.device)
+            classes += model.predict_sentiment(model.encode(batch)).argmax(-1).tolist()
+        return classes
+
+
+class _StoredTokens(Vocabulary):
+    """This vocabulary reuses the data's token ids, as a benchmark's tokenizer cannot be rerun."""
+
+    def __init__(self, vocabulary: Vocabulary, split: Split) -> None:
+        super().__init__(vocabulary.tokenizer, vocabulary.counts)
+        self._stored = split.tokens
+
+    def encode(self, text: str) -> list[int]:
+        return self._stored[text].tolist() if text in self._stored else super().encode(text)
+
+
+def _non_default(options: Any, defaults: Any, besides: set[str]) -> Mapping[str, Any]:
+    changed = dict(vars(options).items() - vars(defaults).items())
+    return {name: changed[name] for name in sorted(changed.keys() - besides)}
+
+
+@torch.no_grad()
+def _likelihood(writer: Writer, examples: Sequence[Example], seed: int) -> dict[str, Measure]:
+    """Measure each example's comment. The perplexity marginalizes out latents and sentiment."""
+    comments = [np.asarray(example.comment) for example in examples]
+    lengths = list(map(len, comments))
+    if not has_latents(writer.model):
+        ranker = writer.ranker(Ranking(SUM, rank_sentiment="mixed"))
+        totals = ranker.scores(examples, [[comment[:-1]] for comment in comments])[SUM]
+        return {"perplexity": perplexity_of(-np.concatenate(totals), lengths)}
+
+    figures: dict[str, list[float]] = defaultdict(list)
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        for start in progress(range(0, len(examples), _BATCH_SIZE), "Weighing latents"):
+            chunk = examples[start : start + _BATCH_SIZE]
+            batch = batch_in_order(chunk, writer.task.dimensions, writer.device)
+            for key, values in _batch_figures(writer.model, batch).items():
+                figures[key] += values.tolist()
+    nats = figures.pop("nats")
+    measures = {key: mean_of(values) for key, values in figures.items()}
+    return measures | {"perplexity": perplexity_of(nats, lengths)}
+
+
+def _batch_figures(model: Any, batch: Batch) -> dict[str, Tensor]:
+    outputs = [model(batch) for _ in range(IMPORTANCE_SAMPLES)]
+    weights = torch.stack([_log_weight(output, batch) for output in outputs])
+    figures = {"nats": np.log(IMPORTANCE_SAMPLES) - weights.logsumexp(0)}
+    for name, latent in outputs[0].latents.items():
+        figures[name] = _sum_per_comment(latent.kl(), latent, batch)
+        units = latent.active_units().expand(len(batch.context))
+        figures["active_units" + name.removeprefix("kl")] = units
+    if levels := [figures[name] for name in outputs[0].latents]:
+        figures["kl"] = torch.stack(levels).sum(0)
+    return figures
+
+
+def _log_weight(output: ModelOutput, batch: Batch) -> Tensor:
+    """Return log p(comment, sentiment, latents | context) - log q(latents), for one draw of q."""
+    assert output.words is not None
+    first_pass = token_nll(output.words).chunk(output.passes)[0]
+    weight = -batch.packing().unpack(first_pass[:, None]).sum((1, 2))
+    for latent in output.latents.values():
+        weight += _sum_per_comment(latent.log_ratio(), latent, batch)
+    if output.sentiment_logits is not None and batch.sentiment is not None:
+        weight -= F.cross_entropy(output.sentiment_logits, batch.sentiment, reduction="none")
+    return weight
+
+
+def _sum_per_comment(values: Tensor, latent: Latent, batch: Batch) -> Tensor:
+    return batch.packing().unpack(values[:, None]).sum((1, 2)) if latent.per_token else values
