@@ -2,7 +2,7 @@ import torch
 from torch.distributions import Normal, kl_divergence
 
 from kibitz.core import Gaussian
-from kibitz.core.latents import GaussianMixture, unit_vectors
+from kibitz.models.sotvae.diversity import GaussianMixture, unit_vectors
 
 
 def test_kl_equals_torch_distributions():

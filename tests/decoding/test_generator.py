@@ -1,4 +1,4 @@
-"""fairseq-generate and fairseq-interactive, on the demo's trained model and on an untrained one."""
+"""These tests run fairseq-generate and fairseq-interactive on trained and untrained models."""
 
 from itertools import pairwise
 
@@ -19,11 +19,10 @@ SEARCHES = {
 
 @pytest.fixture(scope="module")
 def untrained(demo, tmp_path_factory):
-    """It would write markers, loops and nothing at all, were it let. Its window is small."""
+    """Return a model with a small window, which unfiltered writes markers, loops or nothing."""
     flags = ("--max-update", 1, "--context-comments", 2, "--frames", 2, "--max-comment-tokens", 9)
-    return train(demo.data, tmp_path_factory.mktemp("untrained"), "--arch", "sotvae_tiny", *flags)[
-        0
-    ]
+    folder = tmp_path_factory.mktemp("untrained")
+    return train(demo.data, folder, "--arch", "sotvae_tiny", *flags)[0]
 
 
 def generate(demo, *flags, model=None, kind="D"):
@@ -76,9 +75,8 @@ def test_no_search_gives_an_empty_comment_a_marker_or_a_blocked_ngram(demo, untr
 
 
 def test_a_tiny_nucleus_is_greedy_and_nbest_counts_for_each_latent(demo, untrained):
-    assert generate(demo, "--sampling", "--sampling-topp", 0.001, model=untrained) == generate(
-        demo, model=untrained
-    )
+    greedy = generate(demo, model=untrained)
+    assert generate(demo, "--sampling", "--sampling-topp", 0.001, model=untrained) == greedy
     best_two = generate(demo, "--sampling-latents", 2, "--beam", 4, "--nbest", 2)
     assert all(len(texts) == 4 and texts[0] != texts[1] for texts in best_two.values())
 
@@ -91,10 +89,8 @@ def test_the_window_comes_from_the_checkpoint(demo, untrained):
 def test_blocked_words_stay_out(demo, tmp_path):
     (tmp_path / "words.txt").write_text("GREAT\nthe best\n")
     flags = ("--sampling-latents", 10, "--sentiment", "positive")
-    free, blocked = (
-        generate(demo, *flags),
-        generate(demo, *flags, "--block-words", tmp_path / "words.txt"),
-    )
+    free = generate(demo, *flags)
+    blocked = generate(demo, *flags, "--block-words", tmp_path / "words.txt")
     for word in ("great", "the best"):
         assert word in str(free) and word not in str(blocked)
 
@@ -127,5 +123,5 @@ def test_bad_flags_are_explained(demo, flags, problem):
 def test_greedy_search_finds_what_fairseqs_beam_of_one_does(demo, untrained, monkeypatch):
     flags = ("--path", untrained, "--sampling-latents", 3, "--eval-limit", 6)
     ours = printed_lines(fairseq("generate", demo.data, *flags))
-    monkeypatch.delattr("kibitz.decoding.greedy.Greedy.step")
+    monkeypatch.delattr("kibitz.decoding.search.Greedy.step")
     assert printed_lines(fairseq("generate", demo.data, *flags)) == ours

@@ -16,9 +16,8 @@ VOCABULARY = Vocabulary.most_common(TOKENIZERS["jieba"](), dict.fromkeys(PIECES,
 def allowed_after(pieces, ngram=0, words=(), vocabulary=VOCABULARY):
     ids = [vocabulary.word_ids[piece] for piece in pieces]
     tokens = torch.tensor([[EOS, *ids, PAD, PAD]])  # fairseq hands over its whole buffer
-    scores = TokenFilter(vocabulary, 20, ngram, words)(
-        tokens, torch.zeros(1, len(vocabulary)), 1, 1, len(ids)
-    )
+    token_filter = TokenFilter(vocabulary, 20, ngram, words)
+    scores = token_filter(tokens, torch.zeros(1, len(vocabulary)), 1, 1, len(ids))
     return {vocabulary.symbols[i] for i in scores[0].isfinite().nonzero().flatten()}
 
 
@@ -52,10 +51,8 @@ def test_exactly_the_tokens_that_would_finish_a_blocked_word_are_blocked(pieces,
             for end in range(len(before) + 1, len(text) + 1)
         )
 
-    assert allowed_after(pieces, words=words) == {
-        "</s>",
-        *(p for p in PIECES if not ends_a_word(p)),
-    }
+    expected = {"</s>", *(p for p in PIECES if not ends_a_word(p))}
+    assert allowed_after(pieces, words=words) == expected
 
 
 @pytest.mark.parametrize(

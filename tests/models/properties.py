@@ -1,4 +1,4 @@
-"""Small random batches, and models with their noise switched off."""
+"""This module builds small random batches, and models with their noise switched off."""
 
 import sys
 from unittest import mock
@@ -38,6 +38,7 @@ WRITERS = [
     "cmac_transformer_tiny",
 ]
 MODELS = [*WRITERS, "matching_transformer_tiny", "matching_transformer_tiny --audio-dim 2"]
+OWN_MODELS = [each for each in MODELS if "base-arch" not in each]  # with no fairseq model inside
 
 
 def short(flags):
@@ -45,7 +46,7 @@ def short(flags):
 
 
 def build(flags):
-    """The task, model and criterion that `fairseq-train --arch FLAGS` would make."""
+    """Return the task, model and criterion that `fairseq-train --arch FLAGS` would make."""
     with mock.patch.object(sys, "argv", ["train", "data", "--arch", *flags.split()]):
         cfg = convert_namespace_to_omegaconf(
             options.parse_args_and_arch(options.get_training_parser())
@@ -62,7 +63,7 @@ def build(flags):
 
 
 def random_examples():
-    """The longest context first, as a batch has them."""
+    """Return four examples, with the longest context first, as a batch has them."""
     rng = np.random.default_rng(0)
     sizes = [(9, 2, 3), (6, 7, 0), (4, 1, 1), (0, 4, 3)]
     examples = [

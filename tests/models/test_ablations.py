@@ -94,9 +94,8 @@ def test_only_batch_attention_lets_training_see_a_neighbour(kind):
 def test_where_batch_attention_reads(kind, after_coattention, crossed):
     model = sotvae(f"--batch-attention {kind}")[0]
     streams = model._streams(BATCH)
-    model.batch_attention(streams, model.coattention(streams), BATCH.groups).frames[
-        :, 0
-    ].sum().backward()
+    pooled = model.batch_attention(streams, model.coattention(streams), BATCH.groups)
+    pooled.frames[:, 0].sum().backward()
 
     def reached(module):
         return any(each.grad is not None for each in module.parameters())

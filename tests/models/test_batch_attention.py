@@ -15,14 +15,14 @@ def test_batch_attention_reads_other_videos_but_not_its_own_nor_padding(stream):
     attention = BatchAttention(
         BlockSize(8, 16, 2, 0), layers=1, frames=2, parallel=True, crossed=True
     )
-    real = torch.arange(4) < torch.tensor([[4], [4], [2]])
-    streams = Streams(Memory(torch.randn(3, 4, 8), real), Memory.unpadded(torch.randn(3, 2, 8)))
+    is_token = torch.arange(4) < torch.tensor([[4], [4], [2]])
+    streams = Streams(Memory(torch.randn(3, 4, 8), is_token), Memory.unpadded(torch.randn(3, 2, 8)))
     groups = torch.tensor([0, 0, 1])
 
     def first_sample_notices(row, position):
         text = streams.text.states.clone()
         text[row, position] = torch.randn(8) * 3
-        changed = replace(streams, text=Memory(text, real))
+        changed = replace(streams, text=Memory(text, is_token))
         before, after = (attention(each, None, groups) for each in (streams, changed))
         return not torch.allclose(getattr(before, stream)[0], getattr(after, stream)[0], atol=1e-6)
 

@@ -1,4 +1,4 @@
-"""--fp16 on a GPU, through fairseq's own commands. `examples/gpu/check.sh` runs these."""
+"""These tests, which `examples/gpu/check.sh` runs, try fairseq's --fp16 on a GPU."""
 
 import math
 
@@ -7,7 +7,7 @@ import torch
 from fairseq.utils import move_to_cuda
 
 from tests.commands import TINY_STOCK, fairseq, printed_lines, train
-from tests.models.properties import MODELS, build, random_examples, sample_of, short
+from tests.models.properties import MODELS, OWN_MODELS, build, random_examples, sample_of, short
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU with CUDA")
 
@@ -23,7 +23,7 @@ def test_it_trains_and_generates_in_fp16(demo, tmp_path, flags):
         assert len(printed_lines(printed)) == 6
 
 
-@pytest.mark.parametrize("flags", [each for each in MODELS if "base-arch" not in each], ids=short)
+@pytest.mark.parametrize("flags", OWN_MODELS, ids=short)
 def test_a_step_never_waits_for_the_gpu(flags):
     _, model, criterion = build(flags)
     model, sample = model.half().cuda(), move_to_cuda(sample_of(random_examples()))

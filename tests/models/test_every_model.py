@@ -1,7 +1,8 @@
-"""The properties that every model holds."""
+"""These tests state the properties that every model must have."""
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -10,11 +11,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from kibitz.core import Draw
 from kibitz.core.noise import Noise
 from kibitz.core.word_loss import token_nll
-from kibitz.text.vocabulary import PAD
+from kibitz.text.vocabulary import EOS, PAD
 from kibitz.training.dataset import on_device
 from kibitz.training.precision import reduced
+from kibitz.training.video_commenting import VideoCommentingTask
 from tests.models.properties import (
+    DIMENSIONS,
     MODELS,
+    OWN_MODELS,
     WRITERS,
     batch_of,
     build,
@@ -27,10 +31,11 @@ from tests.models.properties import (
 
 every_model = pytest.mark.parametrize("flags", MODELS, ids=short)
 every_writer = pytest.mark.parametrize("flags", WRITERS, ids=short)
+every_own_model = pytest.mark.parametrize("flags", OWN_MODELS, ids=short)
 
 
 def scores(model, batch):
-    """Each token's loss in the first pass, or in all in training; or each comment's match."""
+    """Return each token's loss (at inference, of the first pass), or each comment's match."""
     torch.manual_seed(0)
     if not model.writes:
         return model.match(batch)
@@ -55,6 +60,27 @@ def test_padding_changes_nothing(flags, training):
     torch.testing.assert_close(
         scores(model, replace(batch, frames=frames, **longer)), scores(model, batch)
     )
+
+
+@every_own_model
+def test_padding_is_ignored_under_other_special_ids(flags, monkeypatch):
+    dimensions = replace(DIMENSIONS, pad=28, eos=29, separator=29, timed=True)
+    monkeypatch.setattr(VideoCommentingTask, "dimensions", dimensions)
+    model, ids = build(flags)[1].eval(), np.arange(30)
+    ids[[PAD, EOS, 28, 29]] = [28, 29, PAD, EOS]  # the usual ids become ordinary words
+    examples = [
+        replace(each, context=ids[each.context], comment=ids[each.comment])
+        for each in random_examples()
+    ]
+
+    def losses(some):
+        batch = batch_of(some, dimensions)
+        with means_for_samples():
+            terms = model(batch).terms or {}
+        return scores(model, batch), torch.tensor([term.total() for term in terms.values()])
+
+    unpadded, totals = zip(*(losses([example]) for example in examples), strict=True)
+    torch.testing.assert_close(losses(examples), (torch.cat(unpadded), sum(totals)))
 
 
 @every_model
@@ -88,8 +114,8 @@ def test_latents_and_states_follow_a_reordering_of_the_rows(flags):
     for position, order in enumerate([[3, 1, 1, 0, 2], [4, 0, 2], [1, 1, 0, 2], [2, 3]]):
         state, rows = state.select(torch.tensor(order)), rows[order]
         found, state = model.step(state, batch.previous[rows, position])
-        real = batch.previous[rows, position] != PAD
-        torch.testing.assert_close(found[real], expected[rows, position][real])
+        is_token = batch.previous[rows, position] != PAD
+        torch.testing.assert_close(found[is_token], expected[rows, position][is_token])
 
 
 @every_model
@@ -106,7 +132,7 @@ def test_every_parameter_gets_a_gradient(flags):
 @every_model
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_half_precision_gives_the_loss_of_fp32(flags, dtype):
-    """float16 as --fp16 has it, with the whole model halved; bfloat16 by autocast."""
+    """float16 converts the whole model, as --fp16 does. bfloat16 uses autocast."""
     _, model, criterion = build(flags)
     losses = []
     for half in (False, True):
@@ -122,7 +148,7 @@ def test_half_precision_gives_the_loss_of_fp32(flags, dtype):
 
 @every_model
 def test_extreme_values_stay_finite_in_float16(flags):
-    """Loud frames, near-certain words, and variances far outside what a half float holds."""
+    """The frames are huge, the words near-certain, and the variances far outside fp16."""
     _, model, criterion = build(flags)
     for name, parameter in model.named_parameters():
         if name.startswith("output.") or ".heads." in name or ".posterior.2" in name:
@@ -131,7 +157,7 @@ def test_extreme_values_stay_finite_in_float16(flags):
     assert criterion(model.half(), sample_of(examples))[0].isfinite()
 
 
-@pytest.mark.parametrize("flags", [each for each in MODELS if "base-arch" not in each], ids=short)
+@every_own_model
 def test_a_training_step_keeps_to_the_models_device(flags):
     """The meta device stands in for a GPU: it too refuses to mix with the CPU."""
     _, model, criterion = build(flags)
@@ -140,7 +166,7 @@ def test_a_training_step_keeps_to_the_models_device(flags):
 
 
 class Waits(TorchDispatchMode):
-    """Notes the operations whose result a GPU would have to report before the host could go on."""
+    """This mode records the operations that would make the CPU wait for a GPU's result."""
 
     def __init__(self):
         super().__init__()
@@ -154,7 +180,7 @@ class Waits(TorchDispatchMode):
         return function(*args, **kwargs or {})
 
 
-@pytest.mark.parametrize("flags", [each for each in MODELS if "base-arch" not in each], ids=short)
+@every_own_model
 def test_a_training_step_never_waits_for_a_value(flags):
     _, model, criterion = build(flags)
     with Waits() as waits:

@@ -1,4 +1,4 @@
-"""A seeded loss, ranking and generation of each architecture, which a refactor must not move.
+"""These tests pin each architecture's seeded loss, ranking and generation against refactoring.
 
 After a change that is meant to move them, run `python -m tests.models.test_pinned`.
 """

@@ -31,8 +31,8 @@ def build(**changes):
 
 
 def plain_terms(model, post, comment, additive):
-    """The equations for one pair, a word at a time, with torch's own bidirectional LSTM."""
-    embed, attention = model.embedding[0].weight, model.stochastic_attention
+    """Compute the equations for one pair, word by word, with torch's own bidirectional LSTM."""
+    embed, attention = model.embedding(torch.arange(30)), model.stochastic_attention
     weights = dict(model.reader.rightward.named_parameters())
     weights |= {f"{name}_reverse": p for name, p in model.reader.leftward.named_parameters()}
     bilstm = nn.LSTM(6, 7, bidirectional=True)
@@ -62,8 +62,8 @@ def plain_terms(model, post, comment, additive):
             scores = attention.scores.score(torch.tanh(query + attention.key(h)))[:, 0]
         else:
             scores = attention.key(h) @ attention.scores.query(z)
-        c = scores.softmax(0) @ h
-        logits = model.output(model.readout(torch.cat([c, s, z])))
+        c = scores.softmax(0) @ torch.cat([h, embed[post]], 1)  # with --lstm-residual on
+        logits = model.output(model.readout(c, s, z))
         terms["reconstruction"] -= logits.log_softmax(0)[word]
         terms["kl_word"] += kl_divergence(q, p).sum()
         terms["auxiliary"] -= model.word.guess(z).log_softmax(0)[word]
@@ -76,10 +76,9 @@ def test_the_loss_and_its_gradients_equal_the_plain_equations(attention, updates
     model, examples = build(attention=attention), random_examples()
     model.set_num_updates(updates)
     sample = Gaussian.sample
+    criterion = ElboCriterion({"kl_warmup_updates": 60_000}, None)
     with mock.patch.object(Gaussian, "sample", lambda self: sample(self, NOISE)):
-        loss, _, log = ElboCriterion({"kl_warmup_updates": 60_000}, None)(
-            model, sample_of(examples)
-        )
+        loss, _, log = criterion(model, sample_of(examples))
 
     each = [plain_terms(model, e.context, e.comment, attention == "additive") for e in examples]
     plain = {name: sum(terms[name] for terms in each) for name in each[0]}

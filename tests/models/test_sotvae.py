@@ -62,9 +62,8 @@ def test_batch_attention_adds_a_second_pass_in_training_only():
 def test_the_mask_takes_its_share_of_the_latent_from_the_prior(ratio, training, share):
     model = build(mask_ratio=ratio, latent_dim=1000).train(training)
     batch, seen = batch_of(random_examples()), []
-    model.diversity.latent_encoding.register_forward_pre_hook(
-        lambda _, given: seen.append(given[0])
-    )
+    encoding = model.diversity.latent_encoding
+    encoding.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
     outputs(model, batch)
     from_prior = seen[0] == model.diversity.mixture.means[batch.sentiment] / CONFIG.prior_std
     assert from_prior.float().mean() == pytest.approx(share, abs=0.03)

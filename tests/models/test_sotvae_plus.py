@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import kibitz
+from kibitz.core import Dimensions
 from kibitz.corpus.danmaku import prepare_danmaku
 from kibitz.corpus.preparation import Settings
 from kibitz.formats import Comment, write_comments
@@ -64,12 +65,12 @@ def test_a_tracks_density_and_sentiment_follow_the_moment(plus):
 def test_a_repeat_is_a_whole_comment_of_the_context():
     context = torch.tensor([[5, 6, 7, EOS, 8, 9, EOS]]).expand(3, -1)
     comments = torch.tensor([[5, 6, 7, EOS], [8, 9, EOS, PAD], [5, 6, 9, EOS]])
-    assert novelty(comments, context).tolist() == [REPEAT, REPEAT, NEW]
+    assert novelty(comments, context, PAD).tolist() == [REPEAT, REPEAT, NEW]
 
 
 def test_steering_weighs_a_word_as_the_classifier_would_the_comment_that_it_ends():
     torch.manual_seed(0)
-    classifier, sentiments = WordSentiments(12, 3), torch.arange(3)
+    classifier, sentiments = WordSentiments(Dimensions(12, 3)), torch.arange(3)
     classifier.votes.data.normal_(std=0.3)
     read = classifier.votes[[EOS, 5, 6]].sum(0).expand(3, -1)
     found = classifier.next_words(read, 3, sentiments)[:, 4:]

@@ -41,8 +41,7 @@ def test_two_comments_on_one_post_give_finite_gradients():
 def test_draws_fill_the_ball_around_the_post():
     model = build()
     encoded = model.encode(batch_of(random_examples())).select(torch.zeros(2000, dtype=torch.long))
-    distances = (model.draw(encoded, Draw(Noise(torch.arange(2000)))).code - encoded.code).norm(
-        dim=1
-    )
+    drawn = model.draw(encoded, Draw(Noise(torch.arange(2000))))
+    distances = (drawn.code - encoded.code).norm(dim=1)
     assert 1.49 < distances.max() <= 1.5001
     assert 0.10 < (distances < 0.75).float().mean() < 0.15  # an eighth of the volume

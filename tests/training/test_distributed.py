@@ -1,4 +1,4 @@
-"""fairseq's DDP, in two processes on the CPU, and generation in shards."""
+"""These tests run fairseq's DDP in two processes on the CPU, and generation in shards."""
 
 import socket
 import subprocess
@@ -40,15 +40,8 @@ def test_two_replicas_learn_from_different_batches_and_stay_equal(demo, tmp_path
         f"--distributed-world-size 2 --distributed-init-method tcp://127.0.0.1:{port} "
         "--distributed-no-spawn --distributed-rank"
     )
-    line = [
-        sys.executable,
-        "-c",
-        REPLICA,
-        getattr(demo, data),
-        "--user-dir",
-        USER_DIR,
-        *flags.split(),
-    ]
+    script = [sys.executable, "-c", REPLICA]
+    line = [*script, getattr(demo, data), "--user-dir", USER_DIR, *flags.split()]
     processes = [
         subprocess.Popen(
             [*line, rank, f"{rank}.pt"], cwd=tmp_path, stderr=subprocess.PIPE, text=True
@@ -70,16 +63,8 @@ def test_two_replicas_learn_from_different_batches_and_stay_equal(demo, tmp_path
 
 
 def test_the_shards_of_a_generation_add_up_to_the_whole(demo):
-    flags = (
-        "--path",
-        demo.checkpoint,
-        "--sampling-latents",
-        3,
-        "--eval-limit",
-        20,
-        "--batch-size",
-        4,
-    )
+    flags = ("--path", demo.checkpoint, "--sampling-latents", 3)
+    flags += ("--eval-limit", 20, "--batch-size", 4)
     whole, *shards = (
         printed_lines(fairseq("generate", demo.data, *flags, *extra))
         for extra in ((), *(("--num-shards", 2, "--shard-id", shard) for shard in (0, 1)))

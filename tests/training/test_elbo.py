@@ -1,14 +1,19 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 import torch.nn.functional as F
+from fairseq.data import Dictionary
+from fairseq.logging import metrics
 from torch.distributions import Normal, kl_divergence
 
-from kibitz.core import Gaussian, Latent, ModelOutput, WordScores
+from kibitz.core import Gaussian, Latent, LossTerm, ModelOutput, WordScores
 from kibitz.core.word_loss import word_nll
 from kibitz.training.elbo import ElboCriterion
 from tests.models.properties import random_examples, sample_of
 
 SAMPLE = sample_of(random_examples())  # of four comments
+TASK = SimpleNamespace(target_dictionary=Dictionary())
 
 
 def random_words(tokens):
@@ -38,7 +43,7 @@ def test_the_loss_is_equation_21(weights, floor):
         Gaussian(mean, 2 * std.log()), Gaussian(prior_mean, torch.zeros(4, 3, 5)), weights
     )
     output = ModelOutput(words, {"kl": latent}, passes=2, sentiment_logits=logits)
-    criterion = ElboCriterion({"kl_weight": 2, "sentiment_weight": 0.3, "kl_floor": floor}, None)
+    criterion = ElboCriterion({"kl_weight": 2, "sentiment_weight": 0.3, "kl_floor": floor}, TASK)
 
     loss, size, log = criterion(lambda batch: output, SAMPLE)
 
@@ -51,10 +56,21 @@ def test_the_loss_is_equation_21(weights, floor):
     torch.testing.assert_close(logged, [reconstruction, kl, sentiment])
 
 
+def test_a_third_partys_term_is_weighted_added_and_logged():
+    words, penalty = random_words(18), torch.tensor(6.0, requires_grad=True)
+    output = ModelOutput(words, {}, terms={"penalty": LossTerm(lambda: penalty, weight=0.25)})
+    loss, _, log = ElboCriterion({}, TASK)(lambda batch: output, SAMPLE)
+    torch.testing.assert_close(loss, word_nll(words) + 1.5)
+    assert torch.autograd.grad(loss, penalty) == (0.25,)
+    with metrics.aggregate(new_root=True) as logged:
+        ElboCriterion.reduce_metrics([log])
+    assert logged.get_smoothed_values()["penalty"] == 6 / 4  # unweighted, for each comment
+
+
 def test_a_unit_is_active_if_it_moves_with_the_comment_and_not_just_with_the_prior():
     prior = Gaussian(torch.randn(4, 3), torch.zeros(4, 3))
     offsets = torch.tensor([[5, 1, 0.01], [5, -1, 0], [5, 1, 0], [5, 0, 0]])
     latent = Latent(Gaussian(prior.mean + offsets, prior.log_variance), prior)
     output = ModelOutput(random_words(18), {"kl": latent})
-    _, size, log = ElboCriterion({}, None)(lambda batch: output, SAMPLE)
+    _, size, log = ElboCriterion({}, TASK)(lambda batch: output, SAMPLE)
     assert log["active_units"] / size == 1

@@ -1,4 +1,4 @@
-"""`context_gain` and `frame_gain`, against losses that are worked out one example at a time."""
+"""These tests check `context_gain` and `frame_gain` against losses computed one at a time."""
 
 from dataclasses import replace
 from types import SimpleNamespace
@@ -57,10 +57,8 @@ def test_the_gains_count_the_words_and_the_kl_and_swap_only_between_groups():
     for rows, own, other in [(slice(200), 0, -1), (slice(200, None), -1, 0)]:
         own, other = examples[own], examples[other]
         base = loss(own, own.context, own.frames)
-        by_context, by_frames = (
-            loss(own, other.context, own.frames),
-            loss(own, own.context, other.frames),
-        )
+        by_context = loss(own, other.context, own.frames)
+        by_frames = loss(own, own.context, other.frames)
         np.testing.assert_allclose(gains["context_gain"].nats[rows], by_context - base, atol=1e-4)
         np.testing.assert_allclose(gains["frame_gain"].nats[rows], by_frames - base, atol=1e-4)
 

@@ -1,4 +1,4 @@
-"""Our models and fairseq's, on each other's data."""
+"""These tests run our models and fairseq's on each other's data."""
 
 import json
 
@@ -19,36 +19,23 @@ from tests.commands import (
     train,
 )
 
-BRIEFLY = (
-    "--max-update",
-    40,
-    "--lr",
-    0.01,
-    "--batch-size",
-    16,
-    "--log-interval",
-    10,
-    "--eval-limit",
-    8,
-)
+BRIEFLY = "--max-update 40 --lr 0.01 --batch-size 16 --log-interval 10 --eval-limit 8"
 
 
 def train_and_generate(data, folder, arch, *flags):
-    checkpoint, log = train(data, folder, "--arch", *arch.split(), *BRIEFLY)
+    checkpoint, log = train(data, folder, "--arch", *arch.split(), *BRIEFLY.split())
     losses = [float(r.get("nll_loss", r["loss"])) for r in log if "loss" in r]
     assert losses[-1] < losses[0] - 0.2
-    found = printed_lines(
-        fairseq("generate", data, "--path", checkpoint, "--eval-limit", 6, *flags)
-    )
-    assert len(found) == 6 and all(
-        text and "<" not in text for row in found.values() for text in row
-    )
+    printed = fairseq("generate", data, "--path", checkpoint, "--eval-limit", 6, *flags)
+    found = printed_lines(printed)
+    assert len(found) == 6
+    assert all(text and "<" not in text for row in found.values() for text in row)
     return checkpoint, found
 
 
 @pytest.fixture(scope="module")
 def data_bin(demo, tmp_path_factory):
-    """The demo's posts through fairseq-preprocess, with a dictionary for each side."""
+    """Return the demo's posts after fairseq-preprocess, with a dictionary for each side."""
     folder = tmp_path_factory.mktemp("plain")
     threads = map(json.loads, (demo.folder / "posts" / "posts.jsonl").read_text().splitlines())
     pairs = [(thread["post"], each["text"]) for thread in threads for each in thread["comments"]]
@@ -128,14 +115,8 @@ def test_sarn_reads_a_fairseq_preprocess_folder_with_no_other_flag(data_bin, tmp
     }
     assert written <= set((data_bin.parent / "train.reply").read_text().split())
 
-    flags = (
-        "--path",
-        checkpoint,
-        "--input",
-        data_bin.parent / "test.post",
-        "--sampling-latents",
-        5,
-    )
+    posts = data_bin.parent / "test.post"
+    flags = ("--path", checkpoint, "--input", posts, "--sampling-latents", 5)
     assert printed_lines(fairseq("interactive", data_bin, *flags)) == printed_lines(printed)
 
 

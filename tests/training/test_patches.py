@@ -49,9 +49,8 @@ def test_a_stock_command_line_is_left_alone(parse, tmp_path):
 def test_help_lists_the_flags_of_the_model_the_task_and_the_criterion(parse, demo, capsys):
     with pytest.raises(SystemExit):
         parse(demo.data, "--arch", "sotvae", "--help")
-    assert {"--mask-ratio", "--context-comments", "--kl-floor"} <= set(
-        capsys.readouterr().out.split()
-    )
+    printed = set(capsys.readouterr().out.split())
+    assert {"--mask-ratio", "--context-comments", "--kl-floor"} <= printed
 
 
 def test_checkpoints_load_with_the_safety_check_on(demo):

@@ -76,10 +76,8 @@ def test_batches_mix_videos_hold_little_padding_and_change_each_epoch(demo, comm
     assert set(first[50]) != set(second[50])
     samples = [dataset.collater([dataset[i] for i in batch]) for batch in first]
     assert np.mean([len(sample["moment"]["groups"].unique()) for sample in samples]) > 15
-    assert (
-        np.mean([(sample["net_input"]["src_tokens"] == 1).float().mean() for sample in samples])
-        < 0.02
-    )
+    padding = [(sample["net_input"]["src_tokens"] == 1).float().mean() for sample in samples]
+    assert np.mean(padding) < 0.02
 
 
 def test_a_folder_that_is_not_prepared_is_refused_in_one_line(tmp_path):

@@ -1,4 +1,4 @@
-"""The gains and the MRR in fairseq-train's validation."""
+"""These tests cover the gains and the MRR in fairseq-train's validation."""
 
 import logging
 import random

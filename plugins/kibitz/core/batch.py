@@ -17,7 +17,7 @@ UNKNOWN_AGE = 2**30
 
 @dataclass(frozen=True)
 class Dimensions:
-    """The sizes that the data fixes for a model."""
+    """This record tells a model the sizes and the special token ids of its data."""
 
     vocabulary: int
     sentiments: int = 0  # 0 where the comments have no labels
@@ -39,20 +39,20 @@ class Dimensions:
 
 @dataclass(frozen=True)
 class Batch:
-    """Token tensors are padded on the right. Only `context` is always there."""
+    """A Batch is a model's input. Tokens are padded on the right; only `context` is required."""
 
     context: Tensor  # [batch, context tokens]
     ages: Tensor | None = None  # [batch, context tokens], in seconds, or UNKNOWN_AGE
     frames: Tensor | None = None  # [batch, frames, frame_dim]
     has_frame: Tensor | None = None  # [batch, frames]
-    seconds: Tensor | None = None  # [batch]
+    seconds: Tensor | None = None  # [batch], the moment's time in its video
     groups: Tensor | None = None  # [batch], equal for examples of one video or post
     previous: Tensor | None = None  # [batch, comment tokens], the comment shifted right
     comment: Tensor | None = None  # [batch, comment tokens]
-    comment_lengths: np.ndarray | None = None  # [batch], on the host
+    comment_lengths: np.ndarray | None = None  # [batch], kept on the CPU
     sentiment: Tensor | None = None  # [batch]
-    following: Tensor | None = None  # [batch], comments in the next few seconds
-    seeds: list[int] | None = None
+    following: Tensor | None = None  # [batch], the number of comments in the next few seconds
+    seeds: list[int] | None = None  # each example's own seed, for generation
 
     @classmethod
     def from_sample(cls, sample: Mapping[str, Any]) -> "Batch":
@@ -67,6 +67,6 @@ class Batch:
         return torch.full_like(self.context, UNKNOWN_AGE) if self.ages is None else self.ages
 
     def packing(self, passes: int = 1) -> Packing:
-        """Of the comments, or of so many copies of the batch, one after another."""
+        """Return the layout of the comments' tokens, for `passes` copies of the batch."""
         assert self.comment_lengths is not None
         return Packing.of_lengths(np.tile(self.comment_lengths, passes), self.context.device)

@@ -1,6 +1,6 @@
 """This module holds the settings that several models share, so that they compare fairly.
 
-They are given by keyword, so that a model's own settings keep their positions.
+The first three classes are keyword-only, so that a model's own settings keep their positions.
 """
 
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ FirstWeightsKind = ChoiceEnum(["open", "random"])
 
 @dataclass(kw_only=True)
 class WordVectorsConfig(FairseqDataclass):
+    """This setting chooses how the word embeddings are initialized."""
+
     word_vectors: WordVectorsKind = option(  # type: ignore[valid-type]
         "fitted", "embeddings start from counts of the training split's words, or at random"
     )
@@ -25,6 +27,8 @@ class WordVectorsConfig(FairseqDataclass):
 
 @dataclass(kw_only=True)
 class FirstWeightsConfig(WordVectorsConfig):
+    """This adds how the other weights are initialized; see layers/first_weights.py."""
+
     first_weights: FirstWeightsKind = option(  # type: ignore[valid-type]
         "open", "open weights carry the context's words to the output from the first update"
     )
@@ -36,6 +40,8 @@ class FirstWeightsConfig(WordVectorsConfig):
 
 @dataclass(kw_only=True)
 class ReadingConfig(FirstWeightsConfig):
+    """This adds two shortcuts that help the context's words to reach the output."""
+
     output_layer: OutputLayerKind = option(  # type: ignore[valid-type]
         "tied", "whether the output layer's weights are the embeddings"
     )
@@ -54,6 +60,8 @@ class ReadingConfig(FirstWeightsConfig):
 
 @dataclass(frozen=True)
 class BlockSize:
+    """A BlockSize holds the sizes and the dropout of one Transformer block."""
+
     width: int
     inner_width: int
     heads: int
@@ -62,6 +70,8 @@ class BlockSize:
 
 @dataclass
 class WidthConfig(FairseqDataclass):
+    """Every model for video has these settings."""
+
     embed_dim: int = option(512, "width of embeddings and hidden states", 2)
     dropout: float = option(0.1, "dropout probability", 0, 1)
     frame_dropout: float = option(0.0, "share of training examples that lose their frames", 0, 1)
@@ -74,16 +84,20 @@ class WidthConfig(FairseqDataclass):
 
 @dataclass
 class BaselineConfig(WidthConfig, ReadingConfig):
-    pass
+    """Every baseline that extends `Baseline` has these settings."""
 
 
 @dataclass
 class RecurrentConfig(BaselineConfig):
+    """These are the settings of a baseline with an LSTM decoder."""
+
     decoder_layers: int = option(2, "layers of the comment decoder", 1)
 
 
 @dataclass
 class BlocksConfig(WidthConfig):
+    """These are the settings of a model that is made of Transformer blocks."""
+
     ffn_dim: int = option(2048, "inner width of the feed-forward blocks", 1)
     attention_heads: int = option(8, "heads in each attention block", 1)
 
@@ -98,14 +112,18 @@ class BlocksConfig(WidthConfig):
 
 @dataclass
 class TransformerConfig(BlocksConfig):
+    """These are the settings of a model with a Transformer decoder."""
+
     decoder_layers: int = option(6, "layers of the comment decoder", 1)
 
 
 @dataclass
 class DecoderConfig(TransformerConfig, BaselineConfig):
-    pass
+    """These are the settings of a baseline with a Transformer decoder."""
 
 
 @dataclass
 class EncoderDecoderConfig(DecoderConfig):
+    """These are the settings of a baseline with Transformer encoders and decoder."""
+
     encoder_layers: int = option(6, "layers of each encoder", 1)

@@ -21,13 +21,15 @@ _COUNTS = ("ntokens", "nsentences", "sample_size")
 
 @dataclass(frozen=True)
 class Term:
-    """Both are sums over the batch's comments."""
+    """A Term is one logged figure and its part in the loss. Both are sums over the batch."""
 
     logged: Tensor | float
     cost: Tensor | float = 0.0  # what it adds to the loss
 
 
 class TermsCriterion(FairseqCriterion):
+    """This criterion adds the `terms` of a subclass to the reconstruction loss, and logs each."""
+
     config_class: ClassVar[type[FairseqDataclass]]
 
     def __init__(self, cfg: Any, task: Any) -> None:

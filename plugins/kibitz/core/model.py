@@ -18,7 +18,7 @@ from kibitz.options import checked
 
 @dataclass(frozen=True)
 class LossTerm:
-    """This is one of a model's own losses, which the criterion weighs, adds and logs."""
+    """A LossTerm is one of a model's own losses. The criterion weighs, adds and logs it."""
 
     total: Callable[[], Tensor]  # computes the sum over the batch, which scoring does not need
     weight: float | str = 1.0  # a number, or the name of the criterion's setting that holds one
@@ -34,29 +34,34 @@ class ModelOutput:
     # The built-in models also hand over these predictions.
     sentiment_logits: Tensor | None = None  # [batch, sentiments]
     comment_sentiment_logits: Tensor | None = None  # the same, from the comment's own words
-    pace: Tensor | None = None  # [batch], the log of the expected `following`
+    pace: Tensor | None = None  # [batch], the log of the expected `Batch.following`
     bag_of_words: WordScores | None = None  # a row for each comment; its targets are padded rows
     auxiliary: WordScores | None = None  # each token again, from its own latent alone
-    codes: Any = None  # SpaceFusion's
-    order: Any = None  # MML-CG's
+    codes: Any = None  # SpaceFusion's `Codes`
+    order: Any = None  # MML-CG's `Order`
     matches: Tensor | None = None  # [batch, 2], each context's score for its comment and a decoy
     terms: Mapping[str, LossTerm] | None = None  # by the name under which each is logged
 
 
 class WordLayers(NamedTuple):
+    """These are the layers that `--word-vectors fitted` initializes."""
+
     embedding: nn.Embedding
     output: nn.Linear | None = None
 
 
 class CommentModel(BaseFairseqModel):
-    """Subclasses are built as `Model(config, dimensions)`."""
+    """Every Kibitz model extends this class, and is built as `Model(config, dimensions)`.
+
+    Training calls `forward`. Generation calls `encode`, then `draw`, then `step` for each token.
+    """
 
     config_class: ClassVar[type[FairseqDataclass]]
-    criterion: ClassVar[str] = "elbo"  # the one of ours that reads all of its output
+    criterion: ClassVar[str] = "elbo"  # the Kibitz criterion that reads all of its output
     writes: ClassVar[bool] = True  # false for a model that only has `match`
     has_latents: bool = True
     takes_sentiment: bool = False
-    levels: tuple[str, ...] = ()  # names of latents that can be held while the others vary
+    levels: tuple[str, ...] = ()  # names of latents that can be fixed while the others vary
     num_updates: int = 0
 
     @classmethod
@@ -69,7 +74,7 @@ class CommentModel(BaseFairseqModel):
         self.num_updates = num_updates
 
     def word_layers(self) -> WordLayers:
-        """The layers that `--word-vectors fitted` starts, in a model with that setting."""
+        """Return the embedding and the output layer, if the model has `--word-vectors`."""
         raise NotImplementedError
 
     def forward(self, batch: Batch) -> ModelOutput:
@@ -77,15 +82,15 @@ class CommentModel(BaseFairseqModel):
         raise NotImplementedError
 
     def encode(self, batch: Batch) -> Any:
-        """A `Rows` record of what all comments for one context share."""
+        """Encode each context once, into a `Rows` record that all its comments share."""
         raise NotImplementedError
 
     def predict_sentiment(self, encoded: Any) -> Tensor:
-        """[rows, sentiments] logits, from a model that takes a sentiment."""
+        """Return [rows, sentiments] logits. Only a model that takes a sentiment needs this."""
         raise NotImplementedError
 
     def predict_pace(self, encoded: Any) -> Tensor | None:
-        """[rows] logs of the comments expected in the next PACE_SECONDS, if the model can tell."""
+        """Return [rows] logs of the expected number of comments in PACE_SECONDS, or None."""
         return None
 
     def draw(self, encoded: Any, draw: Draw) -> Any:
@@ -100,16 +105,16 @@ class CommentModel(BaseFairseqModel):
         raise NotImplementedError
 
     def match(self, batch: Batch) -> Tensor:
-        """[batch] scores of each comment for its context, from a model that does not write."""
+        """Return a [batch] score of each comment for its context, if the model only ranks."""
         raise NotImplementedError
 
     def attention(self, state: Any) -> Tensor | None:
-        """[rows, context tokens] weights of the step that gave `state`, if the model has any."""
+        """Return the [rows, context tokens] weights of the step that gave `state`, or None."""
         return None
 
 
 def has_latents(model: Any) -> bool:
-    """Of any fairseq model."""
+    """Tell whether a model, which may be any fairseq model, has latents to sample."""
     return isinstance(model, CommentModel) and model.has_latents
 
 

@@ -10,28 +10,20 @@ from torch import Tensor
 from kibitz.core.rows import Rows
 
 
-def _scramble(keys: np.ndarray) -> np.ndarray:
-    """One step of SplitMix64, on unsigned 64-bit integers."""
-    keys = keys + np.uint64(0x9E3779B97F4A7C15)
-    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> np.uint64(31))
-
-
 @dataclass(frozen=True)
 class Noise(Rows):
-    """Each row's numbers are a pure function of its key; `fork` gives independent ones."""
+    """This random generator has one key for each row. A row's numbers depend only on its key."""
 
     keys: Tensor  # [rows], 64-bit
 
     def fork(self, name: str | int | Tensor) -> "Noise":
-        """`name` is one for all rows, or a [rows] tensor."""
+        """Return an independent generator. `name` is one for all rows, or a [rows] tensor."""
         salt = torch.as_tensor(crc32(name.encode()) if isinstance(name, str) else name)
         keys = _scramble(_scramble(self._unsigned()) ^ salt.cpu().numpy().astype(np.uint64))
         return Noise(torch.from_numpy(keys.view(np.int64)).to(self.keys.device))
 
     def uniform(self, size: int) -> Tensor:
-        """[rows, size], strictly between 0 and 1."""
+        """Return [rows, size] numbers that are strictly between 0 and 1."""
         bits = _scramble(_scramble(self._unsigned())[:, None] + np.arange(size, dtype=np.uint64))
         steps = torch.from_numpy((bits >> np.uint64(41)).astype(np.float32))
         return ((steps + 0.5) / 2**23).to(self.keys.device)
@@ -40,7 +32,7 @@ class Noise(Rows):
         return torch.special.ndtri(self.uniform(size))
 
     def choice(self, weights: Tensor, count: int = 1) -> Tensor:
-        """[rows, count] indices, drawn with replacement in proportion to [rows, options]."""
+        """Draw [rows, count] indices, with replacement, by the [rows, options] weights."""
         cumulative = weights.double().cumsum(-1)
         return torch.searchsorted(cumulative, self.uniform(count) * cumulative[:, -1:])
 
@@ -50,7 +42,7 @@ class Noise(Rows):
 
 @dataclass(frozen=True)
 class Draw(Rows):
-    """One draw of the latents for each row."""
+    """A Draw tells a model how to sample each row's latents from the prior."""
 
     noise: Noise
     temperature: float = 1.0
@@ -60,6 +52,14 @@ class Draw(Rows):
     steering: float | None = None  # how hard to steer words to the sentiment; None in scoring
 
     def normal(self, size: int, level: str = "", step: int = 0) -> Tensor:
-        """[rows, size] noise for `Gaussian.sample`, independent for each level and step."""
+        """Return [rows, size] noise for `Gaussian.sample`, independent for each level and step."""
         noise = self.held_noise if self.held_noise and level == self.held else self.noise
         return noise.fork(level).fork(step).normal(size) * self.temperature
+
+
+def _scramble(keys: np.ndarray) -> np.ndarray:
+    """Apply one step of the SplitMix64 hash to unsigned 64-bit integers."""
+    keys = keys + np.uint64(0x9E3779B97F4A7C15)
+    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return keys ^ (keys >> np.uint64(31))

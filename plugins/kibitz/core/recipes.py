@@ -1,4 +1,4 @@
-"""This module registers named architectures: a model's sizes, with the training flags that suit."""
+"""This module registers architectures: a model's sizes, and its recipe of default flags."""
 
 from argparse import Namespace
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from fairseq.models import register_model_architecture
 
 RECIPES: dict[str, dict[str, Any]] = {}
 
-_HOUSEKEEPING: dict[str, Any] = {
+_COMMON_FLAGS: dict[str, Any] = {
     "optimizer": "fused_adam",
     "num_workers": 0,  # a batch is a few slices of a memory map; a worker would only take a core
     "eval_limit": 2000,
@@ -18,29 +18,15 @@ _HOUSEKEEPING: dict[str, Any] = {
     "keep_last_epochs": 1,
     "log_format": "simple",
 }
-# For an architecture of fairseq's on one of our tasks.
-STOCK_RECIPE = _HOUSEKEEPING | {"batch_size": 64, "lr": [3e-4], "max_epoch": 20}
-
-
-def register_architecture(
-    model: str, name: str, *, sizes: Mapping[str, Any], recipe: Mapping[str, Any]
-) -> None:
-    """Offer `--arch name`. Both mappings are by flag, and any flag that the user gives wins."""
-    RECIPES[name] = _HOUSEKEEPING | {"criterion": "elbo"} | dict(recipe)
-
-    def apply_sizes(args: Namespace) -> None:
-        for flag, value in sizes.items():
-            if not hasattr(args, flag):
-                setattr(args, flag, value)
-
-    if name != model:  # fairseq has registered that one, with the config's defaults
-        register_model_architecture(model, name)(apply_sizes)
-
+# This recipe is for one of fairseq's own ("stock") architectures on one of our tasks.
+STOCK_RECIPE = _COMMON_FLAGS | {"batch_size": 64, "lr": [3e-4], "max_epoch": 20}
 
 _LIGHT = {"dropout": 0.0, "frame_dropout": 0.1, "encoder_layers": 1}
-_QUICK = {"lr_scheduler": "inverse_sqrt", "adam_betas": "(0.9, 0.98)", "clip_norm": 25.0}
+_SHORT_RUN = {"lr_scheduler": "inverse_sqrt", "adam_betas": "(0.9, 0.98)", "clip_norm": 25.0}
+_ALL_REPLIES = {"clip_norm": 10.0, "lr_scheduler": "fixed"}
+_SHORT_REPLY_RUN = _ALL_REPLIES | {"lr_scheduler": "inverse_sqrt", "adam_betas": "(0.9, 0.98)"}
 
-# Both are by the suffix of the architecture's name.
+# The keys of the next three tables are the suffixes of an architecture's name.
 _SIZES: dict[str, dict[str, Any]] = {
     "": {},
     "_small": _LIGHT
@@ -56,7 +42,7 @@ VIDEO_RECIPES: dict[str, dict[str, Any]] = {
         "save_interval_updates": 100,
         "log_interval": 10,
     },
-    "_small": _QUICK
+    "_small": _SHORT_RUN
     | {
         "batch_size": 64,
         "lr": [2e-3],
@@ -66,7 +52,7 @@ VIDEO_RECIPES: dict[str, dict[str, Any]] = {
         "stop_time_hours": 0.49,  # so that a slow machine, too, ends within half an hour
         "save_interval_updates": 1000,
     },
-    "_tiny": _QUICK
+    "_tiny": _SHORT_RUN
     | {
         "batch_size": 32,
         "lr": [8e-3],
@@ -75,27 +61,10 @@ VIDEO_RECIPES: dict[str, dict[str, Any]] = {
         "precision": "fp32",
     },
 }
-
-
-def register_sizes(model: str, recipe: dict[str, Any] | None = None, **own: dict[str, Any]) -> None:
-    """Offer `model`, `model_small` and `model_tiny`. `own` adds to the `small` and `tiny` sizes."""
-    for suffix, sizes in _SIZES.items():
-        register_architecture(
-            model,
-            model + suffix,
-            sizes=sizes | own.get(suffix.removeprefix("_"), {}),
-            recipe=VIDEO_RECIPES[suffix] | (recipe or {}),
-        )
-
-
-_ALL_REPLIES = {"clip_norm": 10.0, "lr_scheduler": "fixed"}
-_QUICK_REPLIES = _ALL_REPLIES | {"lr_scheduler": "inverse_sqrt", "adam_betas": "(0.9, 0.98)"}
-
-# By the suffix of the architecture's name.
 REPLY_RECIPES: dict[str, dict[str, Any]] = {
     "": _ALL_REPLIES
     | {"batch_size": 20, "lr": [1e-4], "kl_warmup_updates": 60_000, "max_epoch": 20},
-    "_small": _QUICK_REPLIES
+    "_small": _SHORT_REPLY_RUN
     | {
         "batch_size": 64,
         "lr": [4e-3],
@@ -108,7 +77,7 @@ REPLY_RECIPES: dict[str, dict[str, Any]] = {
         "save_interval_updates": 1000,
         "stop_time_hours": 0.325,  # so that a slow machine, too, ends within 20 minutes
     },
-    "_tiny": _QUICK_REPLIES
+    "_tiny": _SHORT_REPLY_RUN
     | {
         "batch_size": 32,
         "lr": [1.5e-2],
@@ -119,3 +88,29 @@ REPLY_RECIPES: dict[str, dict[str, Any]] = {
         "precision": "fp32",
     },
 }
+
+
+def register_architecture(
+    model: str, name: str, *, sizes: Mapping[str, Any], recipe: Mapping[str, Any]
+) -> None:
+    """Offer `--arch name`. Both mappings give default flags, which the user can override."""
+    RECIPES[name] = _COMMON_FLAGS | {"criterion": "elbo"} | dict(recipe)
+
+    def apply_sizes(args: Namespace) -> None:
+        for flag, value in sizes.items():
+            if not hasattr(args, flag):
+                setattr(args, flag, value)
+
+    if name != model:  # fairseq has registered that one, with the config's defaults
+        register_model_architecture(model, name)(apply_sizes)
+
+
+def register_sizes(model: str, recipe: dict[str, Any] | None = None, **own: dict[str, Any]) -> None:
+    """Offer `model`, `model_small` and `model_tiny`. `own` adds to the `small` and `tiny` sizes."""
+    for suffix, sizes in _SIZES.items():
+        register_architecture(
+            model,
+            model + suffix,
+            sizes=sizes | own.get(suffix.removeprefix("_"), {}),
+            recipe=VIDEO_RECIPES[suffix] | (recipe or {}),
+        )

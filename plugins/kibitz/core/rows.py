@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 RowsT = TypeVar("RowsT", bound="Rows")
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Subclass this for a model's state, and the search can repeat, reorder and drop its rows."""
+    """A model's state extends this class, so that search can repeat, reorder and drop rows."""
 
     def select(self: RowsT, rows: Tensor) -> RowsT:
         return replace(self, **{f.name: _select(getattr(self, f.name), rows) for f in fields(self)})
@@ -28,17 +29,15 @@ def _select(value: Any, rows: Tensor) -> Any:
     return value
 
 
-Value = TypeVar("Value")
-
-
 class Packing:
-    """Most comments are far shorter than their batch's longest, so only attention sees padding.
+    """A Packing converts between padded [batch, length] and [tokens] with padding removed.
 
-    The layout is worked out on the host, so that a step never waits for a GPU to report a size.
+    Most comments are far shorter than their batch's longest, so only attention sees padding. The
+    layout is computed on the CPU, so that a step never waits for a GPU to report a size.
     """
 
     def __init__(self, rows: np.ndarray, batch: int, device: torch.device) -> None:
-        """`rows` has the row of each packed token."""
+        """`rows` gives, for each packed token, the row of the batch that it belongs to."""
         self._rows, self._device = rows, device
         self._lengths = np.bincount(rows, minlength=batch)
         self._positions = np.empty_like(rows)
@@ -57,32 +56,35 @@ class Packing:
 
     @classmethod
     def of_step(cls, tokens: Tensor) -> "Packing":
-        """One token in each row."""
+        """Return the layout of a decoding step, which has one token in each row."""
         return cls(np.arange(len(tokens)), len(tokens), tokens.device)
 
     def regrouped(self, owners: np.ndarray, batch: int) -> "Packing":
-        """The same tokens, with those of row r in row `owners[r]`."""
+        """Return a layout of the same tokens, with those of row r moved to row `owners[r]`."""
         return Packing(owners[self._rows], batch, self._device)
 
     def pack(self, padded: Tensor) -> Tensor:
-        """[batch, length, ...] to [real tokens, ...]."""
+        """Remove the padding, so that [batch, length, ...] becomes [tokens, ...]."""
         flat = padded[:, : self._shape[1]].flatten(0, 1)
         return flat if self._index is None else flat.index_select(0, self._index)
 
     def unpack(self, packed: Tensor) -> Tensor:
-        """[real tokens, width] to [batch, length, width], with zeros for padding."""
+        """Pad with zeros, so that [tokens, width] becomes [batch, length, width]."""
         if self._index is not None:
             padded = packed.new_zeros(self._shape[0] * self._shape[1], packed.shape[-1])
             packed = padded.index_copy_(0, self._index, packed)
         return packed.unflatten(0, self._shape)
 
     def spread(self, values: Tensor) -> Tensor:
-        """[batch, ...] to [real tokens, ...]: each token gets its row's."""
+        """Give each token its row's value, so that [batch, ...] becomes [tokens, ...]."""
         return values.index_select(0, self.rows)
 
     def by_time(self) -> tuple[Tensor, Tensor, list[int]]:
-        """For a loop over time: the rows from the longest, an order of the packed tokens that
-        goes through those rows at each position, and how many rows each position has."""
+        """Return what a loop over time needs, as torch's `PackedSequence` would hold it.
+
+        The three results are the rows from longest to shortest, an order of the packed tokens that
+        visits those rows at each position, and the number of rows at each position.
+        """
         rows = np.argsort(-self._lengths, kind="stable")
         order = np.lexsort((rows.argsort()[self._rows], self._positions))
         return self._on_device(rows), self._on_device(order), np.bincount(self._positions).tolist()
@@ -93,11 +95,15 @@ class Packing:
 
 @dataclass(frozen=True)
 class Shared(Rows, Generic[Value]):
-    """What all the rows of one context attend to. Selecting rows never copies it."""
+    """This wraps a value that is stored once for each context, and used by many rows.
+
+    Search keeps a row for each latent and beam, and the rows of one context attend to the same
+    encoder states. Selecting rows changes only the index `owners`, and never copies `value`.
+    """
 
     value: Value
     contexts: int
-    owners: np.ndarray | None = None  # each row's context; None while they are the same
+    owners: np.ndarray | None = None  # each row's context; None while row i is context i
 
     def select(self, rows: Tensor) -> "Shared[Value]":
         return self.take(rows.cpu().numpy())
@@ -106,5 +112,5 @@ class Shared(Rows, Generic[Value]):
         return replace(self, owners=rows if self.owners is None else self.owners[rows])
 
     def by_context(self, packing: Packing) -> Packing:
-        """Lays tokens out with a row for each context, to match `value`."""
+        """Regroup the tokens into one row for each context, so that they line up with `value`."""
         return packing if self.owners is None else packing.regrouped(self.owners, self.contexts)

@@ -1,4 +1,4 @@
-"""This module puts fairseq's own encoder-decoders behind the interface of our models."""
+"""This module puts fairseq's own ("stock") encoder-decoders behind our models' interface."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,7 +13,7 @@ from kibitz.core.rows import Rows
 
 @dataclass(frozen=True)
 class StockState(Rows):
-    """fairseq's own state, which only its own model knows how to reorder."""
+    """This is a fairseq model's decoding state, which only that model can reorder."""
 
     model: Any
     encoder_out: Any
@@ -29,6 +29,8 @@ class StockState(Rows):
 
 
 class StockModel(CommentModel):
+    """This wrapper gives a fairseq encoder-decoder the methods `encode` and `step`."""
+
     has_latents = False
 
     def __init__(self, stock: Any) -> None:
@@ -37,9 +39,8 @@ class StockModel(CommentModel):
 
     def encode(self, batch: Batch) -> StockState:
         is_token = batch.context != self.stock.encoder.dictionary.pad()
-        lengths, order = is_token.sum(1).sort(
-            descending=True, stable=True
-        )  # as fairseq's LSTM wants
+        # fairseq's LSTM needs the longest row first.
+        lengths, order = is_token.sum(1).sort(descending=True, stable=True)
         encoder_out = self.stock.encoder(batch.context[order], src_lengths=lengths)
         encoder_out = self.stock.encoder.reorder_encoder_out(encoder_out, order.argsort())
         return StockState(self.stock, encoder_out, is_token, batch.context[:, :0])
@@ -53,5 +54,5 @@ class StockModel(CommentModel):
 
 
 def stepping(model: Any) -> CommentModel:
-    """Any model that Kibitz trains, as one that encodes and takes steps."""
+    """Return any model that Kibitz trains as a `CommentModel`, wrapping it if necessary."""
     return model if isinstance(model, CommentModel) else StockModel(model).train(model.training)

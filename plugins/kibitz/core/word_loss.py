@@ -17,25 +17,25 @@ _CPU_SLICE, _GPU_SLICE = 256, 4096
 
 @dataclass(frozen=True)
 class Copying:
-    """A word's probability is `written` times the vocabulary's, plus `copied`."""
+    """With a pointer, p(target) is exp(`written`) · p_vocabulary(target) + exp(`copied`)."""
 
-    written: Tensor  # [real tokens], the log of the share that is left to the vocabulary
-    copied: Tensor  # [real tokens], the log-probability of copying the target from the context
+    written: Tensor  # [tokens], the log of the share that is left to the vocabulary
+    copied: Tensor  # [tokens], the log-probability of copying the target from the context
 
 
 @dataclass(frozen=True)
 class WordScores:
-    """Logits kept as their factors, so that a loss need never hold all of them at once."""
+    """This record holds logits as their factors, so that a loss never needs all at once."""
 
-    features: Tensor  # [real tokens, width]
+    features: Tensor  # [tokens, width]; "tokens" are those of the batch, with padding removed
     weight: Tensor  # [vocabulary, width]
     bias: Tensor  # [vocabulary]
-    targets: Tensor  # [real tokens]
+    targets: Tensor  # [tokens]
     copying: Copying | None = None
 
     @classmethod
     def of(cls, layer: Any, features: Tensor, targets: Tensor) -> "WordScores":
-        """For an output `layer` with a weight, and perhaps a bias."""
+        """Take the weight, and the bias if there is one, from an output `layer`."""
         bias = getattr(layer, "bias", None)
         bias = layer.weight.new_zeros(len(layer.weight)) if bias is None else bias
         return cls(features, layer.weight, bias, targets)
@@ -45,7 +45,7 @@ class WordScores:
 
 
 def word_nll(words: WordScores) -> Tensor:
-    """The negative log-likelihood of the targets, summed, in fp32."""
+    """Return the negative log-likelihood of the targets, summed, in fp32."""
     if not torch.is_grad_enabled():
         return token_nll(words).sum()
     if words.copying is None:
@@ -57,7 +57,7 @@ def word_nll(words: WordScores) -> Tensor:
 
 @torch.no_grad()
 def token_nll(words: WordScores) -> Tensor:
-    """[real tokens]"""
+    """Return the [tokens] negative log-likelihood of each target, without a gradient."""
     nll = torch.cat([nll for _, nll, _ in _slices(*_factors(words), words.targets)])
     if words.copying is None:
         return nll
@@ -72,7 +72,7 @@ def _factors(words: WordScores) -> tuple[Tensor, Tensor, Tensor]:
 def _slices(
     features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor
 ) -> Iterator[tuple[slice, Tensor, Tensor]]:
-    """Each slice's rows, their losses and their softmax."""
+    """Yield each slice's rows, their losses and their softmax."""
     size = _CPU_SLICE if features.is_cpu else _GPU_SLICE
     for start in range(0, len(targets), size):
         rows = slice(start, start + size)
@@ -84,7 +84,7 @@ def _slices(
 
 
 class _SlicedCrossEntropy(torch.autograd.Function):
-    """With the log `odds` of copying each target, those are added to its probability."""
+    """This computes the loss and its gradients in one pass. `odds` are log-odds of copying."""
 
     @staticmethod
     def forward(
@@ -96,21 +96,21 @@ class _SlicedCrossEntropy(torch.autograd.Function):
         odds: Tensor | None,
     ) -> Tensor:
         total = features.new_zeros((), dtype=torch.float32)
-        of_features, of_weight = torch.empty_like(features), torch.zeros_like(weight)
-        of_bias = torch.zeros_like(bias, dtype=torch.float32)
-        of_odds = None if odds is None else torch.empty_like(odds)
+        grad_features, grad_weight = torch.empty_like(features), torch.zeros_like(weight)
+        grad_bias = torch.zeros_like(bias, dtype=torch.float32)
+        grad_odds = None if odds is None else torch.empty_like(odds)
         for rows, nll, errors in _slices(features, weight, bias, targets):
             errors.scatter_add_(1, targets[rows, None], errors.new_full((len(nll), 1), -1))
-            if odds is not None and of_odds is not None:
-                of_odds[rows] = -(odds[rows] + nll).sigmoid()
-                errors *= (1 + of_odds[rows]).unsqueeze(1)  # the vocabulary's part in the target
+            if odds is not None and grad_odds is not None:
+                grad_odds[rows] = -(odds[rows] + nll).sigmoid()
+                errors *= (1 + grad_odds[rows]).unsqueeze(1)  # the vocabulary's share of p(target)
                 nll = -torch.logaddexp(-nll, odds[rows])
             total += nll.sum()
-            of_bias += errors.sum(0)
+            grad_bias += errors.sum(0)
             errors = errors.to(weight.dtype)
-            of_features[rows] = errors @ weight
-            of_weight.addmm_(errors.T, features[rows])
-        ctx.gradients = (of_features, of_weight, of_bias, None, of_odds)
+            grad_features[rows] = errors @ weight
+            grad_weight.addmm_(errors.T, features[rows])
+        ctx.gradients = (grad_features, grad_weight, grad_bias, None, grad_odds)
         return total
 
     @staticmethod

@@ -1,1 +1,1 @@
-"""Generation: latent sampling and word filters around fairseq's own search."""
+"""This package generates comments: it adds latents and word filters to fairseq's search."""

@@ -1,4 +1,4 @@
-"""Keeping listed words out of a comment, however the tokenizer would split them."""
+"""This module keeps listed words out of a comment, however the tokenizer would split them."""
 
 import unicodedata
 from collections import defaultdict
@@ -12,33 +12,11 @@ from kibitz.formats.textfile import read_text
 MAX_WORD_LENGTH = 100
 
 
-def read_block_words(path: Path) -> list[str]:
-    """A word or phrase on each line."""
-    words = [clean_text(line) for line in read_text(path).splitlines()]
-    for line, word in enumerate(words, 1):
-        if len(word) > MAX_WORD_LENGTH:
-            raise InputError(
-                path, f"is over {MAX_WORD_LENGTH} characters; put one word on a line", line
-            )
-    return [word for word in words if word]
-
-
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFKD", text).casefold()
-
-
-def holding_any(words: Iterable[str]) -> Callable[[str], bool]:
-    """The test of a whole text, by the rule of `Blocklist`."""
-    folded = _folded(words)
-    return lambda text: any(map(_fold(text).__contains__, folded))
-
-
-def _folded(words: Iterable[str]) -> set[str]:
-    return {_fold(clean_text(word)) for word in words} - {""}
-
-
 class Blocklist:
-    """Matches anywhere, since Chinese marks no word boundaries, and in any case or width."""
+    """A Blocklist finds the tokens that would complete a blocked word.
+
+    It matches anywhere, because Chinese marks no word boundaries, and in any case or width.
+    """
 
     def __init__(self, words: Iterable[str], surfaces: Sequence[str]) -> None:
         folded = _folded(words)
@@ -63,6 +41,31 @@ class Blocklist:
                     self._completions[word[:cut]] += starting_with[word[cut:]]
 
     def after(self, tokens: Sequence[int]) -> list[int]:
-        """The tokens that would complete a word which `tokens` has begun."""
+        """Return the tokens that would complete a blocked word which `tokens` has begun."""
         tail = "".join(self._surfaces[token] for token in tokens)[-self._longest :]
         return [t for start in range(len(tail)) for t in self._completions.get(tail[start:], ())]
+
+
+def read_block_words(path: Path) -> list[str]:
+    """Read a file that has one word or phrase on each line."""
+    words = [clean_text(line) for line in read_text(path).splitlines()]
+    for line, word in enumerate(words, 1):
+        if len(word) > MAX_WORD_LENGTH:
+            raise InputError(
+                path, f"is over {MAX_WORD_LENGTH} characters; put one word on a line", line
+            )
+    return [word for word in words if word]
+
+
+def holding_any(words: Iterable[str]) -> Callable[[str], bool]:
+    """Return a function that tells whether a text holds any of `words`, as `Blocklist` would."""
+    folded = _folded(words)
+    return lambda text: any(map(_fold(text).__contains__, folded))
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFKD", text).casefold()
+
+
+def _folded(words: Iterable[str]) -> set[str]:
+    return {_fold(clean_text(word)) for word in words} - {""}

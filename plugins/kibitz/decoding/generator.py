@@ -20,12 +20,18 @@ from kibitz.decoding.token_filter import TokenFilter
 from kibitz.errors import KibitzError
 from kibitz.sentiment import class_index
 
-PLAIN_BEAM = 10  # of SARN's Seq2Seq and MMI baselines
+PLAIN_BEAM = 10  # the beam size of SARN's baselines Seq2Seq and MMI
+MAX_LATENTS = 1000
+PREDICTED, MIXED, ALL, REFERENCE = MODES = ("predicted", "mixed", "all", "reference")
+STEERING = 3.0
+_ROWS_AT_ONCE = 512  # bounds memory, however many latents and beams are asked for
 
-Hypothesis = dict[str, Any]  # fairseq's, with the `sentiment` that it was asked to have, if any
+Hypothesis = dict[str, Any]  # fairseq's dict, plus the `sentiment` that was asked for, if any
 
 
 class Generator(Protocol):
+    """A Generator writes hypotheses for a batch, as fairseq's `SequenceGenerator` does."""
+
     eos: int
     hypotheses: int  # for each context
 
@@ -34,52 +40,16 @@ class Generator(Protocol):
     ) -> list[list[Hypothesis]]: ...
 
 
-@dataclass
-class PlainGenerator:
-    """For a model without latents: the best of its beam, or its samples."""
-
-    search: SequenceGenerator
-    seed: int
-    hypotheses: int
-    eos: int
-
-    def generate(
-        self, models: Any, sample: dict[str, Any], **options: Any
-    ) -> list[list[Hypothesis]]:
-        keys = context_noise(Batch.from_sample(sample), self.seed, self.search.pad).keys
-        found = self.search.generate(models, sample | {"id": keys}, **options)
-        return [best[: self.hypotheses] for best in found]
-
-
-def context_noise(batch: Batch, seed: int, pad: int) -> Noise:
-    """Keyed by the seed, the context's words and the second, and so by nothing about the batch."""
-    seconds = [0] * len(batch.context) if batch.seconds is None else batch.seconds.tolist()
-    seeds = batch.seeds or [0] * len(seconds)
-    identities = (
-        repr((int(seed) + int(own), second, [token for token in context if token != pad])).encode()
-        for own, second, context in zip(seeds, seconds, batch.context.tolist(), strict=True)
-    )
-    digests = (blake2b(identity, digest_size=8).digest() for identity in identities)
-    keys = [int.from_bytes(digest, "little", signed=True) for digest in digests]
-    return Noise(torch.tensor(keys, device=batch.context.device))
-
-
-MAX_LATENTS = 1000
-PREDICTED, MIXED, ALL, REFERENCE = MODES = ("predicted", "mixed", "all", "reference")
-STEERING = 3.0
-_ROWS_AT_ONCE = 512  # bounds memory, however many latents and beams are asked for
-
-
 @dataclass(frozen=True)
 class LatentSampling:
+    """These options say how many latents to draw for each context, and with what sentiment."""
+
     latents: int = 1
     sentiment: str | int = PREDICTED  # a class, or one of MODES
     temperature: float = 1.0
     seed: int = 1
     held: str | None = None  # a level of the latents that stays the same from draw to draw
-    draws_per_latent: int = (
-        1  # each latent is drawn so many times, with one sentiment, to choose from
-    )
+    draws_per_latent: int = 1  # candidates for each latent's place, all with the same sentiment
     steering: float = STEERING
 
     @property
@@ -106,8 +76,49 @@ class LatentSampling:
             )
 
 
+def build_generator(
+    make_search: Callable[[Any], SequenceGenerator],
+    models: Sequence[Any],
+    profile: Profile,
+    max_tokens: int,
+    options: GenerationConfig,
+    sampling: LatentSampling,
+    block_words: Collection[str],
+) -> Generator:
+    """Return the generator for `models`. `make_search` and `options` are fairseq's own."""
+    ours = any(isinstance(model, CommentModel) for model in models)
+    if ours and (len(models) > 1 or options.score_reference or options.print_alignment):
+        raise KibitzError(
+            "ensembles, --score-reference and --print-alignment need fairseq's own architectures"
+        )
+    if ours and not models[0].writes:
+        raise KibitzError("this model only ranks comments; use `kibitz evaluate`, or `rank`")
+    if options.constraints or options.prefix_size:  # they can force a token that the filter bans
+        raise KibitzError("--constraints and --prefix-size do not work on Kibitz's tasks")
+    if options.max_len_a or options.match_source_len:
+        raise KibitzError("a comment's length does not follow its context's; use --max-len-b")
+    sampling.check(models[0])
+
+    search = make_search(LatentSearchModel(models) if ours else models)
+    search.max_len_b = min(search.max_len_b, max_tokens)
+    if max(search.min_len, 1) > search.max_len_b:
+        raise KibitzError(f"--min-len is more than the longest comment, {search.max_len_b} tokens")
+    search.repeat_ngram_blocker = TokenFilter(
+        profile.vocabulary, search.max_len_b, options.no_repeat_ngram_size, block_words
+    )
+    if isinstance(plain := search.search, Sampling):
+        search.search = KeyedSampling(search.tgt_dict, plain.sampling_topk, plain.sampling_topp)
+    elif type(plain) is BeamSearch and search.beam_size == 1:
+        search.search = Greedy(search.tgt_dict)
+
+    nbest = min(options.nbest, search.beam_size)
+    if ours:
+        return LatentGenerator(search, models[0], profile.sentiments, sampling, nbest)
+    return PlainGenerator(search, sampling.seed, nbest, search.eos)
+
+
 class LatentGenerator:
-    """Gives each context its hypotheses by sentiment, then by latent, then best first."""
+    """This generator runs a Kibitz model. It orders results by sentiment, latent and score."""
 
     def __init__(
         self,
@@ -138,25 +149,23 @@ class LatentGenerator:
         encoded = self._model.encode(batch)
         noise = context_noise(batch, self._sampling.seed, self.search.pad)
 
+        sampling = self._sampling
         results: list[list[Hypothesis]] = [[] for _ in batch.context]
-        everything = torch.arange(len(results) * self._draws, device=batch.context.device)
-        for rows in everything.split(max(1, _ROWS_AT_ONCE // self.search.beam_size)):
-            contexts, draws_per_latent = rows // self._draws, rows % self._sampling.draws_per_latent
-            turns = rows % self._draws // self._sampling.draws_per_latent
+        all_rows = torch.arange(len(results) * self._draws, device=batch.context.device)
+        for rows in all_rows.split(max(1, _ROWS_AT_ONCE // self.search.beam_size)):
+            contexts, repeats = rows // self._draws, rows % sampling.draws_per_latent
+            slots = rows % self._draws // sampling.draws_per_latent  # by sentiment and latent
             own, shared = encoded.select(contexts), noise.select(contexts)
-            turn_noise, sentiment = shared.fork(turns % self._sampling.latents), None
-            row_noise = turn_noise.fork(draws_per_latent)
+            slot_noise, sentiment = shared.fork(slots % sampling.latents), None
+            row_noise = slot_noise.fork(repeats)
             if self._model.takes_sentiment:
-                sentiment = self._sentiment(own, batch, contexts, turns, turn_noise)
+                sentiment = self._sentiment(own, batch, contexts, slots, slot_noise)
                 row_noise = row_noise.fork(sentiment)
-            sampling = self._sampling
             draw = Draw(
                 row_noise, sampling.temperature, sentiment, sampling.held, shared, sampling.steering
             )
-            net_input = {
-                "src_tokens": batch.context[contexts],
-                "state": self._model.draw(own, draw),
-            }
+            state = self._model.draw(own, draw)
+            net_input = {"src_tokens": batch.context[contexts], "state": state}
             found = self.search.generate(
                 models,
                 {"id": row_noise.keys, "net_input": net_input},
@@ -168,10 +177,10 @@ class LatentGenerator:
         return results
 
     def _sentiment(
-        self, encoded: Any, batch: Batch, contexts: Tensor, turns: Tensor, noise: Noise
+        self, encoded: Any, batch: Batch, contexts: Tensor, slots: Tensor, noise: Noise
     ) -> Tensor:
         if self._classes:
-            return turns.new_tensor(self._classes)[turns // self._sampling.latents]
+            return slots.new_tensor(self._classes)[slots // self._sampling.latents]
         if self._sampling.mode == REFERENCE:
             if batch.sentiment is None:
                 raise KibitzError("the sentiment `reference` needs a prepared split to come from")
@@ -182,42 +191,31 @@ class LatentGenerator:
         return logits.argmax(-1)
 
 
-def build_generator(
-    make_search: Callable[[Any], SequenceGenerator],
-    models: Sequence[Any],
-    profile: Profile,
-    max_tokens: int,
-    options: GenerationConfig,
-    sampling: LatentSampling,
-    block_words: Collection[str],
-) -> Generator:
-    """`make_search` is fairseq's own builder, given the models; `options` are its flags."""
-    ours = any(isinstance(model, CommentModel) for model in models)
-    if ours and (len(models) > 1 or options.score_reference or options.print_alignment):
-        raise KibitzError(
-            "ensembles, --score-reference and --print-alignment need fairseq's own architectures"
-        )
-    if ours and not models[0].writes:
-        raise KibitzError("this model only ranks comments; use `kibitz evaluate`, or `rank`")
-    if options.constraints or options.prefix_size:  # they can force a token that the guard forbids
-        raise KibitzError("--constraints and --prefix-size do not work on Kibitz's tasks")
-    if options.max_len_a or options.match_source_len:
-        raise KibitzError("a comment's length does not follow its context's; use --max-len-b")
-    sampling.check(models[0])
+@dataclass
+class PlainGenerator:
+    """This generator runs one of fairseq's own models, and keeps its best hypotheses."""
 
-    search = make_search(LatentSearchModel(models) if ours else models)
-    search.max_len_b = min(search.max_len_b, max_tokens)
-    if max(search.min_len, 1) > search.max_len_b:
-        raise KibitzError(f"--min-len is more than the longest comment, {search.max_len_b} tokens")
-    search.repeat_ngram_blocker = TokenFilter(
-        profile.vocabulary, search.max_len_b, options.no_repeat_ngram_size, block_words
+    search: SequenceGenerator
+    seed: int
+    hypotheses: int
+    eos: int
+
+    def generate(
+        self, models: Any, sample: dict[str, Any], **options: Any
+    ) -> list[list[Hypothesis]]:
+        keys = context_noise(Batch.from_sample(sample), self.seed, self.search.pad).keys
+        found = self.search.generate(models, sample | {"id": keys}, **options)
+        return [best[: self.hypotheses] for best in found]
+
+
+def context_noise(batch: Batch, seed: int, pad: int) -> Noise:
+    """Return noise keyed by the seed, the context and the second, but not by the batch."""
+    seconds = [0] * len(batch.context) if batch.seconds is None else batch.seconds.tolist()
+    seeds = batch.seeds or [0] * len(seconds)
+    identities = (
+        repr((int(seed) + int(own), second, [token for token in context if token != pad])).encode()
+        for own, second, context in zip(seeds, seconds, batch.context.tolist(), strict=True)
     )
-    if isinstance(plain := search.search, Sampling):
-        search.search = KeyedSampling(search.tgt_dict, plain.sampling_topk, plain.sampling_topp)
-    elif type(plain) is BeamSearch and search.beam_size == 1:
-        search.search = Greedy(search.tgt_dict)
-
-    nbest = min(options.nbest, search.beam_size)
-    if ours:
-        return LatentGenerator(search, models[0], profile.sentiments, sampling, nbest)
-    return PlainGenerator(search, sampling.seed, nbest, search.eos)
+    digests = (blake2b(identity, digest_size=8).digest() for identity in identities)
+    keys = [int.from_bytes(digest, "little", signed=True) for digest in digests]
+    return Noise(torch.tensor(keys, device=batch.context.device))

@@ -1,4 +1,4 @@
-"""The likelihood of given comments, through the same steps that write them."""
+"""This module computes the likelihood of given comments, by the steps that generation takes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,9 +13,10 @@ from kibitz.core import CommentModel
 def log_likelihoods(
     model: CommentModel, state: Any, comments: Sequence[np.ndarray], rows: np.ndarray
 ) -> np.ndarray:
-    """Of each comment, which ends in EOS, under its row of `state`. Every row has a comment.
+    """Return the log-likelihood of each comment, given its row of `state`.
 
-    The comments of a row form a tree, so a prefix that several share is decoded once.
+    Each comment includes its end token, and every row has a comment. The comments of a row form a
+    prefix tree, so a prefix that several share is decoded once.
     """
     device = next(model.parameters()).device
     lengths = np.array(list(map(len, comments)))

@@ -1,4 +1,4 @@
-"""MMI-bidi: prefer the replies from which a reverse model could tell the post."""
+"""MMI-bidi reranks a beam. It prefers replies from which a reverse model predicts the post."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,7 @@ from kibitz.decoding.generator import Generator, Hypothesis
 
 @dataclass
 class MMIReranker:
-    """Scores a reply as (1 - λ) log p(reply | post) + λ log p(post | reply) + γ length."""
+    """This reranker scores by (1 - λ) log p(reply | post) + λ log p(post | reply) + γ length."""
 
     generator: Generator
     reverse_model: Any

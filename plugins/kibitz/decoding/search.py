@@ -14,12 +14,14 @@ from kibitz.core.noise import Noise
 
 @dataclass
 class _Cursor:
-    """The search reorders the "encoder output" with its beams, so the state travels as that."""
+    """This holds the decoder's state. It poses as the encoder output, which search reorders."""
 
     state: Rows
 
 
 class LatentSearchModel(EnsembleModel):
+    """This adapter lets fairseq's search drive a `CommentModel` whose latents are drawn."""
+
     def forward_encoder(self, net_input: dict[str, Any]) -> _Cursor:
         return _Cursor(net_input["state"])
 
@@ -36,6 +38,8 @@ class LatentSearchModel(EnsembleModel):
 
 
 class Greedy(BeamSearch):
+    """This is a faster beam search for a beam of one."""
+
     def step(
         self, step: int, lprobs: Tensor, scores: Tensor, *unused: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
@@ -46,12 +50,12 @@ class Greedy(BeamSearch):
 
 
 class KeyedSampling(Sampling):
-    """Expects the sample's ids, which the search hands back at each step, to be noise keys."""
+    """This sampling uses each row's own noise. The sample's ids must be the noise keys."""
 
     def step(
         self, step: int, lprobs: Tensor, scores: Tensor, tokens: Tensor, keys: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        rows, beams, _ = lprobs.shape
+        rows, beams, _ = lprobs.shape  # fairseq passes the ids back as `keys` at each step
         allowed = lprobs.log_softmax(-1)  # masked tokens took some of the mass with them
         candidates = None
         if self.sampling_topp > 0:

@@ -1,4 +1,4 @@
-"""The tokens that may not come next."""
+"""This module masks the tokens that may not come next in a comment."""
 
 import unicodedata
 from collections.abc import Collection
@@ -11,11 +11,11 @@ from kibitz.decoding.blocklist import Blocklist
 from kibitz.errors import KibitzError
 from kibitz.text import Vocabulary
 
-_LONGEST_HOLD = 10  # characters, as in 哈哈哈哈 and 23333, before holding one counts as a loop
+_LONGEST_RUN = 10  # a longer run of one character, as in 哈哈哈哈 or 23333, counts as a loop
 
 
-class _Kinds:
-    """What each token of a vocabulary looks like."""
+class _TokenTraits:
+    """This table tells, for each token of a vocabulary, what its text looks like."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.surfaces = [vocabulary.tokenizer.surface(symbol) for symbol in vocabulary.symbols]
@@ -25,17 +25,17 @@ class _Kinds:
         self.blank = torch.tensor([_is_blank(surface) for surface in self.surfaces])
         self.spaced = torch.tensor([surface.startswith(" ") for surface in self.surfaces])
         self.widths = torch.tensor([len(surface.strip()) for surface in self.surfaces])
-        # Viewers hold any mark or digit, but only some letters: those with a token such as 哈哈哈.
-        held = torch.tensor([_held_character(surface) for surface in self.surfaces])
+        # Viewers repeat any mark or digit, but only some letters: those with a token like 哈哈哈.
+        codes = torch.tensor([_run_character(surface) for surface in self.surfaces])
         letters = torch.tensor([surface.strip().isalpha() for surface in self.surfaces])
-        self.held = held * (~letters | torch.isin(held, held[self.widths >= 3]))
+        self.run_character = codes * (~letters | torch.isin(codes, codes[self.widths >= 3]))
 
 
-_kinds_of = lru_cache(4)(_Kinds)
+_traits_of = lru_cache(4)(_TokenTraits)
 
 
 class TokenFilter(nn.Module):
-    """Rules out `<unk>` and other markers, empty comments, repeated n-grams and blocked words.
+    """This filter bans markers like `<unk>`, empty comments, repeated n-grams and blocked words.
 
     It takes the place of fairseq's n-gram blocker, the one hook that sees each step's scores. That
     blocker compares against the padding at the end of its buffer, so on a CPU it blocks nothing.
@@ -46,18 +46,18 @@ class TokenFilter(nn.Module):
     ) -> None:
         super().__init__()
         self._max_tokens, self._ngram, self._eos = max_tokens, ngram, vocabulary.eos
-        self._kinds = kinds = _kinds_of(vocabulary)
-        self._blocklist = Blocklist(block_words, kinds.surfaces) if block_words else None
+        self._traits = traits = _traits_of(vocabulary)
+        self._blocklist = Blocklist(block_words, traits.surfaces) if block_words else None
 
-        never = kinds.unseen.clone()
+        never = traits.unseen.clone()
         if self._blocklist:
             never[[token for token in self._blocklist.always if token != self._eos]] = True
-        never_first = never | kinds.blank
+        never_first = never | traits.blank
         never_first[self._eos] = True
         if never_first.all():
             raise KibitzError("the blocked words leave the model no word to write")
         self._never, self._never_first = never.nonzero()[:, 0], never_first.nonzero()[:, 0]
-        self._space, self._spaced = kinds.blank & kinds.spaced, kinds.spaced.nonzero().T
+        self._space, self._spaced = traits.blank & traits.spaced, traits.spaced.nonzero().T
 
     def forward(
         self, tokens: Tensor, scores: Tensor, bsz: int, beam_size: int, step: int
@@ -73,32 +73,31 @@ class TokenFilter(nn.Module):
             scores[self._repeats(written)] = -torch.inf
         if self._blocklist:
             for row, so_far in enumerate(written.tolist()):
-                scores[
-                    row, [t for t in self._blocklist.after(so_far) if t != self._eos]
-                ] = -torch.inf
+                blocked = [t for t in self._blocklist.after(so_far) if t != self._eos]
+                scores[row, blocked] = -torch.inf
         return scores
 
     def _repeats(self, written: Tensor) -> tuple[Tensor, Tensor]:
-        """Rows, and tokens that would repeat an n-gram there other than by holding a character."""
+        """Return the rows and tokens that would repeat an n-gram, except in a short run."""
         grams = written.unfold(1, self._ngram, 1)
         tail = written[:, written.shape[1] - self._ngram + 1 :].unsqueeze(1)
         rows, starts = (grams[:, :, :-1] == tail).all(-1).nonzero(as_tuple=True)
         repeats = grams[rows, starts, -1]
 
-        character, backwards = self._kinds.held[repeats], written[rows].flip(1)
-        holding = (self._kinds.held[backwards] == character.unsqueeze(1)).cumprod(1)
-        so_far = (holding * self._kinds.widths[backwards]).sum(1)
-        banned = (character == 0) | (so_far == 0) | (so_far >= _LONGEST_HOLD)
+        character, backwards = self._traits.run_character[repeats], written[rows].flip(1)
+        in_run = (self._traits.run_character[backwards] == character.unsqueeze(1)).cumprod(1)
+        so_far = (in_run * self._traits.widths[backwards]).sum(1)
+        banned = (character == 0) | (so_far == 0) | (so_far >= _LONGEST_RUN)
         return rows[banned], repeats[banned]
 
 
 def _is_blank(surface: str) -> bool:
-    """Made of spaces, joiners and combining marks alone."""
+    """Tell whether a text has only spaces, joiners and combining marks."""
     return all(unicodedata.category(char) in ("Zs", "Cf", "Mn", "Me") for char in surface)
 
 
-def _held_character(surface: str) -> int:
-    """The code of the one character that a token is made of. 0 if not, or for a word like "I"."""
+def _run_character(surface: str) -> int:
+    """Return the code of a token's only character, or 0 for several or for a word like "I"."""
     characters = set(surface.strip())
     is_word = surface.startswith(" ") and surface.isascii() and surface.strip().isalpha()
     return ord(*characters) if len(characters) == 1 and not is_word else 0

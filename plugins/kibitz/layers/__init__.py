@@ -1,1 +1,1 @@
-"""Building blocks that the models share, and the records that pass between them."""
+"""This package holds the neural network layers that more than one model uses."""

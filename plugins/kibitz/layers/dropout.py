@@ -1,4 +1,4 @@
-"""Dropout that is quick on a CPU."""
+"""This module holds a dropout layer that is faster than torch's on a CPU."""
 
 import torch
 import torch.nn.functional as F
@@ -8,7 +8,7 @@ _LEVELS = 2**16
 
 
 class Dropout(nn.Module):
-    """torch draws a 64-bit number for each element, on one core. Here one serves four elements."""
+    """This dropout draws one 64-bit number for four elements. torch draws four, on one core."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()

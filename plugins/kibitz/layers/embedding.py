@@ -13,6 +13,8 @@ _FIRST_WORD = 4  # its rank in a dictionary, after the special tokens
 
 
 class WordEmbedding(nn.Module):
+    """This layer embeds tokens, scales them to unit variance, and can add their positions."""
+
     def __init__(self, dimensions: Dimensions, width: int, dropout: float) -> None:
         super().__init__()
         self.width, self.pad = width, dimensions.pad
@@ -21,7 +23,7 @@ class WordEmbedding(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, tokens: Tensor, positions: Tensor | None = None) -> Tensor:
-        """[...] to [..., width], with sinusoids of `positions` added if they are given."""
+        """Map [...] to [..., width], and add the sinusoids of `positions` if they are given."""
         vectors = self.table(tokens) * math.sqrt(self.width)
         if positions is not None:
             rates = torch.logspace(0, -4, self.width // 2, device=tokens.device)
@@ -30,30 +32,30 @@ class WordEmbedding(nn.Module):
         return self.dropout(vectors)
 
     def sequence(self, tokens: Tensor, positioned: bool = True) -> Memory:
-        """Of padded [batch, length] tokens."""
+        """Embed padded [batch, length] tokens, and return them with their padding mask."""
         positions = torch.arange(tokens.shape[1], device=tokens.device) if positioned else None
         return Memory(self(tokens, positions), tokens != self.pad)
 
 
 class FrameEmbedding(nn.Module):
-    """A learned placeholder stands in for each missing frame; with no frames at all, one does."""
+    """This layer embeds frame features. A learned placeholder replaces each missing frame."""
 
     def __init__(self, dimensions: Dimensions, width: int, frame_dropout: float) -> None:
         super().__init__()
-        self.slots = max(dimensions.frames, 1)
+        self.slots = max(dimensions.frames, 1)  # data without frames still gets one placeholder
         self.frame_dropout = frame_dropout
         self.placeholder = nn.Parameter(torch.randn(self.slots, width) * 0.1)
         self.projection = nn.Linear(dimensions.frame_dim, width) if dimensions.frames else None
 
     def forward(self, batch: Batch) -> Memory:
-        """A frame is added to its slot's placeholder, which marks the order."""
+        """Add each frame to its slot's placeholder, which also marks the frames' order."""
         return self.ordered(self.pictures(batch))
 
     def ordered(self, pictures: Tensor) -> Memory:
         return Memory.unpadded(self.placeholder + pictures)
 
     def pictures(self, batch: Batch) -> Tensor:
-        """[batch, slots, width], with zeros where there is no frame."""
+        """Return [batch, slots, width] projected frames, with zeros where there is none."""
         if self.projection is None or batch.frames is None or batch.has_frame is None:
             return self.placeholder.new_zeros(len(batch.context), *self.placeholder.shape)
         shown = batch.has_frame
@@ -63,10 +65,10 @@ class FrameEmbedding(nn.Module):
 
 
 def zipf_output(width: int, vocabulary: int) -> nn.Linear:
-    """Dictionaries list the commonest words first, so the bias starts at Zipf's law.
+    """Return an output layer whose bias follows Zipf's law: the commonest words come first.
 
-    From a flat start, a tanh before this layer saturates to stand in for that bias, and then
-    passes no gradient for hundreds of updates.
+    From a flat bias, a tanh before this layer saturates to take the bias's role, and then passes no
+    gradient for hundreds of updates.
     """
     layer = nn.Linear(width, vocabulary)
     layer.bias.data = -torch.arange(vocabulary).clamp(min=_FIRST_WORD).log()
@@ -74,7 +76,7 @@ def zipf_output(width: int, vocabulary: int) -> nn.Linear:
 
 
 def output_layer(embedding: nn.Embedding, tied: bool) -> nn.Linear:
-    """Tied, it favours each word as far as the features point along that word's embedding."""
+    """Return the projection onto the vocabulary. If `tied`, its weights are the embeddings."""
     vocabulary, width = embedding.weight.shape
     if not tied:
         return nn.Linear(width, vocabulary)
@@ -84,5 +86,5 @@ def output_layer(embedding: nn.Embedding, tied: bool) -> nn.Linear:
 
 
 def decoder_input(width: int, tied: bool) -> nn.Module:
-    """Without this map, a shallow decoder with a tied output keeps repeating its last word."""
+    """Return a map that stops a shallow decoder with a tied output from repeating its input."""
     return nn.Linear(width, width, bias=False) if tied else nn.Identity()

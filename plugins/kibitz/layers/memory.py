@@ -1,4 +1,4 @@
-"""A sequence that is attended to."""
+"""This module holds a padded sequence of states, and the attention that pools one."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,11 @@ from torch import Tensor, nn
 
 @dataclass(frozen=True)
 class Memory:
+    """A Memory is a batch of padded sequences with its mask, for attention to read.
+
+    The name is that of `memory` in torch's Transformer: the states that a decoder attends to.
+    """
+
     states: Tensor  # [batch, length, width]
     is_token: Tensor  # [batch, length], false on padding
 
@@ -18,7 +23,7 @@ class Memory:
 
     @property
     def attention_mask(self) -> Tensor:
-        """[batch, 1, length], the same for every query."""
+        """Return a [batch, 1, length] mask, which is true where a query may attend."""
         return self.is_token.unsqueeze(1)
 
     def joined(self, other: "Memory") -> "Memory":
@@ -26,19 +31,19 @@ class Memory:
         return Memory(states, torch.cat([self.is_token, other.is_token], 1))
 
     def read(self, queries: Tensor) -> Tensor:
-        """Plain attention, with one head and no weights of its own: [batch, queries, width]."""
+        """Attend with one head and no learned weights, and return [batch, queries, width]."""
         scores = queries @ self.states.transpose(1, 2) * queries.shape[-1] ** -0.5
         weights = scores.float().masked_fill(~self.attention_mask, -torch.inf).softmax(-1)
         return weights.to(self.states.dtype) @ self.states
 
     def mean(self) -> Tensor:
-        """[batch, width]"""
+        """Return the [batch, width] mean of the states, without the padding."""
         shares = F.normalize(self.is_token.to(self.states.dtype), p=1, dim=1)
         return (shares.unsqueeze(1) @ self.states)[:, 0]
 
 
 class AttentionPooling(nn.Module):
-    """Eq. 28."""
+    """This layer averages a sequence with weights that an MLP gives (So-TVAE's Eq. 28)."""
 
     def __init__(self, width: int, single: bool = False) -> None:
         super().__init__()
@@ -51,11 +56,9 @@ class AttentionPooling(nn.Module):
             )
 
     def forward(self, sequence: Memory) -> Tensor:
-        """To [batch, width]."""
+        """Return one [batch, width] vector for each sequence."""
         states = self.norm(sequence.states)
         if self.score is None:
             return states[:, 0]
-        scores = (
-            self.score(states).float().masked_fill(~sequence.is_token.unsqueeze(-1), -torch.inf)
-        )
+        scores = self.score(states).float().masked_fill(~sequence.is_token[..., None], -torch.inf)
         return (scores.softmax(1).to(states.dtype) * states).sum(1)

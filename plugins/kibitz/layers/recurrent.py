@@ -9,22 +9,25 @@ from torch import Tensor, nn
 from kibitz.core import Rows
 from kibitz.core.rows import Packing, Shared
 from kibitz.layers.dropout import Dropout
-from kibitz.layers.first_weights import pass_through
+from kibitz.layers.first_weights import init_identity
 from kibitz.layers.memory import Memory
 
 
 @dataclass(frozen=True)
 class Reading:
+    """A Reading is the output of `BiLSTM`: a state for each token, and one for each sequence."""
+
     states: Tensor  # [batch, length, 2 * hidden]
     is_token: Tensor  # [batch, length], false on padding
     summary: Tensor  # [batch, 2 * hidden], each direction's last state
 
 
 class BiLSTM(nn.Module):
-    """Two one-way LSTMs on padded rows: torch's packed sequences miss the CPU's fused kernel."""
+    """This bidirectional LSTM is two LSTMs on padded rows, which use the CPU's fused kernel."""
 
     def __init__(self, input_dim: int, hidden_dim: int) -> None:
         super().__init__()
+        # torch's own would need packed sequences, which miss that kernel.
         self.rightward = nn.LSTM(input_dim, hidden_dim, batch_first=True)
         self.leftward = nn.LSTM(input_dim, hidden_dim, batch_first=True)
 
@@ -32,9 +35,8 @@ class BiLSTM(nn.Module):
         """`words` is [batch, length, input_dim], padded on the right."""
         rows = torch.arange(len(words), device=words.device)
         last = is_token.sum(1) - 1
-        mirror = (last.unsqueeze(1) - torch.arange(is_token.shape[1], device=words.device)).clamp(
-            min=0
-        )
+        positions = torch.arange(is_token.shape[1], device=words.device)
+        mirror = (last.unsqueeze(1) - positions).clamp(min=0)  # reverses each row's tokens
         rightward, _ = self.rightward(words)
         leftward, _ = self.leftward(words[rows.unsqueeze(1), mirror])
         return Reading(
@@ -44,8 +46,8 @@ class BiLSTM(nn.Module):
         )
 
 
-class Reader(nn.Module):
-    """An LSTM from left to right, so that padding on the right cannot reach a real token."""
+class ForwardLSTM(nn.Module):
+    """This LSTM encoder runs left to right, so padding on the right cannot affect a token."""
 
     def __init__(self, width: int, residual: bool = False) -> None:
         super().__init__()
@@ -65,13 +67,18 @@ def mlp(input_dim: int, hidden_dim: int, output_dim: int) -> nn.Sequential:
 
 @dataclass(frozen=True)
 class RecurrentState(Rows):
+    """This is what `RecurrentDecoder` attends to, and its LSTM's state between steps."""
+
     memories: Shared[Sequence[Memory]]
     lstm: tuple[Tensor, ...]  # state and cell, [rows, layers, width]
     length: int = 0
 
 
 class RecurrentDecoder(nn.Module):
-    """What it attends to is not fed back, so the LSTM runs over a whole comment in one call."""
+    """This LSTM decoder attends to sequences, but does not feed the result back.
+
+    The LSTM can therefore run over a whole comment in one call.
+    """
 
     def __init__(self, width: int, layers: int, sequences: int, dropout: float) -> None:
         super().__init__()
@@ -83,10 +90,10 @@ class RecurrentDecoder(nn.Module):
         )
 
     @torch.no_grad()
-    def open_to_sequence(self, index: int) -> None:
-        """Start by passing on what is read of that sequence."""
+    def init_to_pass_sequence(self, index: int) -> None:
+        """Initialize the readout to pass on what attention reads from sequence `index`."""
         blocks = self.readout.get_parameter("0.weight").split(self.lstm.hidden_size, 1)
-        pass_through(blocks[1 + index], 0.25)  # more would drown the LSTM's faint first states
+        init_identity(blocks[1 + index], 0.25)  # more would hide the LSTM's small first states
 
     def start(self, memories: Sequence[Memory]) -> RecurrentState:
         first = self.first_state(torch.cat([memory.mean() for memory in memories], -1)).tanh()
@@ -104,6 +111,5 @@ class RecurrentDecoder(nn.Module):
         queries = by_context.unpack(self.queries(states)).chunk(len(memories), -1)
         read = [by_context.pack(each.read(q)) for each, q in zip(memories, queries, strict=True)]
         lstm = tuple(part.transpose(0, 1) for part in after)
-        return self.readout(torch.cat([states, *read], -1)), RecurrentState(
-            state.memories, lstm, state.length + padded.shape[1]
-        )
+        state = RecurrentState(state.memories, lstm, state.length + padded.shape[1])
+        return self.readout(torch.cat([states, *read], -1)), state

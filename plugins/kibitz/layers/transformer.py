@@ -1,4 +1,4 @@
-"""Transformer blocks, with the layer norm before each."""
+"""This module holds pre-norm Transformer blocks, and the encoders that are made of them."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from kibitz.layers.memory import Memory
 
 
 class Attention(nn.Module):
-    """Multi-head attention, in parts so that a decoder can pack tokens and keep its keys."""
+    """This is multi-head attention, in parts so that a decoder can pack tokens and cache keys."""
 
     def __init__(self, size: BlockSize) -> None:
         super().__init__()
@@ -32,9 +32,9 @@ class Attention(nn.Module):
         attention_mask: Tensor | None = None,
         causal: bool = False,
     ) -> Tensor:
-        """[batch, queries, width] over [batch, keys, 2 * width].
+        """Let [batch, queries, width] attend to [batch, keys, 2 * width] keys and values.
 
-        The mask broadcasts to [batch, queries, keys], and leaves each query at least one key.
+        The mask broadcasts to [batch, queries, keys], and must leave each query at least one key.
         """
         queries, keys, values = (
             part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
@@ -42,19 +42,19 @@ class Attention(nn.Module):
         )
         mask = None if attention_mask is None else attention_mask.unsqueeze(1)
         if queries.is_cpu and queries.requires_grad:
-            mixed = _by_products(queries, keys, values, mask, causal)
+            mixed = _matmul_attention(queries, keys, values, mask, causal)
         elif queries.is_cpu and queries.shape[2] == 1 and mask is None:
-            mixed = _of_one_query(queries, keys, values)
+            mixed = _single_query_attention(queries, keys, values)
         else:
             mixed = F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)
         return mixed.transpose(1, 2).flatten(2)
 
 
 @torch.autocast("cpu", enabled=False)
-def _by_products(
+def _matmul_attention(
     queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, causal: bool
 ) -> Tensor:
-    """On a CPU and sequences this short, fp32 products train faster than the fused kernel."""
+    """Attend by fp32 products, which on a CPU train short sequences faster than the kernel."""
     scores = queries.float() * queries.shape[-1] ** -0.5 @ keys.float().transpose(2, 3)
     if causal:
         mask = torch.ones(scores.shape[2:], dtype=torch.bool).tril()
@@ -63,14 +63,14 @@ def _by_products(
     return (scores.softmax(-1) @ values.float()).to(values.dtype)
 
 
-def _of_one_query(query: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """A decoding step, where a matrix product for each head is too small to pay for its call."""
+def _single_query_attention(query: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """Attend elementwise. In a decoding step, a matrix product for each head would be slower."""
     scores = (query * query.shape[-1] ** -0.5 * keys).sum(3, keepdim=True)
     return (scores.softmax(2) * values).sum(2, keepdim=True)
 
 
 class CrossAttention(nn.Module):
-    """Packed tokens attend to a memory, whose keys and values are computed once."""
+    """This block lets packed tokens attend to a memory whose keys and values are precomputed."""
 
     def __init__(self, size: BlockSize) -> None:
         super().__init__()
@@ -87,6 +87,8 @@ class CrossAttention(nn.Module):
 
 
 class FeedForward(nn.Sequential):
+    """This is the Transformer's feed-forward block. The caller adds the residual."""
+
     def __init__(self, size: BlockSize) -> None:
         super().__init__(
             nn.LayerNorm(size.width),
@@ -102,6 +104,8 @@ class FeedForward(nn.Sequential):
 
 
 class EncoderLayer(nn.Module):
+    """This Transformer layer has one attention block and one feed-forward block."""
+
     def __init__(self, size: BlockSize) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(size.width)
@@ -111,7 +115,7 @@ class EncoderLayer(nn.Module):
     def forward(
         self, states: Tensor, attention_mask: Tensor | None, memory: Tensor | None = None
     ) -> Tensor:
-        """[batch, length, width] attends to `memory`, or to itself."""
+        """Let [batch, length, width] states attend to `memory`, or to themselves without one."""
         normed = self.norm(states)
         memory = normed if memory is None else self.norm(memory)
         states = states + self.attention(normed, memory, attention_mask)
@@ -119,7 +123,7 @@ class EncoderLayer(nn.Module):
 
 
 class Encoder(nn.Module):
-    """In each layer a sequence attends to itself, then to each of `others` more."""
+    """This Transformer encoder is a stack of `FusionLayer`, with a final layer norm."""
 
     def __init__(self, size: BlockSize, layers: int, others: int = 0) -> None:
         super().__init__()
@@ -133,6 +137,8 @@ class Encoder(nn.Module):
 
 
 class FusionLayer(nn.Module):
+    """In this layer a sequence attends to itself, then to each of `others` more sequences."""
+
     def __init__(self, size: BlockSize, others: int) -> None:
         super().__init__()
         self.norms = nn.ModuleList(nn.LayerNorm(size.width) for _ in range(1 + others))

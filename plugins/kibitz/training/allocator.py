@@ -1,4 +1,4 @@
-"""Keeping freed memory for the next step."""
+"""This module tunes glibc's allocator to keep freed memory for the next training step."""
 
 import ctypes
 import os
@@ -8,8 +8,10 @@ _TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # glibc's numbers for the settings of `mall
 
 
 def reuse_freed_memory() -> None:
-    """glibc returns each large tensor to the system, which must then zero its pages anew. On a CPU
-    that is a fifth of a step. A user's own `GLIBC_TUNABLES` is left alone."""
+    """Stop glibc from returning freed memory, unless the user has set `GLIBC_TUNABLES`.
+
+    The system must otherwise zero each large tensor's pages again, which is a fifth of a CPU step.
+    """
     if platform.libc_ver()[0] == "glibc" and "GLIBC_TUNABLES" not in os.environ:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_MMAP_MAX, 0)

@@ -17,24 +17,20 @@ from kibitz.corpus.profile import Profile
 from kibitz.errors import InputError, KibitzError
 from kibitz.training.exported import SavedModel, read_exported
 
+# These are the endings of the names of settings that hold a path, or another outside location.
 _PATHS = ("data", "_dir", "_logdir", "_file", "_path", "_model")
-_PLACES = (*_PATHS, "block_words", "wandb_project")
-
-
-def read_checkpoint(path: Path) -> Any:
-    if not path.is_file():
-        raise InputError(path, "is not a file; name a checkpoint, such as checkpoint_last.pt")
-    try:
-        # Mapped, so that the optimizer's state, two thirds of the file, is never read.
-        return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
-    except pickle.UnpicklingError as error:
-        raise InputError(path, "holds objects that could run code, so it is not opened") from error
-    except (RuntimeError, EOFError, OSError) as error:
-        raise InputError(path, "is not a checkpoint, or is damaged") from error
+_LOCATIONS = (*_PATHS, "block_words", "wandb_project")
+# Version 1 had none of these settings, and its models compute as with these values.
+_VERSION_1 = {
+    "word_vectors": "random",
+    "first_weights": "random",
+    "output_layer": "separate",
+    "lstm_residual": "off",
+}
 
 
 def load_checkpoint(path: Path) -> tuple[Any, Any]:
-    """The task and the model of a checkpoint or an exported folder, on the CPU, for inference."""
+    """Return the task and the model of a checkpoint or an export, on the CPU, for inference."""
     saved = read_saved(path)
     try:
         task = TASK_REGISTRY[saved.profile.task](saved.inputs | {"seed": 1}, saved.profile)
@@ -51,13 +47,25 @@ def load_checkpoint(path: Path) -> tuple[Any, Any]:
 
 
 def read_saved(path: Path) -> SavedModel:
-    """Its config names no file: one that started the training is not needed, and may be gone."""
+    """Read a checkpoint or an export. File names in its config are dropped: they may be gone."""
     saved = read_exported(path) if path.is_dir() else _saved_in_checkpoint(path)
     _refuse_code_in("model", saved.settings)
-    places = [name for name, value in saved.settings.items() if _names_a_place(name, value)]
+    locations = [name for name, value in saved.settings.items() if _is_location(name, value)]
     if isinstance(saved.config, Namespace):
-        return replace(saved, config=Namespace(**saved.settings | dict.fromkeys(places)))
-    return replace(saved, config={k: v for k, v in saved.settings.items() if k not in places})
+        return replace(saved, config=Namespace(**saved.settings | dict.fromkeys(locations)))
+    return replace(saved, config={k: v for k, v in saved.settings.items() if k not in locations})
+
+
+def read_checkpoint(path: Path) -> Any:
+    if not path.is_file():
+        raise InputError(path, "is not a file; name a checkpoint, such as checkpoint_last.pt")
+    try:
+        # Mapped, so that the optimizer's state, two thirds of the file, is never read.
+        return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    except pickle.UnpicklingError as error:
+        raise InputError(path, "holds objects that could run code, so it is not opened") from error
+    except (RuntimeError, EOFError, OSError) as error:
+        raise InputError(path, "is not a checkpoint, or is damaged") from error
 
 
 def _saved_in_checkpoint(path: Path) -> SavedModel:
@@ -66,14 +74,14 @@ def _saved_in_checkpoint(path: Path) -> SavedModel:
         state, config = checkpoint["task_state"], checkpoint["cfg"]["model"]
         profile = Profile.from_state(state["profile"], path)
         return SavedModel(
-            profile, state["inputs"], config, checkpoint["model"], _training(checkpoint)
+            profile, state["inputs"], config, checkpoint["model"], _training_facts(checkpoint)
         )
     except (KeyError, TypeError, IndexError) as error:
         raise InputError(path, "is not a checkpoint of one of Kibitz's tasks") from error
 
 
-def _training(checkpoint: dict[str, Any]) -> dict[str, Any]:
-    """How the model was trained, as far as the checkpoint still tells."""
+def _training_facts(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """Return what the checkpoint still tells about how the model was trained."""
     groups = {
         name: vars(group) if isinstance(group, Namespace) else group
         for name, group in checkpoint["cfg"].items()
@@ -96,17 +104,14 @@ def _training(checkpoint: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in facts.items() if value is not None}
 
 
-def _names_a_place(name: str, value: Any) -> bool:
-    return isinstance(value, str) and (name.endswith(_PLACES) or "/" in value or "\\" in value)
+def _is_location(name: str, value: Any) -> bool:
+    return isinstance(value, str) and (name.endswith(_LOCATIONS) or "/" in value or "\\" in value)
 
 
 def refuse_code(config: Any) -> None:
-    """fairseq's own models pass some of their settings to `eval`."""
-    settings = (
-        vars(config)
-        if isinstance(config, Namespace)
-        else OmegaConf.to_container(config, resolve=True)
-    )
+    """Refuse settings that hold code, because fairseq's own models pass some to `eval`."""
+    is_plain = isinstance(config, Namespace)
+    settings = vars(config) if is_plain else OmegaConf.to_container(config, resolve=True)
     _refuse_code_in("model", settings)
 
 
@@ -131,34 +136,25 @@ def _is_code(source: str | bytes) -> bool:
     )
 
 
-# Version 1 had none of these settings, and its models compute as with these values.
-_VERSION_1 = {
-    "word_vectors": "random",
-    "first_weights": "random",
-    "output_layer": "separate",
-    "lstm_residual": "off",
-}
-
-
 def later_settings(architecture: str) -> dict[str, Any]:
-    """The architecture's settings that version 1 lacked, with today's defaults."""
+    """Return the architecture's settings that version 1 lacked, with today's defaults."""
     config_class = getattr(ARCH_MODEL_REGISTRY.get(architecture), "config_class", None)
     declared = fields(config_class) if config_class else ()
     return {each.name: each.default for each in declared if each.name in _VERSION_1}
 
 
-def as_trained(settings: Mapping[str, Any]) -> dict[str, str]:
-    """The values of those settings in a stored model of any version."""
+def stored_settings(settings: Mapping[str, Any]) -> dict[str, str]:
+    """Return the values of `later_settings` that a stored model of any version has."""
     names = later_settings(settings["_name"])
     return {name: str(settings.get(name, _VERSION_1[name])) for name in names}
 
 
-def spell_out(config: Any, stored: bool) -> None:
-    """Write those settings into a model's config, so that only version 1 is without them."""
+def fill_in_settings(config: Any, stored: bool) -> None:
+    """Write `later_settings` into a model's config, so that only version 1 lacks them."""
     if isinstance(config, Namespace):
         settings = vars(config)
-        absent = as_trained(settings) if stored else later_settings(config._name)
+        absent = stored_settings(settings) if stored else later_settings(config._name)
         settings.update(absent | settings)
     elif stored:
         with open_dict(config):
-            config.update(as_trained(config))
+            config.update(stored_settings(config))

@@ -1,4 +1,4 @@
-"""The flags that a fairseq command line may leave out."""
+"""This module chooses defaults for the flags that a fairseq command line leaves out."""
 
 import argparse
 from collections.abc import Sequence
@@ -13,16 +13,16 @@ from kibitz.corpus import threads
 from kibitz.corpus.profile import read_meta
 from kibitz.decoding.generator import PLAIN_BEAM
 from kibitz.errors import InputError, KibitzError
-from kibitz.training.checkpoints import as_trained, later_settings, read_checkpoint, read_saved
+from kibitz.training.checkpoints import later_settings, read_checkpoint, read_saved, stored_settings
 
 _LAST = "checkpoint_last.pt"
 
 # Giving one flag of a group drops the recipe's others, which would overrule it.
-_RIVALS = (("max_epoch", "max_update", "stop_time_hours"), ("batch_size", "max_tokens"))
+_COMPETING_FLAGS = (("max_epoch", "max_update", "stop_time_hours"), ("batch_size", "max_tokens"))
 
 
 def defaults_for(argv: Sequence[str]) -> dict[str, Any]:
-    """Nothing, unless the line names a task, a folder, an architecture or a checkpoint of ours."""
+    """Return default flags for this command line. One that does not involve Kibitz gets none."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--arch", "-a")
     parser.add_argument("--save-dir", default="checkpoints")
@@ -34,7 +34,7 @@ def defaults_for(argv: Sequence[str]) -> dict[str, Any]:
         "mmi_model",
         "finetune_from_model",
         "continue_once",
-        *(flag for rivals in _RIVALS for flag in rivals),
+        *(flag for group in _COMPETING_FLAGS for flag in group),
     ):
         parser.add_argument(f"--{flag.replace('_', '-')}")
     given, rest = parser.parse_known_args(argv)
@@ -45,25 +45,24 @@ def defaults_for(argv: Sequence[str]) -> dict[str, Any]:
     defaults: dict[str, Any] = {"task": task, "beam": PLAIN_BEAM if given.mmi_model else 1}
     if given.arch:
         defaults["tensorboard_logdir"] = str(Path(given.save_dir, "tensorboard"))
-        defaults |= RECIPES.get(given.arch, STOCK_RECIPE) | _settings_of_the_start(given)
+        defaults |= RECIPES.get(given.arch, STOCK_RECIPE) | _inherited_settings(given)
     if given.base_arch:  # the model's `add_args` must know whose flags to offer
         defaults["base_arch"] = given.base_arch
-    for rivals in _RIVALS:
-        if any(getattr(given, flag) is not None for flag in rivals):
-            defaults = {flag: value for flag, value in defaults.items() if flag not in rivals}
+    for group in _COMPETING_FLAGS:
+        if any(getattr(given, flag) is not None for flag in group):
+            defaults = {flag: value for flag, value in defaults.items() if flag not in group}
     return defaults
 
 
-def _settings_of_the_start(given: argparse.Namespace) -> dict[str, str]:
-    """A run that starts from a checkpoint keeps the choices that its weights were trained with."""
+def _inherited_settings(given: argparse.Namespace) -> dict[str, str]:
+    """Return the settings that a run must keep from the checkpoint that it starts from."""
     restored = Path(given.save_dir, _LAST) if given.restore_file == _LAST else given.restore_file
     for path in filter(None, (restored, given.finetune_from_model, given.continue_once)):
         if Path(path).is_file():
             with suppress(KibitzError):  # it is reported when the trainer opens the file
-                trained = as_trained(read_saved(Path(path)).settings)
-                return {
-                    name: trained[name] for name in later_settings(given.arch) if name in trained
-                }
+                trained = stored_settings(read_saved(Path(path)).settings)
+                names = later_settings(given.arch)
+                return {name: trained[name] for name in names if name in trained}
     return {}
 
 

@@ -1,4 +1,4 @@
-"""A plain `fairseq-preprocess` folder, read as posts and comments."""
+"""This module reads a plain `fairseq-preprocess` folder as posts and comments."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ _FILLER = "madeupword"  # fairseq pads a dictionary with these
 
 
 class DataBin:
-    """Its two dictionaries are joined, because our models read both sides with one embedding."""
+    """A DataBin opens the folder and joins its dictionaries, since a model has one embedding."""
 
     def __init__(self, folder: Path, source_lang: str | None, target_lang: str | None) -> None:
         self._folder = folder

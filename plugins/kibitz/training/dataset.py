@@ -1,4 +1,4 @@
-"""Examples as a fairseq dataset."""
+"""This module serves examples as a fairseq dataset, and pads them into batches."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -15,16 +15,9 @@ from kibitz.core.batch import UNKNOWN_AGE
 from kibitz.corpus.examples import Example, Examples
 
 
-class ExampleList(list[Example]):
-    """Examples held in memory, with no comments."""
-
-    def __init__(self, examples: Sequence[Example]) -> None:
-        super().__init__(examples)
-        self.context_sizes = np.array([len(example.context) for example in examples])
-        self.comment_sizes = np.zeros_like(self.context_sizes)
-
-
 class CommentDataset(FairseqDataset):
+    """This fairseq dataset shuffles, limits and batches the examples of one split."""
+
     def __init__(
         self,
         examples: Examples,
@@ -72,7 +65,7 @@ class CommentDataset(FairseqDataset):
         self._epoch = epoch
 
     def ordered_indices(self) -> np.ndarray:
-        """By context length, so that batches need no padding, and at random within a length."""
+        """Sort by context length, to avoid padding. In training, shuffle within each length."""
         order = self.served
         if self._seed is not None:
             order = np.random.default_rng([self._seed, self._epoch]).permutation(order)
@@ -82,8 +75,17 @@ class CommentDataset(FairseqDataset):
         return collate(samples, self._dimensions) if samples else {}
 
 
+class ExampleList(list[Example]):
+    """This list holds examples in memory for inference, so they have no comments."""
+
+    def __init__(self, examples: Sequence[Example]) -> None:
+        super().__init__(examples)
+        self.context_sizes = np.array([len(example.context) for example in examples])
+        self.comment_sizes = np.zeros_like(self.context_sizes)
+
+
 def collate(samples: Sequence[tuple[int, Example]], dimensions: Dimensions) -> dict[str, Any]:
-    """A fairseq sample, with the longest context first, as fairseq's LSTM wants."""
+    """Return a fairseq sample, with the longest context first, as fairseq's LSTM needs."""
     ids, examples = zip(*sorted(samples, key=lambda pair: -len(pair[1].context)), strict=True)
     return _sample(ids, examples, dimensions)
 
@@ -101,7 +103,7 @@ def on_device(sample: dict[str, Any], device: torch.device) -> dict[str, Any]:
 def _sample(
     ids: Sequence[int], examples: Sequence[Example], dimensions: Dimensions
 ) -> dict[str, Any]:
-    """`net_input` holds only what fairseq's own models take."""
+    """Pad examples into a sample. Its `net_input` holds only what fairseq's own models take."""
     pad = partial(_pad, value=dimensions.pad)
     net_input = {
         "src_tokens": pad([example.context for example in examples]),
@@ -144,7 +146,7 @@ def _pad(sequences: Sequence[np.ndarray], value: int) -> Tensor:
 
 
 def _frames(examples: Sequence[Example], dimensions: Dimensions) -> tuple[Tensor, Tensor]:
-    """The latest frame is always in the last slot."""
+    """Return the frames and their mask. The latest frame is always in the last slot."""
     frames = np.zeros((len(examples), dimensions.frames, dimensions.frame_dim), np.float32)
     has_frame = np.zeros(frames.shape[:2], bool)
     for row, example in enumerate(examples):

@@ -1,4 +1,4 @@
-"""The evidence lower bound, with the extra terms that a model's output offers."""
+"""The criterion `elbo` is the negative evidence lower bound, plus a model's own loss terms."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ from kibitz.options import option
 
 @dataclass
 class ElboConfig(FairseqDataclass):
+    """These settings weigh the terms of the loss."""
+
     kl_weight: float = option(1.0, "weight of the KL terms (So-TVAE's β)", 0)
     kl_floor: float = option(0.0, "nats of mean KL per comment that cost nothing (free bits)", 0)
     kl_warmup_updates: int = option(0, "updates over which the KL's weight rises from 0", 0)
@@ -28,7 +30,11 @@ class ElboConfig(FairseqDataclass):
 
 @register_criterion("elbo", dataclass=ElboConfig)
 class ElboCriterion(TermsCriterion):
-    """So-TVAE's Eq. 21 and SARN's Eq. 16, in nats."""
+    """This criterion computes So-TVAE's Eq. 21 and SARN's Eq. 16, in nats.
+
+    Its reconstruction and KL terms are the lower bound: So-TVAE's Eq. 17 and 18, and SARN's Eq. 11,
+    which Eq. 13 estimates from one sample.
+    """
 
     config_class = ElboConfig
 
@@ -44,11 +50,9 @@ class ElboCriterion(TermsCriterion):
             terms[name] = Term(kl, kl_weight * kl.clamp(min=config.kl_floor * comments))
             terms["active_units" + name.removeprefix("kl")] = Term(latent.active_units() * comments)
 
-        own = (
-            _terms_of_predictions(output, batch, self.padding_idx)
-            if output.terms is None
-            else output.terms
-        )
+        own = output.terms
+        if own is None:
+            own = _terms_of_predictions(output, batch, self.padding_idx)
         for name, term in own.items():
             weight = getattr(config, term.weight) if isinstance(term.weight, str) else term.weight
             total = term.total()
@@ -57,7 +61,7 @@ class ElboCriterion(TermsCriterion):
 
 
 def _terms_of_predictions(output: ModelOutput, batch: Batch, pad: int) -> Mapping[str, LossTerm]:
-    """A model that names no terms gets the built-in models' loss for each prediction it made."""
+    """Return the built-in loss of each prediction, for a model that names no terms itself."""
     logits = output.sentiment_logits, output.comment_sentiment_logits
     terms = sentiment_terms(batch, sentiment=logits[0], comment_sentiment=logits[1])
     terms |= pace_terms(batch, output.pace)

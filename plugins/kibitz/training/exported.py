@@ -1,4 +1,4 @@
-"""The exported folder: a model as safetensors, JSON and text, with no pickle."""
+"""This module writes and reads an exported model: safetensors, JSON and text, with no pickle."""
 
 import json
 from argparse import Namespace
@@ -24,7 +24,7 @@ _CONFIG, _WEIGHTS, _DICTIONARY, _TOKENIZER = _NEEDED = (
 
 @dataclass(frozen=True)
 class SavedModel:
-    """What a checkpoint and an exported folder both hold."""
+    """A SavedModel is what a checkpoint and an exported folder both hold."""
 
     profile: Profile
     inputs: dict[str, Any]  # the task's flags that shape the input
@@ -109,7 +109,7 @@ def _read_config(folder: Path) -> dict[str, Any] | None:
 
 
 def _tied(weights: dict[str, Tensor]) -> dict[str, str]:
-    """For each tensor that is another under a second name, the first name."""
+    """Map the name of each tied tensor to the first name that the same tensor has."""
     firsts: dict[tuple[Any, ...], str] = {}
     names = {
         name: firsts.setdefault((each.data_ptr(), each.dtype, each.shape, each.stride()), name)

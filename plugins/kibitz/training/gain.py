@@ -1,6 +1,7 @@
-"""How much a model reads: the nats that a comment costs more when its input is another's.
+"""This module measures how much a model uses its context and its frames.
 
-A model that ignores an input gains exactly 0 from it, because every pass draws the same noise.
+An input's gain is the rise in a comment's loss, in nats, when that input is swapped for another
+example's. A model that ignores an input gains exactly 0, because every pass draws the same noise.
 """
 
 from collections.abc import Iterator, Sequence
@@ -28,7 +29,7 @@ _AT_ONCE = 128
 
 @dataclass(frozen=True)
 class Gain:
-    """What each example gains from one of its inputs."""
+    """A Gain holds how much each example's loss rises when one of its inputs is swapped."""
 
     nats: np.ndarray  # [examples], 0 where it is not measured
     is_measured: np.ndarray  # [examples], false for an example that lacks the input
@@ -123,7 +124,7 @@ def evaluating(model: Any, device: torch.device) -> Iterator[None]:
 
 
 def _with_sentiment(model: Any, batch: Batch) -> Batch:
-    """Where the data lacks the model's classes, each comment is given the predicted one."""
+    """Give each comment the predicted sentiment, if the data lacks the model's classes."""
     if batch.sentiment is not None or not getattr(model, "takes_sentiment", False):
         return batch
     return replace(batch, sentiment=model.predict_sentiment(model.encode(batch)).argmax(-1))
@@ -148,7 +149,7 @@ def _stock_nll(model: Any, batch: Batch) -> np.ndarray:
 
 
 def _negative_elbo(model: CommentModel, batch: Batch) -> Tensor:
-    """Every KL counts, because a prior may depend on the context, as SARN's does."""
+    """Return each comment's NLL plus every KL, since a prior may depend on the context."""
     output, packing = model(batch), batch.packing()
 
     def by_comment(of_tokens: Tensor) -> Tensor:
@@ -161,11 +162,7 @@ def _negative_elbo(model: CommentModel, batch: Batch) -> Tensor:
 
 
 def _match_loss(model: CommentModel, batch: Batch, decoys: Batch) -> Tensor:
-    """This is the logistic loss of choosing the comment over a decoy, by their scores."""
-    with_decoys = replace(
-        batch,
-        comment=decoys.comment,
-        previous=decoys.previous,
-        comment_lengths=decoys.comment_lengths,
-    )
+    """Return the logistic loss of choosing the comment over a decoy, by their scores."""
+    names = ("comment", "previous", "comment_lengths")
+    with_decoys = replace(batch, **{name: getattr(decoys, name) for name in names})
     return F.softplus(_MATCH_SCALE * (model.match(with_decoys) - model.match(batch)).float())

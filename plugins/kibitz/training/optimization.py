@@ -16,11 +16,13 @@ from kibitz.options import checked, option
 
 @dataclass
 class FusedAdamConfig(FairseqAdamConfig):
-    pass
+    """`fused_adam` has the same settings as fairseq's `adam`."""
 
 
 @register_optimizer("fused_adam", dataclass=FusedAdamConfig)
 class FusedAdam(FairseqAdam):
+    """This is fairseq's Adam, computed by torch's faster fused kernel."""
+
     def __init__(self, cfg: Any, params: Iterable[torch.nn.Parameter]) -> None:
         FairseqOptimizer.__init__(self, cfg)
         self._optimizer = torch.optim.AdamW(params, fused=True, **self.optimizer_config)
@@ -32,6 +34,8 @@ class FusedAdam(FairseqAdam):
 
 @dataclass
 class StepDecayConfig(FairseqDataclass):
+    """These are the settings of `step_decay`. The defaults are So-TVAE's."""
+
     decay_after: int = option(4, "epochs at the full learning rate", 0)
     decay_every: int = option(2, "epochs between decays", 1)
     decay_factor: float = option(0.75, "what each decay multiplies the learning rate by", 0, 1)
@@ -40,6 +44,8 @@ class StepDecayConfig(FairseqDataclass):
 
 @register_lr_scheduler("step_decay", dataclass=StepDecayConfig)
 class StepDecay(FairseqLRScheduler):
+    """This schedule holds the learning rate at first, then multiplies it every few epochs."""
+
     def __init__(self, cfg: Any, optimizer: Any) -> None:
         super().__init__(checked(StepDecayConfig, cfg), optimizer)
 
@@ -51,6 +57,8 @@ class StepDecay(FairseqLRScheduler):
 
 @dataclass
 class LinearDecayConfig(FairseqDataclass):
+    """These are the settings of `linear_decay`."""
+
     warmup_updates: int = option(200, "updates over which the learning rate rises", 1)
     max_update: int = II("optimization.max_update")
     lr: List[float] = II("optimization.lr")  # noqa: UP006
@@ -58,7 +66,7 @@ class LinearDecayConfig(FairseqDataclass):
 
 @register_lr_scheduler("linear_decay", dataclass=LinearDecayConfig)
 class LinearDecay(FairseqLRScheduler):
-    """Falls to 0 at --max-update. Without one, it falls as the inverse root of the updates."""
+    """This schedule warms up, then falls to 0 at --max-update, or without one as 1 / √updates."""
 
     def __init__(self, cfg: Any, optimizer: Any) -> None:
         super().__init__(checked(LinearDecayConfig, cfg), optimizer)

@@ -1,4 +1,4 @@
-"""Every change that Kibitz makes to fairseq, each with its reason."""
+"""This module holds every change that Kibitz makes to fairseq, each with its reason."""
 
 import argparse
 import shutil
@@ -31,14 +31,14 @@ _validations: dict[Trainer, Validation] = {}  # of the command that is running
 def apply() -> None:
     _allow_checkpoint_classes()
     _supply_defaults()
-    _check_words_before_resuming()
-    _forget_the_best_of_another_metric()
-    _copy_checkpoints_whole()
-    _hush_stale_warnings()
+    _check_vocabulary_on_resume()
+    _reset_best_on_new_metric()
+    _copy_checkpoints_atomically()
+    _silence_deprecation_warnings()
 
 
 def _allow_checkpoint_classes() -> None:
-    """From 2.6, torch loads only listed classes, and checkpoints hold a few plain ones."""
+    """List the plain classes that checkpoints hold. From version 2.6, torch loads no others."""
     meter_classes = [meters.AverageMeter, meters.SumMeter, meters.TimeMeter, meters.StopwatchMeter]
     torch.serialization.add_safe_globals(
         [argparse.Namespace, defaultdict, dict, list, *meter_classes]
@@ -46,7 +46,7 @@ def _allow_checkpoint_classes() -> None:
 
 
 def _supply_defaults() -> None:
-    """fairseq lets neither the data name its task, nor an architecture name its optimizer."""
+    """Let the data choose the task, and the architecture the recipe. fairseq allows neither."""
     parse = options.parse_args_and_arch
 
     @wraps(parse)
@@ -80,15 +80,15 @@ def _supply_defaults() -> None:
 
 
 def _shard_generation(args: Any) -> None:
-    """fairseq-generate accepts --num-shards, but splits its input by the distributed rank."""
+    """Make --num-shards work. fairseq-generate splits its input by the distributed rank."""
     if hasattr(args, "nbest") and args.num_shards > 1:
         if not 0 <= args.shard_id < args.num_shards:
             raise KibitzError(f"--shard-id must be from 0 to {args.num_shards - 1}")
         args.distributed_world_size, args.distributed_rank = args.num_shards, args.shard_id
 
 
-def _check_words_before_resuming() -> None:
-    """fairseq's trainer takes any weights that fit, though their ids may mean other words."""
+def _check_vocabulary_on_resume() -> None:
+    """Refuse to resume on other data. fairseq takes any weights whose shapes fit."""
     load = Trainer.load_checkpoint
 
     @wraps(load)
@@ -106,8 +106,8 @@ def _check_words_before_resuming() -> None:
     Trainer.load_checkpoint = load_checked
 
 
-def _forget_the_best_of_another_metric() -> None:
-    """A run resumed with a new metric would compare, say, its MRR with the best loss so far."""
+def _reset_best_on_new_metric() -> None:
+    """Forget the best score if the metric changes, so that an MRR never competes with a loss."""
     load = Trainer.load_checkpoint
 
     @wraps(load)
@@ -123,7 +123,7 @@ def _forget_the_best_of_another_metric() -> None:
 
 
 def extend_validation(build_ranking: RankingBuilder) -> None:
-    """fairseq validates batch by batch, so it has no place for a figure of a whole split.
+    """Add figures of a whole split to fairseq's validation, which works batch by batch.
 
     A task's `post_validate` is too late: fairseq looks up the best checkpoint's metric before it.
     """
@@ -175,7 +175,7 @@ def extend_validation(build_ranking: RankingBuilder) -> None:
 
 
 def _run_and_conclude(main: Callable[..., Any], cfg: Any, **named: Any) -> None:
-    """fairseq tells no plugin that training is over. Each worker that it spawns runs this."""
+    """Run one worker, then warn of an unread input. fairseq has no hook for training's end."""
     try:
         main(cfg, **named)
         for trainer, validation in _validations.items():
@@ -185,8 +185,8 @@ def _run_and_conclude(main: Callable[..., Any], cfg: Any, **named: Any) -> None:
         _validations.clear()
 
 
-def _copy_checkpoints_whole() -> None:
-    """fairseq copies over `checkpoint_last.pt` in place, so a kill can leave nothing to resume."""
+def _copy_checkpoints_atomically() -> None:
+    """Copy by renaming. fairseq overwrites in place, so a kill could leave nothing to resume."""
     copy = PathManager.copy
 
     def copy_whole(src_path: str, dst_path: str, overwrite: bool = False) -> bool:
@@ -199,14 +199,14 @@ def _copy_checkpoints_whole() -> None:
     PathManager.copy = staticmethod(copy_whole)
 
 
-def _hush_stale_warnings() -> None:
-    """Every command would open with forty lines on fairseq's age, which no user can act on."""
+def _silence_deprecation_warnings() -> None:
+    """Hide forty lines of warnings about fairseq's age, which no user can act on."""
     for message in (r"(?s).*hydra\.cc/docs", r".*'pin_memory'", r".*torch\.cuda\.amp\.autocast"):
         warnings.filterwarnings("ignore", message)
 
 
 def report_errors_plainly() -> None:
-    """fairseq's commands catch nothing, so a user's mistake would end in a traceback."""
+    """Print a user's mistake in one line. fairseq's commands would end in a traceback."""
     fallback = sys.excepthook
 
     def report(

@@ -1,4 +1,4 @@
-"""The task `post_commenting`: a post, with any images, in; a reply out."""
+"""The task `post_commenting` writes a reply to a post, which may have images."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +25,8 @@ from kibitz.training.task import CommentingConfig, CommentingTask
 
 @dataclass
 class PostCommentingConfig(CommentingConfig):
+    """These settings shape a post and its reply, and control MMI reranking."""
+
     max_context_tokens: int = option(100, "a longer post keeps its start", 1)
     max_comment_tokens: int = option(30, "longer comments are cut to this", 1)
     images: int = option(15, "a post with more keeps its first; 0 uses none", 0, 1000)
@@ -38,6 +40,8 @@ class PostCommentingConfig(CommentingConfig):
 
 @register_task(TASK, dataclass=PostCommentingConfig)
 class PostCommentingTask(CommentingTask):
+    """This task serves posts with replies, from a prepared or a fairseq-preprocess folder."""
+
     name = TASK
     config_class = PostCommentingConfig
     input_flags = (*CommentingTask.input_flags, "images", "reverse")
@@ -55,7 +59,7 @@ class PostCommentingTask(CommentingTask):
 
     @property
     def dimensions(self) -> Dimensions:
-        """Posts have no labels and comments no images, so in reverse there is neither."""
+        """Return the data's sizes. With `--reverse`, there are no labels and no images."""
         dimensions, frame_dim = super().dimensions, self.profile.frame_dim
         if self.cfg.reverse:
             return replace(dimensions, sentiments=0)

@@ -1,4 +1,4 @@
-"""Reduced precision on a CPU: bfloat16 for training, and bfloat16 or int8 for inference."""
+"""This module lowers precision on a CPU: bfloat16 in training, bfloat16 or int8 in inference."""
 
 import logging
 from copy import deepcopy
@@ -16,13 +16,13 @@ ModelT = TypeVar("ModelT", bound=nn.Module)
 
 
 def is_native(precision: str) -> bool:
-    """Whether this processor has instructions for it. Without them it is slower than fp32."""
+    """Tell whether this CPU has instructions for `precision`. Without them, fp32 is faster."""
     checks = {BF16: torch.cpu._is_avx512_bf16_supported, INT8: torch.cpu._is_vnni_supported}
     return precision not in checks or checks[precision]()
 
 
 def resolve(precision: str, device: torch.device) -> str:
-    """`auto` is bfloat16 on a processor that has it."""
+    """Check a precision and return it. `auto` becomes bfloat16 on a CPU that has it, or fp32."""
     if precision not in PRECISIONS:
         raise KibitzError(f"no precision {precision!r}; choose {', '.join(PRECISIONS)}")
     if precision == AUTO:
@@ -35,8 +35,10 @@ def resolve(precision: str, device: torch.device) -> str:
 
 
 def reduced(model: ModelT, precision: str) -> ModelT:
-    """For inference, a model with its linear layers in `precision`, its LSTMs in bfloat16 where
-    that is native, and the rest shared."""
+    """Return a copy of the model for inference, with its linear layers in `precision`.
+
+    Its LSTMs are in bfloat16 where that is native. All other weights are shared with `model`.
+    """
     precision = resolve(precision, next(model.parameters()).device)
     if precision == FP32:
         return model
@@ -57,7 +59,7 @@ def _layers(module: nn.Module, kind: type[ModelT]) -> list[ModelT]:
 
 
 class _Bfloat16Linear(nn.Module):
-    """The weights are laid out for the kernel once. Autocast would do it in every call."""
+    """This layer prepares its weights for the kernel once. Autocast would do so in every call."""
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
@@ -85,7 +87,7 @@ class _Bfloat16LSTM(nn.Module):
 
 
 class _Int8Linear(nn.Module):
-    """Each row of the weights, and each row of the input, has a scale of its own."""
+    """This layer multiplies in int8, with a scale for each row of the weights and the input."""
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()

@@ -40,17 +40,22 @@ from kibitz.errors import InputError, KibitzError
 from kibitz.options import checked, option
 from kibitz.text import Tokenizer
 from kibitz.training.allocator import reuse_freed_memory
-from kibitz.training.checkpoints import read_saved, refuse_code, spell_out
+from kibitz.training.checkpoints import fill_in_settings, read_saved, refuse_code
 from kibitz.training.dataset import CommentDataset, ExampleList
 from kibitz.training.precision import AUTO, BF16, FP32, INT8, reduced, resolve
 from kibitz.training.validation import log_previews
-from kibitz.training.word_vectors import start_from_counts
+from kibitz.training.word_vectors import init_from_counts
 
 logger = logging.getLogger(__name__)
+
+# These flags shape the input, so a checkpoint's values override the command line's.
+_INPUT_FLAGS = ("max_context_tokens", "max_comment_tokens", "context_dropout")
 
 
 @dataclass
 class CommentingConfig(FairseqDataclass):
+    """Both tasks have these settings."""
+
     data: str = option("", "a folder from `kibitz prepare`")
     eval_limit: int = option(0, "use a fixed sample of this size of each held-out split; 0: all", 0)
     context_dropout: float = option(
@@ -71,15 +76,12 @@ class CommentingConfig(FairseqDataclass):
 
 
 class CommentingTask(FairseqTask):
+    """This base task loads a prepared folder, builds a model for it, and runs generation."""
+
     cfg: Any
     name: ClassVar[str]
     config_class: ClassVar[type[CommentingConfig]]
-    # These shape the input, so a checkpoint's values win.
-    input_flags: ClassVar[tuple[str, ...]] = (
-        "max_context_tokens",
-        "max_comment_tokens",
-        "context_dropout",
-    )
+    input_flags: ClassVar[tuple[str, ...]] = _INPUT_FLAGS
 
     def __init__(self, cfg: Any, profile: Profile) -> None:
         super().__init__(checked(self.config_class, cfg))
@@ -92,7 +94,7 @@ class CommentingTask(FairseqTask):
         if profile.task != cls.name:
             raise InputError(cfg.data, f"was prepared for {profile.task}, not for {cls.name}")
         task = cls(cfg, profile)
-        if cfg.finetune_from_model:  # fairseq would load its weights without a look at its words
+        if cfg.finetune_from_model:  # fairseq would load it without checking its vocabulary
             task._adopt(read_saved(Path(cfg.finetune_from_model)).profile)
         return task
 
@@ -134,7 +136,7 @@ class CommentingTask(FairseqTask):
         }
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """fairseq-generate builds the task from its command line, then hands it this."""
+        """Take over a checkpoint's settings, after fairseq-generate has built the task."""
         if "profile" not in state_dict:
             raise KibitzError(f"the checkpoint was not trained on the task {self.name}")
         self._adopt(Profile.from_state(state_dict["profile"], "the checkpoint"))
@@ -159,11 +161,11 @@ class CommentingTask(FairseqTask):
             refuse_code(cfg)
         if model_class := ARCH_MODEL_REGISTRY.get(cfg._name):
             check_model(model_class, cfg._name)
-        spell_out(cfg, stored=from_checkpoint)
+        fill_in_settings(cfg, stored=from_checkpoint)
         self._model = super().build_model(cfg, from_checkpoint)
         is_new = not (from_checkpoint or self.cfg.finetune_from_model)
         if is_new and str(getattr(cfg, "word_vectors", None)) == "fitted":
-            start_from_counts(self._model.word_layers(), self.examples(SPLITS[TRAIN], True))
+            init_from_counts(self._model.word_layers(), self.examples(SPLITS[TRAIN], True))
         return self._model
 
     def build_criterion(self, cfg: Any, **kwargs: Any) -> Any:
@@ -171,7 +173,7 @@ class CommentingTask(FairseqTask):
         return super().build_criterion(cfg, **kwargs)
 
     def train_step(self, sample: Any, model: Any, criterion: Any, *args: Any, **kwargs: Any) -> Any:
-        """Only the forward pass is under autocast, as torch asks."""
+        """Train on one batch. Only the forward pass is under autocast, as torch advises."""
         if self._training_precision == BF16:
             criterion = torch.autocast("cpu", torch.bfloat16)(criterion)
         return super().train_step(sample, model, criterion, *args, **kwargs)
@@ -180,7 +182,7 @@ class CommentingTask(FairseqTask):
     def _training_precision(self) -> str:
         if self.cfg.precision == INT8:
             raise KibitzError("--precision int8 is for inference; train in auto, bf16 or fp32")
-        # Not all of fairseq's layers work under autocast, so its own models wait to be asked.
+        # Not all of fairseq's layers work under autocast, so `auto` means fp32 for its models.
         stock = isinstance(self._model, StockModel) or not isinstance(self._model, CommentModel)
         asked = FP32 if stock and self.cfg.precision == AUTO else self.cfg.precision
         precision = resolve(asked, next(self._model.parameters()).device)
@@ -221,7 +223,7 @@ class CommentingTask(FairseqTask):
         )
 
     def post_validate(self, model: Any, stats: Mapping[str, Any], aggregator: Any) -> None:
-        """fairseq-train calls this after each validation."""
+        """Log a few sample comments. fairseq-train calls this after each validation."""
         if not getattr(model, "writes", True):
             return
         if getattr(model, "takes_sentiment", False):
@@ -244,7 +246,7 @@ class CommentingTask(FairseqTask):
 
 @dataclass(frozen=True)
 class _Detokenizer:
-    """Makes the `D-` lines of fairseq's commands plain text. The task tokenizes input itself."""
+    """This makes fairseq's `D-` lines plain text. The task tokenizes its input itself."""
 
     tokenizer: Tokenizer
 
@@ -269,7 +271,7 @@ def check_model(model: type, arch: str) -> None:
 
 
 def check_criterion(criterion_class: type, name: str, model: Any) -> None:
-    """A third party's criterion is trusted to know the model that it is given."""
+    """Refuse a criterion that cannot read the model's output. A third party's is trusted."""
     if not isinstance(model, CommentModel):
         if issubclass(criterion_class, TermsCriterion):
             raise KibitzError(

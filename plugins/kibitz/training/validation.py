@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 MRR = "mrr"
 LARGER_IS_BETTER = (MRR, *GAINS)
 _MOST_EXAMPLES = 500
+_PREVIEWS = 3
 _SEED = 1  # not the run's, so that runs with different seeds are measured alike
 _INPUTS = {CONTEXT_GAIN: "context", FRAME_GAIN: "frames"}
 
@@ -104,7 +105,7 @@ class Validation:
         return input_gains(model, self._examples(split), self._task.dimensions, _SEED)
 
     def _draw_examples(self, split: str) -> list[Example]:
-        """The sample is sorted by the length of the context, so that batches need less padding."""
+        """Draw the split's sample, sorted by context length so that batches need less padding."""
         dataset = self._task.dataset(split)
         rows = np.random.default_rng(_SEED).permutation(dataset.served)[:_MOST_EXAMPLES]
         examples = sorted((dataset.examples[row] for row in rows), key=lambda e: len(e.context))
@@ -115,16 +116,13 @@ class Validation:
 
 
 def _grouped_by_post(examples: list[Example], reverse: bool) -> list[Example]:
-    """Reversed pairs and those from fairseq-preprocess tell their post only by its words."""
+    """Group examples by their post's words. Reversed and fairseq-preprocess pairs have no id."""
     posts: dict[bytes, int] = {}
     words = [np.asarray(each.comment if reverse else each.context).tobytes() for each in examples]
     return [
         replace(example, group=posts.setdefault(post, len(posts)))
         for example, post in zip(examples, words, strict=True)
     ]
-
-
-_PREVIEWS = 3
 
 
 def log_previews(
@@ -135,6 +133,7 @@ def log_previews(
     tensorboard_logdir: str | None,
     stats: Mapping[str, Any],
 ) -> None:
+    """Log what the model writes for a few validation examples, beside the true comments."""
     if get_global_rank() != 0:
         return
     stride = max(1, len(dataset.served) // _PREVIEWS)

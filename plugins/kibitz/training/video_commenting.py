@@ -1,4 +1,4 @@
-"""The task `video_commenting`: frames and the comments so far in, a comment out."""
+"""The task `video_commenting` writes a comment from a video's frames and earlier comments."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +20,8 @@ from kibitz.training.task import CommentingConfig, CommentingTask
 
 @dataclass
 class VideoCommentingConfig(CommentingConfig):
+    """These settings say how much of a video one example holds."""
+
     context_comments: int = option(5, "earlier comments in a context", 0)
     frames: int = option(5, "frames in a moment, one a second, up to its own; 0 uses none", 0)
     max_comment_tokens: int = option(20, "longer comments are cut to this", 1)
@@ -28,6 +30,8 @@ class VideoCommentingConfig(CommentingConfig):
 
 @register_task(TASK, dataclass=VideoCommentingConfig)
 class VideoCommentingTask(CommentingTask):
+    """This task serves moments of videos, each with a comment that was written then."""
+
     name = TASK
     config_class = VideoCommentingConfig
     input_flags = (*CommentingTask.input_flags, "context_comments", "frames")
@@ -60,7 +64,7 @@ class VideoCommentingTask(CommentingTask):
     def get_interactive_tokens_and_lengths(
         self, lines: Sequence[str], encode_fn: Any
     ) -> tuple[list[Tensor], list[int]]:
-        """A line is a context: plain comments with `<sep>` between them."""
+        """Encode each line as a context: plain comments with `<sep>` between them."""
         contexts = []
         for line in lines:
             texts = filter(None, map(clean_text, line.split(SEPARATOR)))

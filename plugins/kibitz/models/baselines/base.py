@@ -14,6 +14,8 @@ from kibitz.layers.recurrent import RecurrentDecoder
 
 
 class Baseline(CommentModel):
+    """A Baseline is an encoder-decoder without latents. A subclass implements `memories`."""
+
     has_latents = False
 
     def __init__(self, config: BaselineConfig, dimensions: Dimensions, decoder: Any) -> None:
@@ -30,7 +32,7 @@ class Baseline(CommentModel):
         return WordLayers(self.embedding.table, self.output)
 
     def memories(self, text: Memory, frames: Memory) -> list[Memory]:
-        """From the embedded inputs, what the decoder attends to."""
+        """Encode the embedded inputs into the sequences that the decoder attends to."""
         raise NotImplementedError
 
     def forward(self, batch: Batch) -> ModelOutput:

@@ -1,4 +1,4 @@
-"""CMAC's two models for news with images: bilinear co-attention, and a decoder of either kind."""
+"""These are CMAC's two models for news with images. Both use bilinear co-attention."""
 
 import torch
 from fairseq.models import register_model
@@ -8,23 +8,25 @@ from kibitz.core import Dimensions
 from kibitz.core.config import EncoderDecoderConfig, RecurrentConfig
 from kibitz.core.recipes import register_sizes
 from kibitz.layers.decoder import Decoder
-from kibitz.layers.first_weights import quieten
+from kibitz.layers.first_weights import shrink_residual_branches
 from kibitz.layers.memory import Memory
-from kibitz.layers.recurrent import Reader, RecurrentDecoder
+from kibitz.layers.recurrent import ForwardLSTM, RecurrentDecoder
 from kibitz.layers.transformer import Encoder
 from kibitz.models.baselines.base import Baseline
 
-_SEQUENCES = 4
+_SEQUENCES = 4  # how many `BilinearCoAttention` returns
 
 
 class BilinearCoAttention(nn.Module):
+    """This module lets text and images attend to each other through one affinity matrix."""
+
     def __init__(self, width: int, text_encoder: nn.Module, image_encoder: nn.Module) -> None:
         super().__init__()
         self.text_encoder, self.image_encoder = text_encoder, image_encoder
         self.affinity = nn.Parameter(torch.eye(width))
 
     def forward(self, text: Memory, images: Memory) -> list[Memory]:
-        """The text, the images, and what each reads of the other, by one matrix of affinities."""
+        """Return the text, the images, and what each of them reads from the other."""
         text, images = self.text_encoder(text), self.image_encoder(images)
         return [
             text,
@@ -36,15 +38,19 @@ class BilinearCoAttention(nn.Module):
 
 @register_model("cmac_s2s", dataclass=RecurrentConfig)
 class CmacS2S(Baseline):
+    """This is CMAC with LSTM encoders and an LSTM decoder."""
+
     config_class = RecurrentConfig
 
     def __init__(self, config: RecurrentConfig, dimensions: Dimensions) -> None:
         width = config.embed_dim
         decoder = RecurrentDecoder(width, config.decoder_layers, _SEQUENCES, config.dropout)
         super().__init__(config, dimensions, decoder)
-        self.coattention = BilinearCoAttention(width, Reader(width, config.residual), Reader(width))
+        self.coattention = BilinearCoAttention(
+            width, ForwardLSTM(width, config.residual), ForwardLSTM(width)
+        )
         if config.starts_open:
-            decoder.open_to_sequence(0)
+            decoder.init_to_pass_sequence(0)
 
     def memories(self, text: Memory, frames: Memory) -> list[Memory]:
         return self.coattention(text, frames)
@@ -52,6 +58,8 @@ class CmacS2S(Baseline):
 
 @register_model("cmac_transformer", dataclass=EncoderDecoderConfig)
 class CmacTransformer(Baseline):
+    """This is CMAC with Transformer encoders and a Transformer decoder."""
+
     config_class = EncoderDecoderConfig
 
     def __init__(self, config: EncoderDecoderConfig, dimensions: Dimensions) -> None:
@@ -61,8 +69,8 @@ class CmacTransformer(Baseline):
         encoders = Encoder(size, layers), Encoder(size, layers)
         self.coattention = BilinearCoAttention(size.width, *encoders)
         if config.starts_open:
-            quieten(self.coattention.text_encoder)
-            decoder.open_to_sequence(0)
+            shrink_residual_branches(self.coattention.text_encoder)
+            decoder.init_to_pass_sequence(0)
 
     def memories(self, text: Memory, frames: Memory) -> list[Memory]:
         return self.coattention(text, frames)

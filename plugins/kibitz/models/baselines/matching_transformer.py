@@ -1,4 +1,4 @@
-"""The Matching Transformer, which only ranks: a moment and a candidate attend to each other."""
+"""This is the Matching Transformer (Duan et al., 2020), which ranks but does not write."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,36 +17,24 @@ from kibitz.core.model import WordLayers
 from kibitz.core.recipes import register_sizes
 from kibitz.errors import KibitzError
 from kibitz.layers.embedding import FrameEmbedding, WordEmbedding
-from kibitz.layers.first_weights import pass_through, quieten
+from kibitz.layers.first_weights import init_identity, shrink_residual_branches
 from kibitz.layers.memory import AttentionPooling, Memory
 from kibitz.layers.transformer import FusionLayer
 from kibitz.options import option
 
 
 @dataclass
-class MarginConfig(FairseqDataclass):
-    margin: float = option(0.1, "by how much a true comment's cosine should pass a decoy's", 0, 2)
-
-
-@register_criterion("margin", dataclass=MarginConfig)
-class MarginCriterion(TermsCriterion):
-    config_class = MarginConfig
-
-    def terms(self, output: ModelOutput, batch: Batch, model: Any) -> dict[str, Term]:
-        assert output.matches is not None
-        true, decoy = output.matches.unbind(1)
-        hinge = (self.config.margin - true + decoy).relu().sum()
-        return {"hinge": Term(hinge, hinge), "accuracy": Term((true > decoy).sum())}
-
-
-@dataclass
 class MatchingConfig(BlocksConfig, FirstWeightsConfig):
+    """These are the Matching Transformer's settings."""
+
     encoder_layers: int = option(6, "layers in which the streams attend to each other", 1)
     audio_dim: int = option(0, "so many of each second's features, the last, are its audio", 0)
 
 
 @register_model("matching_transformer", dataclass=MatchingConfig)
 class MatchingTransformer(CommentModel):
+    """In this model a moment and a candidate attend to each other, and a cosine scores them."""
+
     config_class = MatchingConfig
     criterion = "margin"
     writes = has_latents = False
@@ -70,14 +58,14 @@ class MatchingTransformer(CommentModel):
         self.poolings = nn.ModuleList(AttentionPooling(width, each) for each in single)
         self.moment = nn.Linear((len(single) - 1) * width, width)
         if config.starts_open:
-            quieten(self.layers)
-            pass_through(self.moment.weight[:, :width], 4)  # the context's, above the frames'
+            shrink_residual_branches(self.layers)
+            init_identity(self.moment.weight[:, :width], 4)  # the context starts above the frames
 
     def word_layers(self) -> WordLayers:
         return WordLayers(self.embedding.table)
 
     def forward(self, batch: Batch) -> ModelOutput:
-        """Each context's decoy is its neighbour's comment."""
+        """Score each context's own comment, and as a decoy the comment of the row before."""
         assert batch.comment is not None
         decoys = replace(batch, comment=batch.comment.roll(1, 0))
         matches = torch.stack([self.match(batch), self.match(decoys)], 1)
@@ -100,6 +88,26 @@ class MatchingTransformer(CommentModel):
             return [embedding(batch) for embedding in self.feature_embeddings]
         parts = zip(self.feature_embeddings, batch.frames.split(self.feature_dims, -1), strict=True)
         return [embedding(replace(batch, frames=part)) for embedding, part in parts]
+
+
+@dataclass
+class MarginConfig(FairseqDataclass):
+    """This is the setting of the criterion `margin`."""
+
+    margin: float = option(0.1, "by how much a true comment's cosine should pass a decoy's", 0, 2)
+
+
+@register_criterion("margin", dataclass=MarginConfig)
+class MarginCriterion(TermsCriterion):
+    """This hinge loss asks a true comment to score higher than a decoy, by a margin."""
+
+    config_class = MarginConfig
+
+    def terms(self, output: ModelOutput, batch: Batch, model: Any) -> dict[str, Term]:
+        assert output.matches is not None
+        true, decoy = output.matches.unbind(1)
+        hinge = (self.config.margin - true + decoy).relu().sum()
+        return {"hinge": Term(hinge, hinge), "accuracy": Term((true > decoy).sum())}
 
 
 register_sizes("matching_transformer", {"criterion": "margin"})

@@ -1,4 +1,4 @@
-"""MML-CG, of the VideoIC paper: generation, trained beside a guess at the order of clips."""
+"""This is MML-CG, of the VideoIC paper, which learns to write and to order clips together."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +16,7 @@ from kibitz.core.criterion import Term, TermsCriterion
 from kibitz.core.recipes import register_sizes
 from kibitz.layers.decoder import Decoder, DecoderState
 from kibitz.layers.memory import Memory
-from kibitz.layers.recurrent import Reader, mlp
+from kibitz.layers.recurrent import ForwardLSTM, mlp
 from kibitz.layers.transformer import Encoder
 from kibitz.models.baselines.base import Baseline
 from kibitz.options import option
@@ -24,46 +24,26 @@ from kibitz.options import option
 
 @dataclass(frozen=True)
 class Order:
-    """A guess at which of two clips came first; all are [batch]."""
+    """This record predicts which of two clips came first. Each field is [batch]."""
 
     logits: Tensor
     first_is_earlier: Tensor
     asked: Tensor  # false where the context has no two clips
 
 
-@dataclass
-class ClipOrderConfig(FairseqDataclass):
-    order_weight: float = option(0.3, "the order's share of the loss; words have the rest", 0, 1)
-
-
-@register_criterion("clip_order", dataclass=ClipOrderConfig)
-class ClipOrderCriterion(TermsCriterion):
-    config_class = ClipOrderConfig
-
-    def reconstruction_weight(self) -> float:
-        return 1 - self.config.order_weight
-
-    def terms(self, output: ModelOutput, batch: Batch, model: Any) -> dict[str, Term]:
-        assert output.order is not None
-        order = output.order
-        nll = F.binary_cross_entropy_with_logits(
-            order.logits.float(),
-            order.first_is_earlier.float(),
-            order.asked.float(),
-            reduction="sum",
-        )
-        return {"order": Term(nll, self.config.order_weight * nll)}
-
-
 @dataclass(frozen=True)
 class Clips:
+    """This record holds an encoded moment. A clip is one second of it."""
+
     video: Memory
     words: Memory
-    seconds: Memory  # the words' states, real only where a second's comments end
+    seconds: Memory  # the words' states, masked except where a second's comments end
 
 
 @register_model("mml_cg", dataclass=DecoderConfig)
 class MMLCG(Baseline):
+    """MML-CG encodes the comments of each second alone, and pools them by the video."""
+
     config_class = DecoderConfig
     criterion = "clip_order"
 
@@ -72,13 +52,13 @@ class MMLCG(Baseline):
         decoder = Decoder(size, config.decoder_layers, vectors=1, sequences=2)
         super().__init__(config, dimensions, decoder)
         self.pad, self.eos, self.separator = dimensions.pad, dimensions.eos, dimensions.separator
-        self.global_frames, self.local_frames = Reader(width), Encoder(size, layers=1)
+        self.global_frames, self.local_frames = ForwardLSTM(width), Encoder(size, layers=1)
         self.cell = nn.LSTMCell(width, width)
         self.query = nn.Linear(width, width)
         self.order_head = mlp(3 * width, width, 1)
         self.residual = config.residual
         if config.starts_open:
-            decoder.open_to_sequence(1)
+            decoder.init_to_pass_sequence(1)
 
     def forward(self, batch: Batch) -> ModelOutput:
         clips = self._clips(batch)
@@ -112,16 +92,41 @@ class MMLCG(Baseline):
         return self.decoder.condition(self.decoder.start([clips.video, clips.words]), [pooled])
 
     def _order(self, clips: Clips, batch: Batch) -> Order:
-        """Of two of the context's seconds, drawn at random."""
+        """Draw two of the context's seconds at random, and predict which is the earlier."""
         ends = clips.seconds.is_token
-        lots = (torch.rand(ends.shape, device=ends.device) + 1) * ends
-        first = lots.argmax(1, keepdim=True)
-        second = lots.scatter(1, first, 0).argmax(1, keepdim=True)
+        priority = (torch.rand(ends.shape, device=ends.device) + 1) * ends
+        first = priority.argmax(1, keepdim=True)
+        second = priority.scatter(1, first, 0).argmax(1, keepdim=True)
         pair: Tensor = torch.cat([first, second], 1)
         states = clips.seconds.states.take_along_dim(pair.unsqueeze(-1), 1).flatten(1)
         logits = self.order_head(torch.cat([states, clips.video.mean()], -1))[:, 0]
         ages = batch.context_ages().gather(1, pair)
         return Order(logits, first_is_earlier=ages[:, 0] > ages[:, 1], asked=ends.sum(1) > 1)
+
+
+@dataclass
+class ClipOrderConfig(FairseqDataclass):
+    """This is the setting of the criterion `clip_order`."""
+
+    order_weight: float = option(0.3, "the order's share of the loss; words have the rest", 0, 1)
+
+
+@register_criterion("clip_order", dataclass=ClipOrderConfig)
+class ClipOrderCriterion(TermsCriterion):
+    """This criterion mixes the reconstruction loss with the loss of ordering two clips."""
+
+    config_class = ClipOrderConfig
+
+    def reconstruction_weight(self) -> float:
+        return 1 - self.config.order_weight
+
+    def terms(self, output: ModelOutput, batch: Batch, model: Any) -> dict[str, Term]:
+        assert output.order is not None
+        order = output.order
+        logits, targets = order.logits.float(), order.first_is_earlier.float()
+        weights = order.asked.float()
+        nll = F.binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum")
+        return {"order": Term(nll, self.config.order_weight * nll)}
 
 
 register_sizes("mml_cg", {"criterion": "clip_order"})

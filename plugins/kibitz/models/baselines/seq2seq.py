@@ -1,4 +1,4 @@
-"""SARN's Seq2Seq baseline: fairseq's own `lstm`, at SARN's sizes and with its recipes."""
+"""This is SARN's baseline Seq2Seq: fairseq's `lstm`, with ordinary attention (SARN's Eq. 1)."""
 
 from argparse import ArgumentParser, Namespace
 from typing import Any
@@ -30,7 +30,7 @@ class Seq2Seq(LSTMModel):
             args.word_vectors = args.first_weights = "random"
         model = super().build_model(args, task)
         if checked(FirstWeightsConfig, vars(args)).starts_open:
-            # At fairseq's scale the post is so faint that the decoder learns to do without it.
+            # fairseq's embeddings are so small that the decoder learns to ignore the post.
             table = model.encoder.embed_tokens.weight.data
             table /= table.std()
         return model
@@ -39,6 +39,7 @@ class Seq2Seq(LSTMModel):
         return WordLayers(self.encoder.embed_tokens, getattr(self.decoder, "fc_out", None))
 
 
+# The sizes and the recipes are SARN's.
 for size, (embed, hidden, out, dropout) in {
     "": (100, 500, 500, 0.0),
     "_small": (96, 160, 128, 0.1),

@@ -1,4 +1,4 @@
-"""SpaceFusion, a baseline of SARN's paper: posts and comments in one space, under one decoder."""
+"""This is SpaceFusion, a baseline of SARN's, which puts posts and comments in one space."""
 
 from dataclasses import dataclass
 from typing import Any, cast
@@ -20,47 +20,26 @@ from kibitz.layers.embedding import zipf_output
 from kibitz.layers.recurrent import BiLSTM
 from kibitz.options import option
 
-_EPSILON = 1e-8  # one post comes with many comments, and a root has no gradient at 0
+_EPSILON = 1e-8  # a post can be twice in a batch, and a square root has no gradient at 0
+_SIZES: dict[str, dict[str, float]] = {
+    "": {},
+    "_small": {"embed_dim": 96, "hidden_dim": 160, "dropout": 0.1},
+    "_tiny": {"embed_dim": 24, "hidden_dim": 32, "latent_dim": 32},
+}
 
 
 @dataclass(frozen=True)
 class Codes:
-    """Each post and its comment as points of one space, [batch, size]."""
+    """This record holds each post and its comment as [batch, size] points of one space."""
 
     post: Tensor
     comment: Tensor
 
 
 @dataclass
-class FusionConfig(FairseqDataclass):
-    fusion_weight: float = option(10.0, "weight of the term that joins and spreads codes", 0)
-    fusion_cap: float = option(0.3, "codes are not pushed further apart than this", 0)
-
-
-@register_criterion("fusion", dataclass=FusionConfig)
-class FusionCriterion(TermsCriterion):
-    config_class = FusionConfig
-
-    def terms(self, output: ModelOutput, batch: Batch, model: Any) -> dict[str, Term]:
-        assert output.codes is not None
-        posts, comments = output.codes.post.float(), output.codes.comment.float()
-        fusion = _distance(posts, comments).sum() - self._spread(posts) - self._spread(comments)
-        return {"fusion": Term(fusion, self.config.fusion_weight * fusion)}
-
-    def _spread(self, codes: Tensor) -> Tensor:
-        """Each code's mean capped distance to the others, summed."""
-        distances = _distance(codes.unsqueeze(0), codes.unsqueeze(1))
-        others = ~torch.eye(len(codes), dtype=torch.bool, device=codes.device)
-        return (distances.clamp(max=self.config.fusion_cap) * others).sum() / max(1, len(codes) - 1)
-
-
-def _distance(first: Tensor, second: Tensor) -> Tensor:
-    """The root of the mean square, which does not grow with the size of the codes."""
-    return ((first - second).square().mean(-1) + _EPSILON).sqrt()
-
-
-@dataclass
 class SpaceFusionConfig(WordVectorsConfig):
+    """These are SpaceFusion's settings."""
+
     embed_dim: int = option(100, "size of word embeddings", 1)
     hidden_dim: int = option(500, "size of each LSTM's state", 1)
     latent_dim: int = option(128, "size of the codes; noise and radius are scaled for 128", 1)
@@ -70,13 +49,17 @@ class SpaceFusionConfig(WordVectorsConfig):
 
 
 @dataclass(frozen=True)
-class Point(Rows):
+class CodeState(Rows):
+    """This record holds a code, and the state of the decoder that started from it."""
+
     code: Tensor  # [rows, latent]
     memory: tuple[Tensor, ...] = ()  # the decoder's state and cell, [rows, hidden]
 
 
 @register_model("spacefusion", dataclass=SpaceFusionConfig)
 class SpaceFusion(CommentModel):
+    """In SpaceFusion a post encoder and a comment autoencoder share one decoder."""
+
     config_class = SpaceFusionConfig
     criterion = "fusion"
 
@@ -97,54 +80,78 @@ class SpaceFusion(CommentModel):
         return WordLayers(cast(nn.Embedding, self.embedding[0]), self.output)
 
     def forward(self, batch: Batch) -> ModelOutput:
-        """The comment is decoded from the post's code, from its own, and from a point between."""
+        """Decode the comment from the post's code, from its own, and from a point between."""
         assert batch.comment is not None and batch.previous is not None
-        is_token = batch.comment != self.pad
         post = self.encode(batch).code
-        comment = self.reply_code(
-            self.reply_reader(self.embedding(batch.comment), is_token).summary
-        )
+        reading = self.reply_reader(self.embedding(batch.comment), batch.comment != self.pad)
+        comment = self.reply_code(reading.summary)
         between = post.lerp(comment, torch.rand_like(post[:, :1]))
         codes = torch.cat([post, comment, between])
         if self.training:
             codes = codes + self.config.code_noise * torch.randn_like(codes)
 
-        states, _ = self._decode(self._point(codes), batch.previous.repeat(3, 1))
+        states, _ = self._decode(self._first_state(codes), batch.previous.repeat(3, 1))
         packing = batch.packing(passes=3)
         targets = packing.pack(batch.comment.repeat(3, 1))
         words = WordScores.of(self.output, packing.pack(states), targets)
         return ModelOutput(words, latents={}, passes=3, codes=Codes(post, comment))
 
-    def encode(self, batch: Batch) -> Point:
+    def encode(self, batch: Batch) -> CodeState:
         reading = self.post_reader(self.embedding(batch.context), batch.context != self.pad)
-        return Point(self.post_code(reading.summary))
+        return CodeState(self.post_code(reading.summary))
 
-    def draw(self, encoded: Point, draw: Draw) -> Point:
-        """Uniformly within the ball around the post's code."""
+    def draw(self, encoded: CodeState, draw: Draw) -> CodeState:
+        """Draw a code uniformly from the ball around the post's code."""
         size = self.config.latent_dim
         distance = draw.noise.fork("distance").uniform(1) ** (1 / size)
         radius = self.config.sampling_radius * draw.temperature
         offset = F.normalize(draw.noise.normal(size), dim=-1) * distance * radius
-        return self._point(encoded.code + offset.to(encoded.code.dtype))
+        return self._first_state(encoded.code + offset.to(encoded.code.dtype))
 
-    def step(self, state: Point, tokens: Tensor) -> tuple[Tensor, Point]:
+    def step(self, state: CodeState, tokens: Tensor) -> tuple[Tensor, CodeState]:
         states, state = self._decode(state, tokens.unsqueeze(1))
         return self.output(states[:, 0]), state
 
-    def _point(self, code: Tensor) -> Point:
-        return Point(code, self.start(code).tanh().chunk(2, -1))
+    def _first_state(self, code: Tensor) -> CodeState:
+        return CodeState(code, self.start(code).tanh().chunk(2, -1))
 
-    def _decode(self, point: Point, tokens: Tensor) -> tuple[Tensor, Point]:
-        memory = tuple(part.unsqueeze(0).contiguous() for part in point.memory)
+    def _decode(self, state: CodeState, tokens: Tensor) -> tuple[Tensor, CodeState]:
+        memory = tuple(part.unsqueeze(0).contiguous() for part in state.memory)
         states, memory = self.lstm(self.embedding(tokens), memory)
-        return states, Point(point.code, tuple(part[0] for part in memory))
+        return states, CodeState(state.code, tuple(part[0] for part in memory))
 
 
-_SIZES: dict[str, dict[str, float]] = {
-    "": {},
-    "_small": {"embed_dim": 96, "hidden_dim": 160, "dropout": 0.1},
-    "_tiny": {"embed_dim": 24, "hidden_dim": 32, "latent_dim": 32},
-}
+@dataclass
+class FusionConfig(FairseqDataclass):
+    """These are the settings of the criterion `fusion`."""
+
+    fusion_weight: float = option(10.0, "weight of the term that joins and spreads codes", 0)
+    fusion_cap: float = option(0.3, "codes are not pushed further apart than this", 0)
+
+
+@register_criterion("fusion", dataclass=FusionConfig)
+class FusionCriterion(TermsCriterion):
+    """This criterion pulls a post's code towards its comment's, and pushes other codes apart."""
+
+    config_class = FusionConfig
+
+    def terms(self, output: ModelOutput, batch: Batch, model: Any) -> dict[str, Term]:
+        assert output.codes is not None
+        posts, comments = output.codes.post.float(), output.codes.comment.float()
+        fusion = _distance(posts, comments).sum() - self._spread(posts) - self._spread(comments)
+        return {"fusion": Term(fusion, self.config.fusion_weight * fusion)}
+
+    def _spread(self, codes: Tensor) -> Tensor:
+        """Sum, over the codes, each one's mean capped distance to the others."""
+        distances = _distance(codes.unsqueeze(0), codes.unsqueeze(1))
+        others = ~torch.eye(len(codes), dtype=torch.bool, device=codes.device)
+        return (distances.clamp(max=self.config.fusion_cap) * others).sum() / max(1, len(codes) - 1)
+
+
+def _distance(first: Tensor, second: Tensor) -> Tensor:
+    """Return the root mean square difference, which does not grow with the size of the codes."""
+    return ((first - second).square().mean(-1) + _EPSILON).sqrt()
+
 
 for size, sizes in _SIZES.items():
     recipe = REPLY_RECIPES[size] | {"criterion": "fusion"}

@@ -1,4 +1,4 @@
-"""A sentence latent for fairseq's own Transformer and LSTM encoder-decoders."""
+"""`latent_seq2seq` adds a sentence latent to fairseq's own Transformer or LSTM model."""
 
 from argparse import Namespace
 

@@ -1,4 +1,4 @@
-"""What differs between the stock models that can be given a latent."""
+"""This module hides the differences between the fairseq models that can be given a latent."""
 
 from typing import Any, Protocol
 
@@ -11,17 +11,19 @@ from kibitz.errors import KibitzError
 
 
 class Base(Protocol):
+    """A Base is an adapter that reaches into one of fairseq's encoder-decoders."""
+
     def width(self, model: Any) -> int:
-        """Of the encoder's states."""
+        """Return the width of the encoder's states."""
 
     def states(self, encoder_out: Any) -> Tensor:
-        """[context tokens, batch, width]"""
+        """Return the encoder's states, as [context tokens, batch, width]."""
 
     def shifted(self, encoder_out: Any, shift: Tensor) -> Any:
-        """`encoder_out` with [batch, width] added to all that the decoder reads of it."""
+        """Add a [batch, width] shift to every part of `encoder_out` that the decoder reads."""
 
     def output_layer(self, model: Any) -> nn.Module:
-        """The module whose weight projects onto the vocabulary."""
+        """Return the module whose weight projects onto the vocabulary."""
 
 
 class _Transformer:
@@ -58,7 +60,7 @@ _BASES: dict[type, Base] = {TransformerModel: _Transformer(), LSTMModel: _LSTM()
 
 
 def find_base(arch: str) -> tuple[Any, Base]:
-    """The model class behind an architecture's name, and how to reach into it."""
+    """Return the model class that an architecture's name stands for, and its adapter."""
     model_class = ARCH_MODEL_REGISTRY.get(arch)
     model_class = getattr(model_class, "stock_class", model_class)  # `seq2seq` lends its sizes
     if model_class not in _BASES:

@@ -1,6 +1,6 @@
-"""So-TVAE's diversity encoder, added to the states of a stock encoder.
+"""This network adds the output of So-TVAE's diversity encoder to a fairseq encoder's states.
 
-Attention weights sum to 1, so whatever the stock decoder attends to, it reads the addition whole.
+Attention weights sum to 1, so the decoder receives the whole addition, wherever it attends.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -31,6 +31,8 @@ _POSTERIOR = BlockSize(width=128, inner_width=256, heads=4, dropout=0.0)
 
 @dataclass
 class LatentSeq2SeqConfig(FairseqDataclass):
+    """These settings choose the fairseq model to wrap, and the latent to give it."""
+
     base_arch: str = option("transformer", "the stock architecture, whose own flags also apply")
     latent_prior: PriorKind = option(  # type: ignore[valid-type]
         "gaussian", "one Gaussian, or a mixture with a component for each sentiment"
@@ -41,6 +43,8 @@ class LatentSeq2SeqConfig(FairseqDataclass):
 
 @register_model("latent_seq2seq")
 class LatentSeq2Seq(StockModel):
+    """This model is a conditional VAE around an unchanged fairseq encoder-decoder."""
+
     has_latents = True
 
     def __init__(
@@ -98,6 +102,5 @@ class LatentSeq2Seq(StockModel):
 
     def _guided(self, encoded: StockState, guidance: Guidance) -> StockState:
         shift = self.shift(torch.cat(guidance.vectors, -1))
-        return replace(
-            encoded, encoder_out=self._base.shifted(encoded.encoder_out, shift), cache={}
-        )
+        shifted = self._base.shifted(encoded.encoder_out, shift)
+        return replace(encoded, encoder_out=shifted, cache={})

@@ -9,9 +9,10 @@ Start with `SARN.forward` in network.py, whose steps are those of the paper's "G
     Generation  4, 5, 7    each level's prior                  levels.py, `StochasticLevel.draw`
     Generation  6          the decoder's LSTM                  network.py, `SARN._recur`
     Generation  8          the next word                       attention.py, `Readout`
-    Inference   9, 10, 12  each level's posterior, and a draw  levels.py, `StochasticLevel.infer`
+    Inference   9, 10      each level's posterior              levels.py, `StochasticLevel.infer`
     Inference   11         the lower bound                     loss.py
-    Training    13 to 16   the loss                            loss.py
+    Training    12         reparameterization                  levels.py, `StochasticLevel.infer`
+    Training    13 to 16   the loss                            loss.py; the sum: training/elbo.py
 
 The paper's baselines `vrnn` and `cvrnn` are this network with one of its two levels. config.py has
 the paper's sizes, and docs/fidelity.md lists what differs.
@@ -24,7 +25,6 @@ from kibitz.models.sarn.config import SARNConfig
 from kibitz.models.sarn.network import SARN
 
 __all__ = ["SARN", "SARNConfig"]
-
 
 _SIZES: dict[str, dict[str, Any]] = {
     "": {},

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from kibitz.core.rows import Packing
 from kibitz.layers.dropout import Dropout
-from kibitz.layers.first_weights import pass_through
+from kibitz.layers.first_weights import init_identity
 from kibitz.layers.memory import Memory
 from kibitz.layers.recurrent import Reading
 from kibitz.models.sarn.config import SARNConfig
@@ -15,11 +15,15 @@ from kibitz.models.sarn.config import SARNConfig
 
 @dataclass(frozen=True)
 class Post:
+    """This record holds an encoded post, as the keys and values of attention."""
+
     values: Memory
     keys: Tensor  # [batch, post tokens, attention_dim]
 
 
 class DotScores(nn.Module):
+    """This module scores the post's tokens as the paper does, by an inner product."""
+
     def __init__(self, config: SARNConfig) -> None:
         super().__init__()
         self.query = nn.Linear(config.latent_dim, config.attention_dim)
@@ -29,7 +33,7 @@ class DotScores(nn.Module):
 
 
 class AdditiveScores(nn.Module):
-    """Its query is the latent with the word before."""
+    """This module scores additively, as the authors' code does. It also reads the last word."""
 
     def __init__(self, config: SARNConfig) -> None:
         super().__init__()
@@ -42,6 +46,8 @@ class AdditiveScores(nn.Module):
 
 
 class StochasticAttention(nn.Module):
+    """This attention's query is a word's latent, so that its weights are random (Eq. 3)."""
+
     def __init__(self, config: SARNConfig) -> None:
         super().__init__()
         self.key = nn.Linear(2 * config.hidden_dim, config.attention_dim, bias=False)
@@ -49,14 +55,14 @@ class StochasticAttention(nn.Module):
         self.residual = config.residual
 
     def prepare(self, reading: Reading, words: Tensor) -> Post:
-        """With a residual, each state is read together with its word's embedding."""
+        """Compute the keys. With a residual, each value also holds its word's embedding."""
         values = torch.cat([reading.states, words], -1) if self.residual else reading.states
         return Post(Memory(values, reading.is_token), self.key(reading.states))
 
     def forward(
         self, post: Post, latents: Tensor, words: Tensor, packing: Packing
     ) -> tuple[Tensor, Tensor]:
-        """For each packed token, what it read, and its weights [post tokens]."""
+        """Return each packed token's context vector c_t, and its [post tokens] weights."""
         scores = self.scores(post.keys, latents, words, packing).float()
         weights = scores.masked_fill(~packing.spread(post.values.is_token), -torch.inf).softmax(-1)
         states = post.values.states
@@ -64,7 +70,10 @@ class StochasticAttention(nn.Module):
 
 
 class Readout(nn.Sequential):
-    """With a residual, the attended embeddings pass round the post's LSTM and the hidden layer."""
+    """This is the MLP of Eq. 8, which maps c_t, s_t and z_t to the output layer's input.
+
+    With a residual, the attended embeddings skip both the post's LSTM and the hidden layer.
+    """
 
     def __init__(self, config: SARNConfig) -> None:
         hidden = nn.Linear(3 * config.hidden_dim + config.latent_dim, config.mlp_dim)
@@ -73,9 +82,9 @@ class Readout(nn.Sequential):
         self.narrowing = nn.Linear(config.mlp_dim, self.width) if config.tied else nn.Identity()
         self.skip = nn.Linear(config.embed_dim, self.width, bias=False) if config.residual else None
 
-    def open(self) -> None:
+    def init_identity_skip(self) -> None:
         if self.skip is not None:
-            pass_through(self.skip.weight)
+            init_identity(self.skip.weight)
 
     def forward(self, attended: Tensor, states: Tensor, latents: Tensor) -> Tensor:  # type: ignore[override]
         hidden, tanh, dropout, *_ = self

@@ -1,3 +1,5 @@
+"""This module holds the settings of SARN, and of its baselines `vrnn` and `cvrnn`."""
+
 from dataclasses import dataclass
 
 from fairseq.dataclass import ChoiceEnum
@@ -11,7 +13,7 @@ AttentionKind = ChoiceEnum(["dot", "additive"])
 
 @dataclass
 class SARNConfig(ReadingConfig):
-    """The defaults are the paper's, where it names one."""
+    """These are SARN's settings. The defaults are the paper's, where it names one."""
 
     embed_dim: int = option(100, "size of word embeddings", 1)
     hidden_dim: int = option(500, "size of each LSTM's state", 1)

@@ -19,7 +19,7 @@ from kibitz.core.word_loss import word_nll
 def latent_terms(
     bag_of_words: WordScores | None, auxiliary: WordScores | None, pad: int
 ) -> dict[str, LossTerm]:
-    """Return Eq. 14 and 15: the losses of guessing the words from each level's latent alone."""
+    """Return the losses of predicting words from z_d alone (Eq. 14) and z_t alone (Eq. 15)."""
     terms = {}
     if bag_of_words is not None:
         terms["bag_of_words"] = LossTerm(partial(_bag_nll, bag_of_words, pad), "bow_weight")

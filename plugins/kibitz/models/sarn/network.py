@@ -1,4 +1,4 @@
-"""The network. Step numbers are those of the paper's "Generation" paragraph."""
+"""This is SARN's network. The steps are those of the paper's "Generation" paragraph."""
 
 import math
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from kibitz.models.sarn.loss import latent_terms
 
 
 class ScaledEmbedding(nn.Embedding):
-    """Its rows have length 1, as a tied output layer wants, and its outputs unit variance."""
+    """This embedding has rows of length 1, for a tied output layer, and outputs of variance 1."""
 
     def __init__(self, vocabulary: int, width: int, pad: int) -> None:
         super().__init__(vocabulary, width, pad)
@@ -33,12 +33,16 @@ class ScaledEmbedding(nn.Embedding):
 
 @dataclass(frozen=True)
 class Encoded(Rows):
+    """This record holds what all the replies to one post share."""
+
     post: Shared[Post]
     summary: Tensor  # [rows, 2 * hidden]
 
 
 @dataclass(frozen=True)
 class SARNState(Rows):
+    """This record holds what SARN carries from one decoding step to the next."""
+
     post: Shared[Post]
     draw: Draw
     memory: tuple[Tensor, Tensor]  # the decoder LSTM's state and cell
@@ -49,6 +53,8 @@ class SARNState(Rows):
 
 @register_model("sarn", dataclass=SARNConfig)
 class SARN(CommentModel):
+    """SARN writes a reply from a post, a latent for the whole reply, and one for each word."""
+
     config_class = SARNConfig
 
     def __init__(self, config: SARNConfig, dimensions: Dimensions) -> None:
@@ -80,7 +86,7 @@ class SARN(CommentModel):
             for parameter in self.parameters():
                 nn.init.normal_(parameter, std=config.init_std if parameter.dim() > 1 else 0)
         if config.starts_open:
-            self.readout.open()
+            self.readout.init_identity_skip()
 
     def word_layers(self) -> WordLayers:
         return WordLayers(cast(nn.Embedding, self.embedding[0]), self.output)
@@ -102,9 +108,9 @@ class SARN(CommentModel):
         bag_of_words = self.discourse.word_scores(discourse, batch.comment)
         auxiliary = self.word.word_scores(latents, targets)
         return ModelOutput(
-            words=WordScores.of(self.output, features, targets),
+            words=WordScores.of(self.output, features, targets),  # Eq. 8
             latents=self.discourse.terms(summary, discourse, discourse_posterior)
-            | self.word.terms(states, latents, word_posteriors),
+            | self.word.terms(states, latents, word_posteriors),  # for Eq. 11 and 13
             bag_of_words=bag_of_words,
             auxiliary=auxiliary,
             terms=latent_terms(bag_of_words, auxiliary, self.pad),  # Eq. 14 and 15
@@ -117,13 +123,13 @@ class SARN(CommentModel):
         return Encoded(Shared(post, len(batch.context)), reading.summary)
 
     def draw(self, encoded: Encoded, draw: Draw) -> SARNState:
-        discourse = self.discourse.draw(encoded.summary, draw)
+        discourse = self.discourse.draw(encoded.summary, draw)  # Eq. 4 and 5
         return SARNState(encoded.post, draw, self._first_memory(discourse), discourse)
 
     def step(self, state: SARNState, tokens: Tensor) -> tuple[Tensor, SARNState]:
         words = self.embedding(tokens)
-        memory = self.cell(torch.cat([words, state.latent], -1), state.memory)
-        latent = self.word.draw(memory[0], state.draw, state.step)
+        memory = self.cell(torch.cat([words, state.latent], -1), state.memory)  # Eq. 6
+        latent = self.word.draw(memory[0], state.draw, state.step)  # Eq. 7
         packing = Packing.of_step(tokens)
         features, attention = self._read_out(state.post, memory[0], latent, words, packing)
         return self.output(features), replace(
@@ -140,16 +146,16 @@ class SARN(CommentModel):
     def _recur(
         self, discourse: Tensor, words: Tensor, targets: Tensor, packing: Packing
     ) -> list[Tensor]:
-        """The only loop over time: each packed token's LSTM state, latent and posterior."""
-        rows, order, alive = packing.by_time()
+        """Loop over time, and return each packed token's LSTM state, latent and posterior."""
+        rows, order, batch_sizes = packing.by_time()
         latent, steps = discourse[rows], []
         state, cell = self._first_memory(latent)
-        for word, target in zip(
-            words[order].split(alive), targets[order].split(alive), strict=True
-        ):
+        by_step = words[order].split(batch_sizes), targets[order].split(batch_sizes)
+        for word, target in zip(*by_step, strict=True):
             n = len(word)  # the comments that have ended are the last rows, and drop out
-            state, cell = self.cell(torch.cat([word, latent[:n]], -1), (state[:n], cell[:n]))
-            latent, posterior = self.word.infer(state, target)
+            inputs = torch.cat([word, latent[:n]], -1)
+            state, cell = self.cell(inputs, (state[:n], cell[:n]))  # Eq. 6
+            latent, posterior = self.word.infer(state, target)  # Eq. 9, 10 and 12
             steps.append((state, latent, posterior))
         back = order.argsort()
         return [torch.cat(parts)[back] for parts in zip(*steps, strict=True)]
@@ -158,5 +164,5 @@ class SARN(CommentModel):
         self, post: Shared[Post], states: Tensor, latents: Tensor, words: Tensor, packing: Packing
     ) -> tuple[Tensor, Tensor]:
         by_post = post.by_context(packing)
-        attended, weights = self.stochastic_attention(post.value, latents, words, by_post)
-        return self.readout(attended, states, latents), weights
+        attended, weights = self.stochastic_attention(post.value, latents, words, by_post)  # Eq. 3
+        return self.readout(attended, states, latents), weights  # Eq. 8

@@ -3,17 +3,19 @@
 Start with `SoTVAE.forward` in network.py, which follows the paper from top to bottom.
 
     Section  Equations  Subject                          Where
-    3.1      1, 2       the encoders of frames and text  network.py; the ResNet: media/encoders.py
+    3.1      1          the encoders of frames and text  network.py; the ResNet: media/encoders.py
+    3.1      2          co-attention                     encoder.py, `CoAttention`
     3.2      3, 4       the sentiment's embedding        diversity.py, `MixtureDiversity.forward`
-    3.2      5, 6       the mixture prior                diversity.py, `GaussianMixture.prior`
+    3.2      5          the mixture prior                diversity.py, `GaussianMixture.prior`
+    3.2      6          a draw from the prior            diversity.py, `MixtureDiversity.draw`
     3.2      7 to 10    the posterior and the mask       diversity.py, `MixtureDiversity.forward`
     3.3, E   11         batch attention                  batch_attention.py
     3.4      12, 13     the sentiment predictor          diversity.py, `SentimentPredictor`
     3.4      14, 15     the decoder and its softmax      network.py; the blocks: layers/decoder.py
-    3.5      16 to 21   the loss                         loss.py
+    3.5      16 to 21   the loss                         loss.py; the sum: training/elbo.py
     4.2      22, 23     BLEU_ref and BLEU_self           metrics/bleu.py
     A        24, 25     reparameterization               core/latents.py, `Gaussian.sample`, `mix`
-    C        26 to 28   co-attention                     encoder.py; the pooling: layers/memory.py
+    C        26 to 28   co-attention in detail           encoder.py; the pooling: layers/memory.py
 
 config.py has the paper's sizes and a flag for each ablation. docs/fidelity.md lists what differs.
 """

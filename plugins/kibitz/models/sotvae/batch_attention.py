@@ -1,15 +1,15 @@
-"""Attention across the samples of a batch (So-TVAE's Eq. 11 and Appendix E)."""
+"""This module holds attention across the samples of a batch (So-TVAE's Eq. 11, Appendix E)."""
 
 import torch
 from torch import Tensor
 
 from kibitz.core.config import BlockSize
 from kibitz.layers.memory import Memory
-from kibitz.models.sotvae.encoder import Pooled, Stack, Streams
+from kibitz.models.sotvae.encoder import Pooled, Streams, TwoStreamLayers
 
 
-class BatchAttention(Stack):
-    """The layers of co-attention, along the batch axis.
+class BatchAttention(TwoStreamLayers):
+    """This module runs the layers of co-attention along the batch axis (Eq. 11).
 
     Each text position attends over that position of the other samples, and each frame slot over
     the samples' mean text states. Samples of one group do not attend to each other, because one's
@@ -41,11 +41,9 @@ class BatchAttention(Stack):
             if self.crossed:  # all slots share one memory, so they are one row of queries
                 means = Memory(text.transpose(0, 1), is_token).mean().unsqueeze(0)
                 queries = frames.flatten(0, 1).unsqueeze(0)
-                frames = frame_layer(
-                    queries, attention_mask.repeat(1, len(frames), 1), means
-                ).view_as(frames)
+                mask = attention_mask.repeat(1, len(frames), 1)
+                frames = frame_layer(queries, mask, means).view_as(frames)
             else:
                 frames = frame_layer(frames, attention_mask)
-        return self.pool(
-            Streams(Memory(text.transpose(0, 1), is_token), Memory.unpadded(frames.transpose(0, 1)))
-        )
+        text, frames = text.transpose(0, 1), frames.transpose(0, 1)
+        return self.pool(Streams(Memory(text, is_token), Memory.unpadded(frames)))

@@ -1,3 +1,5 @@
+"""This module holds So-TVAE's settings, with a flag for each of the paper's ablations."""
+
 from dataclasses import dataclass
 
 from fairseq.dataclass import ChoiceEnum
@@ -14,6 +16,8 @@ BatchAttentionKind = ChoiceEnum(
 
 @dataclass
 class SentimentLatentConfig(TransformerConfig):
+    """So-TVAE shares these settings of its latent and its predictor with `sotvae_plus`."""
+
     predictor_dim: int = option(1024, "width of the sentiment predictor", 2)
     latent_dim: int = option(64, "size of the latent vector", 1)
     prior_std: float = option(0.2, "standard deviation of each prior component", 0.01)
@@ -22,7 +26,7 @@ class SentimentLatentConfig(TransformerConfig):
 
 @dataclass
 class SoTVAEConfig(SentimentLatentConfig, ReadingConfig):
-    """The defaults are the paper's, where it names one."""
+    """These are So-TVAE's settings. The defaults are the paper's, where it names one."""
 
     coattention_layers: int = option(3, "layers of co-attention, and of batch attention", 1)
     diversity: DiversityKind = option(  # type: ignore[valid-type]

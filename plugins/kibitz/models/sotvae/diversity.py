@@ -17,13 +17,13 @@ _MEANS_SEED = 0
 
 
 def unit_vectors(count: int, size: int) -> Tensor:
-    """Random directions, the same in every run."""
+    """Return random directions, which are the same in every run."""
     generator = torch.Generator().manual_seed(_MEANS_SEED)
     return F.normalize(torch.randn(count, size, generator=generator), dim=-1)
 
 
 class GaussianMixture(nn.Module):
-    """The prior of Eq. 5, and posteriors with the same components (Eq. 8)."""
+    """This module gives the mixture prior, and posteriors with the same components."""
 
     means: Tensor  # [components, latent]
 
@@ -36,12 +36,12 @@ class GaussianMixture(nn.Module):
         nn.init.zeros_(self.heads.bias)
 
     def prior(self, rows: int) -> Gaussian:
-        """[rows, components, latent]"""
+        """Return the components of the prior (Eq. 5), as [rows, components, latent]."""
         means = self.means.float().expand(rows, -1, -1)
         return Gaussian(means, torch.full_like(means, self.std**2).log())
 
     def posterior(self, summary: Tensor) -> Gaussian:
-        """[rows, width] to [rows, components, latent].
+        """Map [rows, width] to the [rows, components, latent] posterior (Eq. 8).
 
         The heads give offsets from the prior, so that training starts near a KL of 0 and not of
         several hundred nats.
@@ -54,30 +54,30 @@ class GaussianMixture(nn.Module):
 
 @dataclass(frozen=True)
 class Guidance:
-    """What the decoder is told about the comment to write."""
+    """Guidance is the diversity encoder's output, which tells the decoder what to write."""
 
-    vectors: tuple[Tensor, ...] = ()  # each [batch, width]
-    latents: dict[str, Latent] = field(default_factory=dict)
+    vectors: tuple[Tensor, ...] = ()  # the paper's V_s and V_z, each [batch, width]
+    latents: dict[str, Latent] = field(default_factory=dict)  # for the KL; empty in generation
 
 
 class Diversity(nn.Module):
-    """As it stands, the ablation with none: it tells the decoder nothing."""
+    """This base class is also the ablation `--diversity off`: it gives the decoder nothing."""
 
-    vectors = 0
+    vectors = 0  # how many vectors its `Guidance` has
     takes_sentiment = False
     has_latents = False
 
     def forward(self, comment: Memory, sentiment: Tensor | None) -> Guidance:
-        """Guidance from the posterior of an embedded comment."""
+        """Return guidance for training, from the posterior given an embedded comment."""
         return Guidance()
 
     def draw(self, draw: Draw) -> Guidance:
-        """Guidance from the prior."""
+        """Return guidance for generation, from the prior."""
         return Guidance()
 
 
 class SentimentDiversity(Diversity):
-    """The paper's SEND: the sentiment's embedding, and no latent."""
+    """This is the paper's ablation SEND, which has the sentiment's embedding and no latent."""
 
     vectors = 1
     takes_sentiment = True
@@ -94,7 +94,7 @@ class SentimentDiversity(Diversity):
 
 
 class MixtureDiversity(Diversity):
-    """The sentiment's embedding, and a latent from that sentiment's component of a mixture."""
+    """This is the full encoder: it embeds the sentiment, and draws a latent of that sentiment."""
 
     vectors = 2
     takes_sentiment = True
@@ -129,7 +129,7 @@ class MixtureDiversity(Diversity):
         posterior, prior = self.mixture.posterior(summary), self.mixture.prior(len(rows))
 
         sample = posterior.sample()
-        latent = mix(sample, weights)  # Eq. 9
+        latent = mix(sample, weights)  # Eq. 9, by Eq. 24 and 25
         if self.training:  # Eq. 10
             masked = torch.rand_like(latent) < self.mask_ratio
             latent = torch.where(masked, mix(prior.sample(), weights), latent)
@@ -139,7 +139,7 @@ class MixtureDiversity(Diversity):
         )
 
     def draw(self, draw: Draw) -> Guidance:
-        """Eq. 6."""
+        """Draw the latent from the sentiment's component of the prior (Eq. 6)."""
         assert draw.sentiment is not None
         prior = self.mixture.prior(len(draw.sentiment))
         noise = draw.normal(prior.mean.shape[-1]).unsqueeze(1)
@@ -150,12 +150,12 @@ class MixtureDiversity(Diversity):
         return torch.eye(len(self.mixture.means), device=sentiment.device)[sentiment]
 
     def _encode(self, latent: Tensor) -> Tensor:
-        # In units of σ the latent starts as loud as the decoder's other inputs.
+        # This is Encoding_z of Eq. 10. Dividing by σ gives the scale of the decoder's other inputs.
         return self.latent_encoding((latent / self.mixture.std).to(self.mixture.means.dtype))
 
 
 class GaussianDiversity(MixtureDiversity):
-    """The paper's SMD: no sentiment, and so a mixture of one, the standard normal."""
+    """This is the paper's ablation SMD, which has no sentiment and a standard normal prior."""
 
     vectors = 1
     takes_sentiment = False
@@ -175,6 +175,8 @@ class GaussianDiversity(MixtureDiversity):
 
 
 class SentimentPredictor(nn.Module):
+    """This module predicts a comment's sentiment from its moment (Eq. 12 and 13)."""
+
     def __init__(self, width: int, inner_width: int, sentiments: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(
@@ -184,5 +186,5 @@ class SentimentPredictor(nn.Module):
         )
 
     def forward(self, moment: Pooled) -> Tensor:
-        """[rows, sentiments] logits."""
+        """Return [rows, sentiments] logits. The loss applies a softmax, not Eq. 13's sigmoid."""
         return self.layers(torch.cat([moment.frames, moment.text], -1))

@@ -12,18 +12,22 @@ from kibitz.layers.transformer import EncoderLayer
 
 @dataclass(frozen=True)
 class Streams:
+    """This record holds a moment's text and frames, each as a sequence of states."""
+
     text: Memory
     frames: Memory
 
 
 @dataclass(frozen=True)
 class Pooled(Rows):
+    """This record holds a moment's text and frames, each pooled into one vector."""
+
     text: Tensor  # [batch, width]
     frames: Tensor  # [batch, width]
 
 
-class Stack(nn.Module):
-    """Layers for each stream, and the pooling that ends them."""
+class TwoStreamLayers(nn.Module):
+    """This base class holds the Transformer layers of each stream, and their pooling (Eq. 28)."""
 
     def __init__(self, size: BlockSize, layers: int, frames: int, one_word: bool = False) -> None:
         super().__init__()
@@ -36,24 +40,24 @@ class Stack(nn.Module):
         return Pooled(self.text_pooling(streams.text), self.frame_pooling(streams.frames))
 
 
-class CoAttention(Stack):
-    """Eq. 27: in each layer the text attends to itself, then the frames attend to the text."""
+class CoAttention(TwoStreamLayers):
+    """In co-attention (Eq. 2 and 26), the text attends to itself and the frames to the text."""
 
     def forward(self, streams: Streams) -> Pooled:
-        text, frames = _lead(streams.text, self.text_layers, streams.frames, self.frame_layers)
+        text, frames = _coattend(streams.text, self.text_layers, streams.frames, self.frame_layers)
         return self.pool(Streams(text, frames))
 
 
-class FramesFirst(Stack):
-    """The paper's CoA1: the frames attend to themselves, and the text to the frames."""
+class FramesFirst(TwoStreamLayers):
+    """In the paper's ablation CoA1, the frames attend to themselves and the text to them."""
 
     def forward(self, streams: Streams) -> Pooled:
-        frames, text = _lead(streams.frames, self.frame_layers, streams.text, self.text_layers)
+        frames, text = _coattend(streams.frames, self.frame_layers, streams.text, self.text_layers)
         return self.pool(Streams(text, frames))
 
 
 class BothWays(nn.Module):
-    """The paper's CoA2: a co-attention in each direction, averaged."""
+    """The paper's ablation CoA2 averages a co-attention in each direction."""
 
     def __init__(self, size: BlockSize, layers: int, frames: int) -> None:
         super().__init__()
@@ -65,9 +69,10 @@ class BothWays(nn.Module):
         return Pooled((one.text + other.text) / 2, (one.frames + other.frames) / 2)
 
 
-def _lead(
+def _coattend(
     leader: Memory, leader_layers: nn.ModuleList, follower: Memory, follower_layers: nn.ModuleList
 ) -> tuple[Memory, Memory]:
+    """Compute Eq. 27, in which the leader is X and the follower is Y."""
     leading, following = leader.states, follower.states
     for leader_layer, follower_layer in zip(leader_layers, follower_layers, strict=True):
         leading = leader_layer(leading, leader.attention_mask)

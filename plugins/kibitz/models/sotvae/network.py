@@ -9,8 +9,8 @@ from kibitz.core.model import WordLayers
 from kibitz.core.rows import Packing
 from kibitz.layers.decoder import Decoder, DecoderState
 from kibitz.layers.embedding import FrameEmbedding, WordEmbedding, decoder_input, output_layer
-from kibitz.layers.first_weights import quieten
-from kibitz.layers.recurrent import Reader
+from kibitz.layers.first_weights import shrink_residual_branches
+from kibitz.layers.recurrent import ForwardLSTM
 from kibitz.models.sotvae.batch_attention import BatchAttention
 from kibitz.models.sotvae.config import SoTVAEConfig
 from kibitz.models.sotvae.diversity import (
@@ -27,13 +27,15 @@ from kibitz.models.sotvae.loss import sentiment_terms
 
 @register_model("sotvae", dataclass=SoTVAEConfig)
 class SoTVAE(CommentModel):
+    """So-TVAE writes a comment from a moment's frames and text, a sentiment and a latent."""
+
     config_class = SoTVAEConfig
 
     def __init__(self, config: SoTVAEConfig, dimensions: Dimensions) -> None:
         super().__init__()
         width = config.embed_dim
         self.embedding = WordEmbedding(dimensions, width, config.dropout)
-        self.context_reader = Reader(width, config.residual)
+        self.context_reader = ForwardLSTM(width, config.residual)
         self.frame_embedding = FrameEmbedding(dimensions, width, config.frame_dropout)
         self.coattention = _build_coattention(config, self.frame_embedding.slots)
         self.batch_attention = _build_batch_attention(config, self.frame_embedding.slots)
@@ -48,8 +50,8 @@ class SoTVAE(CommentModel):
         self.output = output_layer(self.embedding.table, config.tied)
         if config.starts_open:
             for stack in filter(None, (self.coattention, self.batch_attention)):
-                quieten(stack)
-            self.decoder.open_to_vector(1)  # the text's
+                shrink_residual_branches(stack)
+            self.decoder.init_to_pass_vector(1)  # vector 1 is the text
 
     def word_layers(self) -> WordLayers:
         return WordLayers(self.embedding.table, self.output)
@@ -63,7 +65,7 @@ class SoTVAE(CommentModel):
         comment = self.embedding.sequence(batch.comment)
         guidance = self.diversity(comment, batch.sentiment)  # Eq. 3 to 10
 
-        # Eq. 14 and 15. The shared decoder takes both paths as one batch.
+        # Eq. 14. The shared decoder takes both paths as one batch.
         passes = len(moments)
         packing = batch.packing(passes)
         previous = packing.pack(batch.previous.repeat(passes, 1))
@@ -71,8 +73,8 @@ class SoTVAE(CommentModel):
         targets = packing.pack(batch.comment.repeat(passes, 1))
         predicted = self.predict_sentiment(moments[0]) if self.takes_sentiment else None
         return ModelOutput(
-            words=WordScores.of(self.output, features, targets),
-            latents=guidance.latents,
+            words=WordScores.of(self.output, features, targets),  # Eq. 15
+            latents=guidance.latents,  # for Eq. 19
             passes=passes,
             sentiment_logits=predicted,
             terms=sentiment_terms(batch, sentiment=predicted),  # Eq. 20
@@ -82,7 +84,7 @@ class SoTVAE(CommentModel):
         return self.coattention(self._streams(batch))
 
     def predict_sentiment(self, encoded: Pooled) -> Tensor:
-        """Eq. 12 and 13."""
+        """Return the logits of the sentiment that the moment invites (Eq. 12 and 13)."""
         return self.predictor(encoded)
 
     def draw(self, encoded: Pooled, draw: Draw) -> DecoderState:

@@ -1,4 +1,4 @@
-"""The recommended model: So-TVAE's latent and sentiment, with a long context to copy from."""
+"""`sotvae_plus`, the recommended model, is So-TVAE with a long context that it can copy from."""
 
 from kibitz.core.recipes import RECIPES, register_sizes
 from kibitz.models.sotvae_plus.network import SoTVAEPlus, SoTVAEPlusConfig

@@ -8,16 +8,8 @@ import torch.nn.functional as F
 from fairseq.models import register_model
 from torch import Tensor, nn
 
-from kibitz.core import (
-    Batch,
-    CommentModel,
-    Dimensions,
-    Draw,
-    LossTerm,
-    ModelOutput,
-    Rows,
-    WordScores,
-)
+from kibitz.core import Batch, CommentModel, Dimensions, Draw, ModelOutput, Rows, WordScores
+from kibitz.core.model import LossTerm
 from kibitz.core.rows import Packing, Shared
 from kibitz.layers.decoder import Decoder, DecoderState
 from kibitz.layers.embedding import FrameEmbedding, WordEmbedding
@@ -28,20 +20,15 @@ from kibitz.models.sotvae.diversity import Guidance, MixtureDiversity, Sentiment
 from kibitz.models.sotvae.encoder import Pooled
 from kibitz.models.sotvae.loss import sentiment_terms
 from kibitz.models.sotvae_plus.context import ContextEncoder
-from kibitz.models.sotvae_plus.pointer import (
-    REACH,
-    CopySource,
-    Pointer,
-    copying,
-    histories,
-    with_copies,
-)
+from kibitz.models.sotvae_plus.pointer import HISTORY, CopySource, Pointer, histories
 from kibitz.models.sotvae_plus.steering import EITHER, NEW, NOVELTIES, WordSentiments, novelty
 from kibitz.options import option
 
 
 @dataclass
 class SoTVAEPlusConfig(SentimentLatentConfig):
+    """These are the settings of `sotvae_plus`."""
+
     age_dropout: float = option(0.1, "share of training contexts that lose their ages", 0, 1)
     novelty_dropout: float = option(0.5, "share not told whether they repeat the context", 0, 1)
     no_copy: bool = option(False, "write every word from the vocabulary")
@@ -50,17 +37,21 @@ class SoTVAEPlusConfig(SentimentLatentConfig):
 
 @dataclass(frozen=True)
 class State(Rows):
+    """This record holds an encoded moment, and what decoding carries from step to step."""
+
     moment: Pooled
     decoder: DecoderState
     source: Shared[CopySource] | None
-    history: Tensor  # [rows, REACH], the tokens read last
-    votes: Tensor  # [rows, sentiments], of all the tokens read
+    history: Tensor  # [rows, HISTORY], the tokens read last
+    votes: Tensor  # [rows, sentiments], the sum of `WordSentiments.votes` of the tokens read
     draw: Draw | None = None
-    pointed: Tensor | None = None  # [rows, context tokens]
+    pointed: Tensor | None = None  # [rows, context tokens], the pointer's last weights
 
 
 @register_model("sotvae_plus", dataclass=SoTVAEPlusConfig)
 class SoTVAEPlus(CommentModel):
+    """This model adds to So-TVAE's latent a long context, a pointer and sentiment steering."""
+
     config_class = SoTVAEPlusConfig
     takes_sentiment = True
 
@@ -96,7 +87,7 @@ class SoTVAEPlus(CommentModel):
         if self.pointer is not None and encoded.source:
             source, history = encoded.source.value, packing.pack(histories(batch.previous))
             weights = self.pointer(source, features, history, packing)
-            words = replace(words, copying=copying(weights, source, targets, packing))
+            words = replace(words, copying=source.copying(weights, targets, packing))
         predicted, from_words = self.predict_sentiment(encoded), self.word_sentiments(batch.comment)
         terms = sentiment_terms(batch, sentiment=predicted, comment_sentiment=from_words)
         pace = self.predict_pace(encoded)
@@ -111,7 +102,7 @@ class SoTVAEPlus(CommentModel):
             Pooled(text.mean(), self.frame_pooling(self.frame_embedding(batch))),
             self.decoder.start([text] * self.sequences),
             source,
-            history=batch.context.new_full((rows, REACH), -1),
+            history=batch.context.new_full((rows, HISTORY), -1),
             votes=self.word_sentiments.votes.new_zeros(rows, 1),
         )
 
@@ -124,7 +115,7 @@ class SoTVAEPlus(CommentModel):
         return self.pace(torch.cat([encoded.moment.frames, encoded.moment.text], -1))[:, 0]
 
     def draw(self, encoded: State, draw: Draw) -> State:
-        """What it writes is to be new, and what it scores may be either."""
+        """Draw the latent. Generation asks for a new comment; scoring also allows a repeat."""
         asked = torch.full_like(draw.noise.keys, EITHER if draw.steering is None else NEW)
         return replace(self._guided(encoded, self.diversity.draw(draw), asked), draw=draw)
 
@@ -150,7 +141,7 @@ class SoTVAEPlus(CommentModel):
         source, by_context = state.source.value, state.source.by_context(packing)
         weights = self.pointer(source, features, history, by_context)
         state = replace(state, pointed=weights[:, 1:].softmax(-1))
-        return with_copies(logits, weights, source, by_context), state
+        return source.with_copies(logits, weights, by_context), state
 
     def _novelty(self, comment: Tensor, context: Tensor) -> Tensor:
         ids = self.dimensions
@@ -166,20 +157,18 @@ class SoTVAEPlus(CommentModel):
     def _decode(
         self, tokens: Tensor, packing: Packing, state: DecoderState
     ) -> tuple[Tensor, DecoderState]:
-        return self.decoder(
-            self.embedding(tokens, packing.positions + state.length), packing, state
-        )
+        words = self.embedding(tokens, packing.positions + state.length)
+        return self.decoder(words, packing, state)
 
 
 def pace_terms(batch: Batch, log_means: Tensor | None) -> dict[str, LossTerm]:
     """Return the loss of the predicted number of comments, if the batch has the true number."""
     if log_means is None or batch.following is None:
         return {}
-    return {
-        "pace": LossTerm(partial(_geometric_nll, log_means.float(), batch.following), "pace_weight")
-    }
+    total = partial(_geometric_nll, log_means.float(), batch.following)
+    return {"pace": LossTerm(total, "pace_weight")}
 
 
 def _geometric_nll(log_means: Tensor, counts: Tensor) -> Tensor:
-    """Comments come in bursts, which a Poisson loss would let outweigh everything else."""
+    """Return a geometric NLL. Comments come in bursts, which would dominate a Poisson loss."""
     return ((counts + 1) * F.softplus(log_means) - counts * log_means).sum()

@@ -1,4 +1,4 @@
-"""Copying from the context: a pointer with a sentinel (Merity et al., 2017)."""
+"""This module copies from the context, by a pointer with a sentinel (Merity et al., 2017)."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,38 +12,56 @@ from kibitz.core.rows import Packing
 from kibitz.core.word_loss import Copying
 from kibitz.layers.memory import Memory
 
-REACH = 3  # of the tokens just written, how many are compared with those before a position
-_NEVER = 1e-30  # stands for a probability of 0, whose log has no gradient
+HISTORY = 3  # of the tokens just written, how many are compared with those before a position
+_ALMOST_ZERO = 1e-30  # stands for a probability of 0, whose log has no gradient
 
 
 def histories(tokens: Tensor) -> Tensor:
-    """[batch, length] to [batch, length, REACH]: each token, then the ones before it."""
-    return F.pad(tokens, (REACH - 1, 0), value=-1).unfold(1, REACH, 1).flip(-1)
+    """Map [batch, length] to [batch, length, HISTORY]: each token, then those before it."""
+    return F.pad(tokens, (HISTORY - 1, 0), value=-1).unfold(1, HISTORY, 1).flip(-1)
 
 
 @dataclass(frozen=True)
 class CopySource:
+    """This record holds a context in the form that the pointer copies from."""
+
     keys: Memory
-    tokens: Tensor  # [batch, length], with every comment ending as a written one does
-    before: Tensor  # [batch, length, REACH], the history that each token follows
+    tokens: Tensor  # [batch, length], with each separator replaced by the end token
+    before: Tensor  # [batch, length, HISTORY], the history that each token follows
 
     @cached_property
-    def firsts(self) -> Tensor:
-        """[batch, length], the first position that holds each position's token."""
+    def first_positions(self) -> Tensor:
+        """Return, as [batch, length], where each position's token first occurs."""
         return (self.tokens.unsqueeze(2) == self.tokens.unsqueeze(1)).byte().argmax(2)
+
+    def copying(self, weights: Tensor, targets: Tensor, packing: Packing) -> Copying:
+        """Return what the loss needs: the sentinel's weight, and that of copying each target."""
+        is_target = packing.spread(self.tokens) == targets.unsqueeze(1)
+        copied = (weights[:, 1:].exp() * is_target).sum(1)
+        return Copying(weights[:, 0], (copied + _ALMOST_ZERO).log())
+
+    def with_copies(self, logits: Tensor, weights: Tensor, packing: Packing) -> Tensor:
+        """Return the logits of writing or copying each word. Only the context's words change."""
+        tokens, first_positions = packing.spread(self.tokens), packing.spread(self.first_positions)
+        shares = weights[:, 1:].exp()
+        totals = torch.zeros_like(shares).scatter_add_(1, first_positions, shares)  # for each word
+        copied = totals.gather(1, first_positions).log()
+        log_probs = logits.log_softmax(-1, dtype=torch.float32)
+        either = torch.logaddexp(log_probs.gather(1, tokens), copied - weights[:, :1])
+        return log_probs.scatter_(1, tokens, either)
 
 
 class Pointer(nn.Module):
-    """Weighs the context's positions against a sentinel, which stands for the vocabulary.
+    """A Pointer weighs the context's positions against a sentinel, which stands for the vocabulary.
 
-    As in CopyNet, it knows where the context goes on from the tokens just written. Learning that
-    from embeddings alone would take many sightings of each word, and names are rare.
+    As in CopyNet, it favours positions that follow the tokens just written. Learning that from
+    embeddings alone would take many examples of each word, and names are rare.
     """
 
     def __init__(self, width: int, dimensions: Dimensions) -> None:
         super().__init__()
         self.separator, self.eos = dimensions.separator, dimensions.eos
-        self.sizes = [width // 2, REACH, 1 + REACH]
+        self.sizes = [width // 2, HISTORY, 1 + HISTORY]
         self.key = nn.Linear(width, width // 2, bias=False)
         self.query = nn.Linear(width, sum(self.sizes))
 
@@ -55,7 +73,7 @@ class Pointer(nn.Module):
     def forward(
         self, source: CopySource, states: Tensor, history: Tensor, packing: Packing
     ) -> Tensor:
-        """[real tokens, 1 + context tokens] log-weights, the sentinel's first."""
+        """Return [tokens, 1 + context tokens] log-weights, padding removed, sentinel first."""
         queries, bonuses, sentinel = self.query(states).split(self.sizes, -1)
         scores = packing.pack(packing.unpack(queries) @ source.keys.states.transpose(1, 2))
         scores = scores.float() * self.sizes[0] ** -0.5
@@ -66,19 +84,3 @@ class Pointer(nn.Module):
         # The sentinel starts with about half of the weight, in a context of 100 tokens.
         sentinel = 5 + sentinel[:, :1].float() + (sentinel[:, 1:] * follows.amax(1)).sum(1, True)
         return torch.cat([sentinel, scores], 1).log_softmax(-1)
-
-
-def copying(weights: Tensor, source: CopySource, targets: Tensor, packing: Packing) -> Copying:
-    is_target = packing.spread(source.tokens) == targets.unsqueeze(1)
-    copied = (weights[:, 1:].exp() * is_target).sum(1)
-    return Copying(weights[:, 0], (copied + _NEVER).log())
-
-
-def with_copies(logits: Tensor, weights: Tensor, source: CopySource, packing: Packing) -> Tensor:
-    """The logits of writing or copying each word. Only the context's own words change."""
-    tokens, firsts = packing.spread(source.tokens), packing.spread(source.firsts)
-    shares = weights[:, 1:].exp()
-    copied = torch.zeros_like(shares).scatter_add_(1, firsts, shares).gather(1, firsts).log()
-    log_probs = logits.log_softmax(-1, dtype=torch.float32)
-    either = torch.logaddexp(log_probs.gather(1, tokens), copied - weights[:, :1])
-    return log_probs.scatter_(1, tokens, either)

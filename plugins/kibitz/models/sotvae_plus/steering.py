@@ -1,4 +1,4 @@
-"""What keeps a model that can copy from only copying, whatever sentiment it is asked for."""
+"""This module steers generation towards a sentiment, and away from repeating the context."""
 
 import torch
 import torch.nn.functional as F
@@ -7,20 +7,20 @@ from torch import Tensor, nn
 from kibitz.core import Dimensions
 
 EITHER, NEW, REPEAT = NOVELTIES = range(3)
-_REPEATED = 0.8  # of a comment's tokens
+_REPEATED = 0.8  # the share of a comment's tokens that must match for it to be a repeat
 _GAIN = 5.0  # most words are seen too rarely for weights of the usual scale to get far
 
 
 def novelty(comment: Tensor, context: Tensor, pad: int) -> Tensor:
-    """[batch], REPEAT where a stretch of the context, in which comments end in EOS, is the same."""
-    is_token = comment != pad
-    stretches = F.pad(context, (0, comment.shape[1] - 1), value=pad).unfold(1, comment.shape[1], 1)
-    same = ((stretches == comment.unsqueeze(1)) & is_token.unsqueeze(1)).sum(2).amax(1)
+    """Return REPEAT for each comment that matches a span of its context, and NEW for the rest."""
+    is_token = comment != pad  # the end token counts, so the context's comments must end in it
+    spans = F.pad(context, (0, comment.shape[1] - 1), value=pad).unfold(1, comment.shape[1], 1)
+    same = ((spans == comment.unsqueeze(1)) & is_token.unsqueeze(1)).sum(2).amax(1)
     return torch.where(same >= _REPEATED * is_token.sum(1), REPEAT, NEW)
 
 
 class WordSentiments(nn.Module):
-    """A comment's sentiment from its bag of words, so cheap that every next word can be weighed.
+    """This bag-of-words sentiment classifier is cheap enough to score every next word.
 
     Steering by such a classifier is FUDGE (Yang and Klein, 2021).
     """
@@ -31,18 +31,16 @@ class WordSentiments(nn.Module):
         self.votes = nn.Parameter(torch.zeros(dimensions.vocabulary, dimensions.sentiments))
 
     def forward(self, comment: Tensor) -> Tensor:
-        """[batch, sentiments] logits, of comments that end in EOS."""
+        """Return [batch, sentiments] logits for comments that include their end token."""
         is_token = (comment != self.pad).unsqueeze(-1)
-        return (
-            (F.embedding(comment, self.votes).float() * is_token).sum(1)
-            * _GAIN
-            / is_token.sum(1).sqrt()
-        )
+        votes = (F.embedding(comment, self.votes).float() * is_token).sum(1)
+        return votes * _GAIN / is_token.sum(1).sqrt()
 
     def next_words(self, read: Tensor, length: int, sentiment: Tensor) -> Tensor:
-        """[rows, vocabulary] log-probabilities of `sentiment`, if the comment ended with that word.
+        """Return [rows, vocabulary] log p(`sentiment`), if the comment ended with each word.
 
-        `read` is the sum of the votes of the `length` tokens so far, the opening EOS among them.
+        `read` sums the votes of the `length` tokens so far, including the end token that opens
+        them.
         """
         odds = (self.votes.T.float() * (_GAIN * (length + 1) ** -0.5)).softmax(0)
         odds[:, self.eos] = 1
