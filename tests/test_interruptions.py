@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from kibitz.outputs import whole_folder
+from kibitz.outputs import atomic_folder
 
 # Python ignores the signal that a file-size limit sends, and gets an error as from a full disk.
 # With the signal's default back, the process dies at that very write.
@@ -69,6 +69,9 @@ def test_an_interruption_between_the_two_renames_brings_the_earlier_folder_back(
         return rename(source, target)
 
     monkeypatch.setattr(Path, "rename", interrupted)
-    with pytest.raises(KeyboardInterrupt), whole_folder(tmp_path / "out", lambda _: True) as folder:
+    with (
+        pytest.raises(KeyboardInterrupt),
+        atomic_folder(tmp_path / "out", lambda _: True) as folder,
+    ):
         (folder / "later").touch()
     assert contents(tmp_path) == before

@@ -17,7 +17,7 @@ def _staging(target: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def whole_file(target: Path) -> Iterator[Path]:
+def atomic_file(target: Path) -> Iterator[Path]:
     """Yield a path to write to. It replaces `target` if the block raises no error."""
     if target.is_dir():
         raise InputError(target, "is a folder; name a file to write")
@@ -28,7 +28,7 @@ def whole_file(target: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def whole_folder(target: Path, is_ours: Callable[[Path], bool]) -> Iterator[Path]:
+def atomic_folder(target: Path, is_ours: Callable[[Path], bool]) -> Iterator[Path]:
     """Yield a folder to fill. It replaces `target` if the block raises no error.
 
     An existing `target` must be empty, or `is_ours` must recognise it as an earlier output.

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from kibitz.bench.plain import Plain, gaussian_kl, padded, start_ids, token_losses
 from kibitz.core import Batch, Gaussian
-from kibitz.layers.recurrent import Reading
+from kibitz.layers.recurrent import BiLSTMOutput
 from kibitz.models.sarn.attention import Post
 from kibitz.text.vocabulary import PAD
 
@@ -66,10 +66,10 @@ class PlainSARN(Plain):
 
         return step
 
-    def _encode(self, tokens: Tensor) -> Reading:
+    def _encode(self, tokens: Tensor) -> BiLSTMOutput:
         return self.fast.reader(self.fast.embedding(tokens), tokens != PAD)
 
-    def _attention_inputs(self, post: Reading, batch: Batch) -> Post:
+    def _attention_inputs(self, post: BiLSTMOutput, batch: Batch) -> Post:
         return self.fast.stochastic_attention.prepare(post, self.fast.embedding(batch.context))
 
     def _initial_state(self, latent: Tensor) -> tuple[Tensor, ...]:

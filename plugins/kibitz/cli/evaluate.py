@@ -97,7 +97,7 @@ def evaluate(
         baseline,
         protocol.Protocol(split, limit, candidates, parts, n, labeller, vectors, seed),
     )
-    flags.show(report, chosen)
+    flags.print_report(report, chosen)
     if html:
         page.write_page(report, html, embedder)
     for number, row in enumerate(report.models, 1):

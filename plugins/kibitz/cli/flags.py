@@ -90,7 +90,7 @@ def user_dir_path() -> Path:
     return Path(spec.origin).parent
 
 
-def show(report: "Report", format: str) -> None:
+def print_report(report: "Report", format: str) -> None:
     """Print a report in UTF-8, whatever the terminal's encoding."""
     from kibitz.evaluation.tables import render
 

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from kibitz.cli import flags
 from kibitz.errors import KibitzError
-from kibitz.outputs import whole_folder
+from kibitz.outputs import atomic_folder
 
 logger = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ def _fit(path: Path, out: Path, classes: int | None) -> None:
     labelled = read_labelled(path, classes)
     if labelled.empty:
         logger.warning("Rows with no text skipped: %d", labelled.empty)
-    with whole_folder(out, holds_only_a_labeller) as folder:
+    with atomic_folder(out, holds_only_a_labeller) as folder:
         LinearLabeller.fit(labelled.texts, labelled.indices).save(folder)
     message = "Fitted on %d texts in %d classes. Use it with --labeller %s"
     logger.info(message, len(labelled.texts), labelled.classes, out)

@@ -25,4 +25,4 @@ def score(
     chosen = choose_format(format, as_json)
     samples = read_samples(file)
     report = score_samples(file, samples, None if vectors is None else read_vectors(vectors), seed)
-    flags.show(report, chosen)
+    flags.print_report(report, chosen)

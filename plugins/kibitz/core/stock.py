@@ -53,6 +53,6 @@ class StockModel(CommentModel):
         return self.stock.get_normalized_probs(output, log_probs=True)[:, -1], state
 
 
-def stepping(model: Any) -> CommentModel:
+def as_comment_model(model: Any) -> CommentModel:
     """Return any model that Kibitz trains as a `CommentModel`, wrapping it if necessary."""
     return model if isinstance(model, CommentModel) else StockModel(model).train(model.training)

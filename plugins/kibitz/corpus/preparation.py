@@ -19,7 +19,7 @@ from kibitz.corpus.profile import Profile, read_meta
 from kibitz.corpus.splits import TRAIN
 from kibitz.corpus.summary import Summary
 from kibitz.errors import InputError, KibitzError
-from kibitz.outputs import whole_folder
+from kibitz.outputs import atomic_folder
 from kibitz.progress import progress
 from kibitz.sentiment import class_index, class_names, load_labeller
 from kibitz.text import Vocabulary
@@ -72,7 +72,7 @@ def preparing(out: Path, settings: Settings, inputs: Sequence[Path]) -> Iterator
     for path in inputs:
         if path.resolve().is_relative_to(out.resolve()):
             raise InputError(out, f"would be replaced, but holds {path}; name another folder")
-    with whole_folder(out, is_ours=_holds_only_prepared_files) as folder:
+    with atomic_folder(out, is_ours=_holds_only_prepared_files) as folder:
         yield Preparation(folder, settings)
 
 

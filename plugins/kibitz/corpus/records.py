@@ -7,7 +7,7 @@ import numpy as np
 from kibitz.corpus.arrays import Ragged, Texts, open_array
 from kibitz.corpus.examples import Example, split_rows
 from kibitz.corpus.moments import Window
-from kibitz.corpus.threads import ended
+from kibitz.corpus.threads import with_eos
 
 
 def holds_records(folder: Path) -> bool:
@@ -70,7 +70,7 @@ class Records:
             frames=self._window.clip(self._frames[video], second),
             second=second,
             group=video,
-            comment=ended(self._pool.tokens(row), self._window.comment_tokens),
+            comment=with_eos(self._pool.tokens(row), self._window.comment_tokens),
             sentiment=int(self._labels[row]),
         )
 

@@ -23,7 +23,7 @@ class Sentences(Protocol):
     def lengths(self) -> np.ndarray: ...
 
 
-def ended(tokens: Sequence[int] | np.ndarray, limit: int) -> np.ndarray:
+def with_eos(tokens: Sequence[int] | np.ndarray, limit: int) -> np.ndarray:
     """Return the first `limit` tokens, followed by EOS."""
     return np.append(np.asarray(tokens[:limit], np.int64), EOS)
 
@@ -40,7 +40,7 @@ class Side:
         return np.minimum(self.sentences.lengths()[self.rows], self.limit) + 1
 
     def __getitem__(self, pair: int) -> np.ndarray:
-        return ended(self.sentences[self.rows[pair]], self.limit)
+        return with_eos(self.sentences[self.rows[pair]], self.limit)
 
 
 class Pairs:

@@ -57,7 +57,7 @@ def read_block_words(path: Path) -> list[str]:
     return [word for word in words if word]
 
 
-def holding_any(words: Iterable[str]) -> Callable[[str], bool]:
+def contains_any(words: Iterable[str]) -> Callable[[str], bool]:
     """Return a function that tells whether a text holds any of `words`, as `Blocklist` would."""
     folded = _folded(words)
     return lambda text: any(map(_fold(text).__contains__, folded))

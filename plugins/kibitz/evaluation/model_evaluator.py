@@ -16,7 +16,7 @@ from kibitz.core import Batch, Latent, ModelOutput
 from kibitz.core.model import has_latents
 from kibitz.core.word_loss import token_nll
 from kibitz.corpus.examples import Example
-from kibitz.corpus.threads import ended
+from kibitz.corpus.threads import with_eos
 from kibitz.errors import InputError, KibitzError
 from kibitz.evaluation.entry import RANKING_OPTIONS, WRITING_OPTIONS, Entry
 from kibitz.evaluation.report import Outcome
@@ -123,7 +123,9 @@ class ModelEvaluator:
         encode, limit = task.profile.vocabulary.encode, task.cfg.max_comment_tokens
         examples = [
             replace(
-                prompt.example, comment=ended(encode(case.references[0]), limit), group=case.group
+                prompt.example,
+                comment=with_eos(encode(case.references[0]), limit),
+                group=case.group,
             )
             for prompt, case in zip(self._prompts, self._scorer.cases, strict=True)
         ]

@@ -11,7 +11,7 @@ from kibitz.formats import ass, bilibili, jsonfile, jsonl, sheets, spreadsheet, 
 from kibitz.formats.columns import CommentColumns
 from kibitz.formats.comment import IMPOSSIBLE_TIME, Comment, CommentFile, clean_text
 from kibitz.formats.times import MAX_SECONDS, is_possible_time
-from kibitz.outputs import whole_file
+from kibitz.outputs import atomic_file
 
 _READERS: dict[str, Callable[[Path], CommentFile]] = {
     ".xml": xmlfile.read,
@@ -69,7 +69,7 @@ def render_comments(suffix: str, comments: Iterable[Comment]) -> bytes:
 def write_comments(path: Path, comments: Iterable[Comment]) -> None:
     """Write the whole file or nothing. Subtitles are sorted by time; others keep the order."""
     data = _render(path, comments)
-    with whole_file(path) as partial:
+    with atomic_file(path) as partial:
         partial.write_bytes(data)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from kibitz.core.stock import stepping
+from kibitz.core.stock import as_comment_model
 from kibitz.corpus.examples import PACE_SECONDS, Example
 from kibitz.decoding.generator import ALL, MAX_LATENTS
 from kibitz.errors import KibitzError
@@ -132,7 +132,7 @@ class Commenter(Writer):
     @torch.no_grad()
     def forecast(self, prompts: Sequence[Prompt]) -> list[Forecast]:
         """Predict the sentiment and the density of the viewers' comments at each moment."""
-        model, unknown = stepping(self.model), [None] * len(prompts)
+        model, unknown = as_comment_model(self.model), [None] * len(prompts)
         if not (prompts and model.takes_sentiment):
             return [Forecast(None, None)] * len(prompts)
         examples = [prompt.example for prompt in prompts]

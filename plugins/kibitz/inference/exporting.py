@@ -11,7 +11,7 @@ from typing import Any
 import kibitz.training.registry  # noqa: F401
 from kibitz.corpus import moments
 from kibitz.errors import KibitzError
-from kibitz.outputs import whole_folder
+from kibitz.outputs import atomic_folder
 from kibitz.training.checkpoints import load_checkpoint, read_saved
 from kibitz.training.exported import (
     CARD,
@@ -80,7 +80,7 @@ def export_model(
             "model on, give its hub name with --frame-encoder.",
             saved.profile.frame_encoder,
         )
-    with whole_folder(out, is_only_an_export) as folder:
+    with atomic_folder(out, is_only_an_export) as folder:
         write_exported(folder, saved)
         (folder / CARD).write_text(model_card(saved, model, about), encoding="utf-8")
 

@@ -10,9 +10,9 @@ import torch
 from scipy.special import logsumexp
 
 from kibitz.core import Batch, Draw
-from kibitz.core.stock import stepping
+from kibitz.core.stock import as_comment_model
 from kibitz.corpus.examples import Example
-from kibitz.corpus.threads import ended
+from kibitz.corpus.threads import with_eos
 from kibitz.decoding.generator import MAX_LATENTS, MIXED, PREDICTED, REFERENCE, context_noise
 from kibitz.decoding.likelihood import log_likelihoods
 from kibitz.errors import KibitzError
@@ -55,7 +55,7 @@ class Ranker:
     """A Ranker scores candidate comments by their likelihood, or by a matching model's output."""
 
     def __init__(self, task: Any, model: Any, ranking: Ranking) -> None:
-        self._task, self._model, self._ranking = task, stepping(model), ranking
+        self._task, self._model, self._ranking = task, as_comment_model(model), ranking
         self._device = next(model.parameters()).device
         self.scoring = ranking.scoring or (PMI if task.cfg.context_dropout else MEAN)
         if not self._model.writes:
@@ -71,7 +71,7 @@ class Ranker:
         """Return each example's scores under `self.scoring`, and under those that cost no more."""
         limit = self._task.cfg.max_comment_tokens
         queries = [
-            _Query(example, [ended(tokens, limit) for tokens in own])
+            _Query(example, [with_eos(tokens, limit) for tokens in own])
             for example, own in zip(examples, candidates, strict=True)
         ]
         if not self._model.writes:

@@ -10,7 +10,7 @@ import numpy as np
 from kibitz.corpus.arrays import Ragged, Texts
 from kibitz.corpus.examples import split_rows
 from kibitz.corpus.profile import Profile
-from kibitz.decoding.blocklist import holding_any
+from kibitz.decoding.blocklist import contains_any
 from kibitz.inference.suggestion import Suggestion
 from kibitz.text.tfidf import TfidfIndex, token_counts
 
@@ -33,7 +33,7 @@ class CommentSearch:
         """Replace each query by the nearest unused comment. Drop it if none shares a word."""
         tokens = [self._vocabulary.encode(query.text) for query in queries]
         ragged = Ragged(np.fromiter(chain(*tokens), np.int32), np.cumsum([0, *map(len, tokens)]))
-        counts, blocked = token_counts(ragged, len(self._vocabulary)), holding_any(block_words)
+        counts, blocked = token_counts(ragged, len(self._vocabulary)), contains_any(block_words)
         candidates = self._index.nearest(counts, len(queries) + _EXTRA_NEIGHBOURS)
         found: dict[int, Suggestion] = {}
         for query, nearest in zip(queries, candidates, strict=True):

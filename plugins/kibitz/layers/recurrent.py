@@ -14,7 +14,7 @@ from kibitz.layers.memory import Memory
 
 
 @dataclass(frozen=True)
-class Reading:
+class BiLSTMOutput:
     """A Reading is the output of `BiLSTM`: a state for each token, and one for each sequence."""
 
     states: Tensor  # [batch, length, 2 * hidden]
@@ -31,7 +31,7 @@ class BiLSTM(nn.Module):
         self.rightward = nn.LSTM(input_dim, hidden_dim, batch_first=True)
         self.leftward = nn.LSTM(input_dim, hidden_dim, batch_first=True)
 
-    def forward(self, words: Tensor, is_token: Tensor) -> Reading:
+    def forward(self, words: Tensor, is_token: Tensor) -> BiLSTMOutput:
         """`words` is [batch, length, input_dim], padded on the right."""
         rows = torch.arange(len(words), device=words.device)
         last = is_token.sum(1) - 1
@@ -39,7 +39,7 @@ class BiLSTM(nn.Module):
         mirror = (last.unsqueeze(1) - positions).clamp(min=0)  # reverses each row's tokens
         rightward, _ = self.rightward(words)
         leftward, _ = self.leftward(words[rows.unsqueeze(1), mirror])
-        return Reading(
+        return BiLSTMOutput(
             states=torch.cat([rightward, leftward[rows.unsqueeze(1), mirror]], -1),
             is_token=is_token,
             summary=torch.cat([rightward[rows, last], leftward[rows, last]], -1),

@@ -13,7 +13,7 @@ import numpy as np
 from kibitz.errors import InputError
 from kibitz.formats.textfile import read_bytes
 from kibitz.media.encoders import FrameEncoder
-from kibitz.outputs import whole_file
+from kibitz.outputs import atomic_file
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mkv", ".webm", ".mov", ".flv", ".avi", ".ts", ".mpg", ".wmv"}
 MAX_HOURS = 48
@@ -33,7 +33,7 @@ def video_features(video: Path, encoder: FrameEncoder, cache: Path | None = None
     cached = (cache or default_cache()) / f"{key}.npy"
     if not cached.exists():
         features = _encode(read_frames(video, encoder.side), encoder)
-        with whole_file(cached) as path:
+        with atomic_file(cached) as path:
             np.save(path, features)
     return np.load(cached)
 

@@ -14,7 +14,7 @@ from kibitz.formats import clean_text
 from kibitz.formats.fields import text_field, with_standard_names
 from kibitz.formats.jsonl import read_rows
 from kibitz.metrics.tokens import Tokens, tokenize
-from kibitz.outputs import whole_file
+from kibitz.outputs import atomic_file
 
 MAX_LENGTH = 2_000  # characters in a text
 MAX_HYPOTHESES = 200  # on a line; BLEU_self takes time in the square of their number
@@ -79,7 +79,7 @@ def write_samples(path: Path | str, samples: Iterable[Sample]) -> None:
     rows = ({**vars(sample), "generated": True} for sample in samples)
     lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     data = lines.encode(errors="backslashreplace")  # half a surrogate pair becomes its JSON escape
-    with whole_file(Path(path)) as staged:
+    with atomic_file(Path(path)) as staged:
         staged.write_bytes(gzip.compress(data, mtime=0) if Path(path).suffix == ".gz" else data)
 
 

@@ -18,7 +18,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D
 from noto_cjk_sans_otc import FONT_PATH
 
-from kibitz.outputs import whole_file
+from kibitz.outputs import atomic_file
 from kibitz.plots.layout import Drawing
 
 logger = logging.getLogger(__name__)
@@ -92,7 +92,7 @@ def render(drawing: Drawing, height: float, typeface: Typeface, path: Path) -> N
                 parse_math=False,
                 transform=page,
             )
-        with whole_file(path) as partial:
+        with atomic_file(path) as partial:
             dpi = min(_DPI, _MAX_PIXELS / inches[1])
             figure.savefig(partial, format=path.suffix[1:].lower(), dpi=dpi)
 

@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from kibitz.core import Batch, CommentModel, Dimensions
-from kibitz.core.stock import stepping
+from kibitz.core.stock import as_comment_model
 from kibitz.core.word_loss import token_nll
 from kibitz.corpus.examples import Example
 from kibitz.decoding.likelihood import log_likelihoods
@@ -143,7 +143,7 @@ def _losses(model: Any, batch: Batch, decoys: Batch, noise_seed: int) -> np.ndar
 
 def _stock_nll(model: Any, batch: Batch) -> np.ndarray:
     assert batch.comment is not None and batch.comment_lengths is not None
-    padded, stock = batch.comment.cpu().numpy(), stepping(model)
+    padded, stock = batch.comment.cpu().numpy(), as_comment_model(model)
     comments = [row[:length] for row, length in zip(padded, batch.comment_lengths, strict=True)]
     return -log_likelihoods(stock, stock.encode(batch), comments, np.arange(len(comments)))
 

@@ -19,7 +19,7 @@ from fairseq.logging import meters, metrics
 from fairseq.trainer import Trainer
 
 from kibitz.errors import InputError, KibitzError
-from kibitz.outputs import whole_file
+from kibitz.outputs import atomic_file
 from kibitz.training.checkpoints import read_checkpoint, read_saved
 from kibitz.training.command_defaults import defaults_for
 from kibitz.training.task import CommentingTask
@@ -192,7 +192,7 @@ def _copy_checkpoints_atomically() -> None:
     def copy_whole(src_path: str, dst_path: str, overwrite: bool = False) -> bool:
         if not overwrite or PathManager.path_requires_pathmanager(dst_path):
             return copy(src_path, dst_path, overwrite)
-        with whole_file(Path(dst_path)) as unfinished:
+        with atomic_file(Path(dst_path)) as unfinished:
             shutil.copyfile(src_path, unfinished)
         return True
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from kibitz.core import CommentModel, Dimensions
 from kibitz.corpus.profile import Profile, read_meta
-from kibitz.corpus.threads import TASK, Pairs, ended, prepared_pairs
+from kibitz.corpus.threads import TASK, Pairs, prepared_pairs, with_eos
 from kibitz.decoding.generator import Generator
 from kibitz.decoding.mmi import MMIReranker
 from kibitz.errors import InputError
@@ -75,7 +75,9 @@ class PostCommentingTask(CommentingTask):
         return pairs.reversed() if self.cfg.reverse else pairs
 
     def context(self, post: str) -> np.ndarray:
-        return ended(self.profile.vocabulary.encode(clean_text(post)), self.cfg.max_context_tokens)
+        return with_eos(
+            self.profile.vocabulary.encode(clean_text(post)), self.cfg.max_context_tokens
+        )
 
     def get_interactive_tokens_and_lengths(
         self, lines: Sequence[str], encode_fn: Callable[[str], str]

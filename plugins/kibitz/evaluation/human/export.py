@@ -12,7 +12,7 @@ from kibitz.evaluation.human.key import Item, Key
 from kibitz.evaluation.human.scales import ASPECTS, GRADES, PAIRWISE, Scale
 from kibitz.formats import clean_text
 from kibitz.metrics import Sample, read_samples
-from kibitz.outputs import whole_folder
+from kibitz.outputs import atomic_folder
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +112,7 @@ def export(cases: list[CaseComments], scale: Scale, out: Path, limit: int, seed:
     }
     key = Key(scale, systems, items, seed)
     # An earlier export is never replaced: ratings may be in it, and raters' sheets need its key.
-    with whole_folder(out, is_ours=lambda _: False) as folder:
+    with atomic_folder(out, is_ours=lambda _: False) as folder:
         key.save(folder)
         (folder / RATERS_FOLDER).mkdir()
         _write_sheet(folder / RATERS_FOLDER / SHEET_FILE, scale, rows)

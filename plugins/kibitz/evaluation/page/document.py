@@ -10,7 +10,7 @@ from kibitz.evaluation.markup.html import as_html, escape
 from kibitz.evaluation.page.embedding import load_encoder
 from kibitz.evaluation.report import Report, ReportRow
 from kibitz.evaluation.tables import tabulate
-from kibitz.outputs import whole_file
+from kibitz.outputs import atomic_file
 from kibitz.plots import require_plot_extra
 
 _CASES_SHOWN = 4
@@ -99,7 +99,7 @@ def write_page(report: Report, path: Path, embedder: str | None = None) -> None:
         _samples_section(report),
         "</body>\n</html>\n",
     ]
-    with whole_file(path) as partial:
+    with atomic_file(path) as partial:
         partial.write_text("\n".join(parts), encoding="utf-8")
 
 

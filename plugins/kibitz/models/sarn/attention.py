@@ -9,7 +9,7 @@ from kibitz.core.rows import Packing
 from kibitz.layers.dropout import Dropout
 from kibitz.layers.first_weights import init_identity
 from kibitz.layers.memory import Memory
-from kibitz.layers.recurrent import Reading
+from kibitz.layers.recurrent import BiLSTMOutput
 from kibitz.models.sarn.config import SARNConfig
 
 
@@ -54,7 +54,7 @@ class StochasticAttention(nn.Module):
         self.scores = DotScores(config) if config.attention == "dot" else AdditiveScores(config)
         self.residual = config.residual
 
-    def prepare(self, reading: Reading, words: Tensor) -> Post:
+    def prepare(self, reading: BiLSTMOutput, words: Tensor) -> Post:
         """Compute the keys. With a residual, each value also holds its word's embedding."""
         values = torch.cat([reading.states, words], -1) if self.residual else reading.states
         return Post(Memory(values, reading.is_token), self.key(reading.states))
