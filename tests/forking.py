@@ -16,7 +16,18 @@ from tempfile import TemporaryDirectory
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
-    ["fairseq", "torch._dynamo", "torch.utils.tensorboard", "sklearn.linear_model", "typer"]
+    [
+        "fairseq",
+        "jieba",
+        "av",
+        "openpyxl",
+        "sacrebleu",
+        "scipy.stats",
+        "torch._dynamo",
+        "torch.utils.tensorboard",
+        "sklearn.linear_model",
+        "typer",
+    ]
 )
 
 

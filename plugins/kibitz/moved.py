@@ -7,6 +7,8 @@ from types import ModuleType
 
 MOVED = {
     "kibitz.fairseq_patches": "kibitz.training.patches",
+    "kibitz.formats.posts.names": "kibitz.formats.posts.reply",
+    "kibitz.formats.twitch": "kibitz.formats.live_chat",
     "kibitz.layers.draw": "kibitz.core",
     "kibitz.layers.gaussians": "kibitz.core",
     "kibitz.layers.records": "kibitz.core",

@@ -131,7 +131,7 @@ def test_posts_that_differ_in_their_images_are_different_posts(posts, tmp_path):
 
 def test_a_trained_model_replies_to_the_image(posts, tmp_path):
     prepare_with_images(posts, tmp_path / "data")
-    replier = trained(tmp_path / "data", updates=40)
+    replier = trained(tmp_path / "data", updates=100)
     shutil.rmtree(tmp_path / "data")
     for colour in COLOURS:
         [reply] = replier.reply(

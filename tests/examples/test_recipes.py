@@ -15,6 +15,7 @@ from kibitz.errors import InputError
 from tests.benchmark_files import write_cmac, write_livebot, write_videoic
 from tests.commands import ROOT, run, train, write_rows
 
+BRIEFLY = "--max-update 2 --disable-validation"
 VIDEO_BASELINES = {"livebot_s2s", "fusional_rnn", "unified_transformer", "mml_cg"}
 VIDEO_BASELINES.add("matching_transformer")
 
@@ -45,7 +46,7 @@ def recipe(name, *arguments, **variables):
 
 
 def table(name, source, tmp_path):
-    variables = {"SIZE": "_tiny", "TRAIN": "--max-update 2", "EVALUATE": "--json --limit 6"}
+    variables = {"SIZE": "_tiny", "TRAIN": BRIEFLY, "EVALUATE": "--json --limit 6"}
     variables["SEEDS"] = "1 2"
     return json.loads(recipe(f"tables/{name}.sh", source, tmp_path / "out", **variables))
 
@@ -93,14 +94,14 @@ def test_weibo(demo, tmp_path):
     [("danmaku", "comments", "sotvae_plus", "video"), ("replies", "posts", "sarn", "post")],
 )
 def test_the_main_recipes_prepare_then_train(demo, tmp_path, name, source, arch, task):
-    variables = {"ARCH": f"{arch}_tiny", "TRAIN": "--max-update 2"}
+    variables = {"ARCH": f"{arch}_tiny", "TRAIN": BRIEFLY}
     recipe(f"{name}/run.sh", demo.folder / source, tmp_path, "--classes", 5, **variables)
     profile = kibitz.load(tmp_path / "checkpoints/checkpoint_last.pt").task.profile
     assert (profile.task, len(profile.sentiments)) == (f"{task}_commenting", 5)
 
 
 def test_mixing(demo, tmp_path):
-    printed = recipe("mixing/run.sh", demo.data, demo.post_data, tmp_path, "--max-update", 2)
+    printed = recipe("mixing/run.sh", demo.data, demo.post_data, tmp_path, *BRIEFLY.split())
     assert [part.count("\nD-") for part in printed.split("== ")[1:]] == [6] * 4
 
 

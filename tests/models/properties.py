@@ -1,6 +1,7 @@
 """This module builds small random batches, and models with their noise switched off."""
 
 import sys
+from functools import cache
 from unittest import mock
 
 import numpy as np
@@ -45,12 +46,17 @@ def short(flags):
     return flags[:48]
 
 
-def build(flags):
-    """Return the task, model and criterion that `fairseq-train --arch FLAGS` would make."""
+@cache  # parsing takes far longer than building a tiny model
+def _configs(flags):
     with mock.patch.object(sys, "argv", ["train", "data", "--arch", *flags.split()]):
-        cfg = convert_namespace_to_omegaconf(
+        return convert_namespace_to_omegaconf(
             options.parse_args_and_arch(options.get_training_parser())
         )
+
+
+def build(flags):
+    """Return the task, model and criterion that `fairseq-train --arch FLAGS` would make."""
+    cfg = _configs(flags)
     words = dict.fromkeys(map(str, range(25)), 1)
     vocabulary = Vocabulary.most_common(TOKENIZERS["space"](), words, 30)
     profile = Profile("video_commenting", vocabulary, tuple("abc"), "x", 6, timed=True)

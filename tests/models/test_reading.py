@@ -78,7 +78,8 @@ def test_the_probe_leaves_no_architecture_out():
 
 @pytest.mark.parametrize("arch", WITH_FRAMES)
 def test_it_reads_the_context_and_the_frames(probe, tmp_path, arch):
-    context, frame = gains(probe, tmp_path, f"{arch}_tiny")
+    longer = " --max-update 300" * (arch == "livebot_s2s")  # one attention serves both inputs
+    context, frame = gains(probe, tmp_path, f"{arch}_tiny{longer}")
     assert context > READS and frame > READS
 
 

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 import torch
 
+from kibitz.errors import InputError
 from kibitz.inference.exporting import export_model
+from kibitz.training.command_defaults import defaults_for
 from tests.commands import train
 from tests.stored.store import ARCHITECTURES, RESUMABLE, computed, generated, labelled
 
@@ -56,3 +58,27 @@ def test_training_goes_on_from_it_with_its_own_choices(arch, start, tmp_path):
     checkpoint, _ = train(STORED / data, tmp_path, *flags)
     assert torch.load(checkpoint)["task_state"]["profile"]["format_version"] == 2
     assert_as_then(checkpoint, f"{arch}.pt")
+
+
+def test_a_run_with_a_checkpoint_suffix_keeps_its_choices(tmp_path):
+    shutil.copy(STORED / "fusional_rnn_tiny.pt", tmp_path / "checkpoint_last-a.pt")
+    flags = f"--arch fusional_rnn_tiny --save-dir {tmp_path} --checkpoint-suffix=-a"
+    assert defaults_for([str(STORED / "data"), *flags.split()])["output_layer"] == "separate"
+
+
+@pytest.mark.parametrize("other", ["--output-layer tied", "--lstm-residual on"])
+def test_a_choice_that_would_misread_the_weights_is_refused(other, tmp_path):
+    flags = f"--arch fusional_rnn_tiny --embed-dim 4 {other} --finetune-from-model".split()
+    with pytest.raises(InputError, match=other.split()[0]):
+        train(STORED / "data", tmp_path, *flags, STORED / "fusional_rnn_tiny.pt")
+
+
+def test_a_small_run_goes_on_by_the_recipe_that_it_began_with(tmp_path):
+    checkpoint = torch.load(STORED / "sotvae_tiny.pt")
+    checkpoint["cfg"]["optimization"] |= {"lr": [3e-3], "max_update": 4000}
+    line = [str(STORED / "data"), "--arch", "sotvae_small", "--save-dir", str(tmp_path)]
+    new = defaults_for(line)
+    torch.save(checkpoint, tmp_path / "checkpoint_last.pt")
+    resumed = defaults_for(line)
+    for flag, first in {"lr": [3e-3], "max_update": 4000, "context_dropout": 0}.items():
+        assert resumed[flag] == first != new[flag]

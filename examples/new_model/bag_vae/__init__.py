@@ -10,16 +10,21 @@ import kibitz_user_dir  # noqa: F401  (registers Kibitz's tasks and criterions)
 import torch
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import register_model
-from kibitz.layers.draw import Draw
-from kibitz.layers.gaussians import Gaussian
-from kibitz.layers.records import Batch, Dimensions, Latent, ModelOutput, WordScores
-from kibitz.layers.rows import Rows
-from kibitz.models.architecture import register_architecture
-from kibitz.models.comment_model import CommentModel
 from torch import Tensor, nn
 
+from kibitz.core import (
+    Batch,
+    CommentModel,
+    Dimensions,
+    Draw,
+    Gaussian,
+    Latent,
+    ModelOutput,
+    Rows,
+    WordScores,
+    register_architecture,
+)
 from kibitz.options import option
-from kibitz.text.vocabulary import PAD
 
 
 @dataclass
@@ -40,7 +45,7 @@ class BagVAE(CommentModel):
     def __init__(self, config: BagVAEConfig, dimensions: Dimensions) -> None:
         super().__init__()
         width, self.latent_dim = config.width, config.latent_dim
-        self.bag = nn.EmbeddingBag(dimensions.vocabulary, width, padding_idx=PAD)
+        self.bag = nn.EmbeddingBag(dimensions.vocabulary, width, padding_idx=dimensions.pad)
         self.prior = nn.Linear(width, 2 * self.latent_dim)
         self.posterior = nn.Linear(2 * width, 2 * self.latent_dim)
         self.start = nn.Sequential(nn.Linear(width + self.latent_dim, width), nn.Tanh())
@@ -56,8 +61,8 @@ class BagVAE(CommentModel):
         latent = posterior.sample()
         start = self.start(torch.cat([context, latent], -1))
         states, _ = self.gru(self.embedding(batch.previous), start.unsqueeze(0))
-        real = batch.comment != PAD
-        words = WordScores.of(self.output, states[real], batch.comment[real])
+        is_token = batch.comment != self.bag.padding_idx
+        words = WordScores.of(self.output, states[is_token], batch.comment[is_token])
         return ModelOutput(words, {"kl": Latent(posterior, prior, sample=latent)})
 
     def encode(self, batch: Batch) -> State:

@@ -1,6 +1,6 @@
 """This module holds the settings that several models share, so that they compare fairly.
 
-The first three classes are keyword-only, so that a model's own settings keep their positions.
+The first three classes are keyword-only, so they do not shift a model's positional arguments.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from kibitz.options import check_ranges, option
 WordVectorsKind = ChoiceEnum(["fitted", "random"])
 OutputLayerKind = ChoiceEnum(["tied", "separate"])
 ResidualKind = ChoiceEnum(["on", "off"])
-FirstWeightsKind = ChoiceEnum(["open", "random"])
+FirstWeightsKind = ChoiceEnum(["identity", "random"])
 
 
 @dataclass(kw_only=True)
@@ -30,23 +30,23 @@ class FirstWeightsConfig(WordVectorsConfig):
     """This adds how the other weights are initialized; see layers/first_weights.py."""
 
     first_weights: FirstWeightsKind = option(  # type: ignore[valid-type]
-        "open", "open weights carry the context's words to the output from the first update"
+        "identity", "layers from the context to the output start near the identity, or at random"
     )
 
     @property
-    def starts_open(self) -> bool:
-        return str(self.first_weights) == "open"
+    def starts_near_identity(self) -> bool:
+        return str(self.first_weights) == "identity"
 
 
 @dataclass(kw_only=True)
-class ReadingConfig(FirstWeightsConfig):
+class ShortcutConfig(FirstWeightsConfig):
     """This adds two shortcuts that help the context's words to reach the output."""
 
     output_layer: OutputLayerKind = option(  # type: ignore[valid-type]
         "tied", "whether the output layer's weights are the embeddings"
     )
     lstm_residual: ResidualKind = option(  # type: ignore[valid-type]
-        "on", "whether the embeddings also pass round the LSTM that reads them"
+        "on", "a residual connection around the context's LSTM"
     )
 
     @property
@@ -83,7 +83,7 @@ class WidthConfig(FairseqDataclass):
 
 
 @dataclass
-class BaselineConfig(WidthConfig, ReadingConfig):
+class BaselineConfig(WidthConfig, ShortcutConfig):
     """Every baseline that extends `Baseline` has these settings."""
 
 

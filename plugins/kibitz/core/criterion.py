@@ -21,7 +21,7 @@ _COUNTS = ("ntokens", "nsentences", "sample_size")
 
 @dataclass(frozen=True)
 class Term:
-    """A Term is one logged figure and its part in the loss. Both are sums over the batch."""
+    """A Term is one logged value and its part in the loss. Both are sums over the batch."""
 
     logged: Tensor | float
     cost: Tensor | float = 0.0  # what it adds to the loss

@@ -1,7 +1,7 @@
 """This module defines what the criterions and the generator may ask of any model."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 from fairseq.dataclass import FairseqDataclass
@@ -40,7 +40,7 @@ class ModelOutput:
     codes: Any = None  # SpaceFusion's `Codes`
     order: Any = None  # MML-CG's `Order`
     matches: Tensor | None = None  # [batch, 2], each context's score for its comment and a decoy
-    terms: Mapping[str, LossTerm] | None = None  # by the name under which each is logged
+    terms: Mapping[str, LossTerm] = field(default_factory=dict)  # by their names in the log
 
 
 class WordLayers(NamedTuple):

@@ -1,4 +1,4 @@
-"""This module builds examples from video comments. A moment is the start of a video's second."""
+"""This module builds examples from video comments. A moment is a whole-second timestamp."""
 
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass
@@ -61,7 +61,7 @@ class Moments:
 
         rows = split_rows(folder, split)
 
-        # A context ends at the first comment of the example's own second.
+        # A context holds only comments from earlier seconds than the example's own.
         is_first_in_second = np.diff(np.floor(self._times.values), prepend=-1) != 0
         is_first_in_second[self._times.offsets[:-1]] = True
         first_rows = np.flatnonzero(is_first_in_second)

@@ -1,4 +1,4 @@
-"""This module computes the likelihood of given comments, by the steps that generation takes."""
+"""This module scores given comments, with `model.step`, as generation does."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,8 +15,8 @@ def log_likelihoods(
 ) -> np.ndarray:
     """Return the log-likelihood of each comment, given its row of `state`.
 
-    Each comment includes its end token, and every row has a comment. The comments of a row form a
-    prefix tree, so a prefix that several share is decoded once.
+    Each comment includes its end token. `rows[i]` is the row of `state` for comment i, and every
+    row must appear. The comments of a row form a prefix tree, so a shared prefix is decoded once.
     """
     device = next(model.parameters()).device
     lengths = np.array(list(map(len, comments)))

@@ -1,4 +1,4 @@
-"""MMI-bidi reranks a beam. It prefers replies from which a reverse model predicts the post."""
+"""This module reranks a beam by maximum mutual information (MMI), with a reverse model."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -26,6 +26,9 @@ def collect_twitch(document: JsonNode, result: CommentFile) -> None:
         result.add(Comment(entry[_TWITCH_TIME].number(), entry["message"]["body"].text()))
 
 
+recognises, collect = is_twitch, collect_twitch  # their names in `kibitz.formats.twitch`
+
+
 def is_youtube(document: JsonNode) -> bool:
     return document.has(_YOUTUBE_REPLAY)
 

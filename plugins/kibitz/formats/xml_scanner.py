@@ -1,6 +1,6 @@
 """This module finds the comment elements of an XML file, even when the XML is malformed.
 
-Players show files that no XML parser accepts, and a recovering parser drops the text around a
+Video players accept files that no XML parser does, and a recovering parser drops the text around a
 bare `<` or `&`. So this scans for one kind of element, builds no tree and expands no entity.
 """
 
@@ -32,7 +32,7 @@ class Element(NamedTuple):
     line: int
     text: str
     attributes: dict[str, str]  # the names are in lower case
-    version: str  # the major XML version declared last above it; joined files may declare several
+    version: str  # the major version of the nearest XML declaration before it
 
 
 def scan_elements(document: str, tag: str, path: Path, result: CommentFile) -> Iterator[Element]:
@@ -64,7 +64,7 @@ def scan_elements(document: str, tag: str, path: Path, result: CommentFile) -> I
 
 @cache
 def _token_pattern(tag: str) -> re.Pattern[str]:
-    # The scan is linear because no branch reads far and then gives up quietly: an unclosed comment
+    # The scan is linear because no alternative scans far, fails and is retried: an open comment
     # or element runs to the end of the file, and a start tag that does not match ends the scan.
     return re.compile(
         rf"""<(?:

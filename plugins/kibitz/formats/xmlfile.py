@@ -17,7 +17,7 @@ _EXPECTED = "Bilibili or niconico XML"
 
 
 def read(path: Path) -> CommentFile:
-    # A crash can cut the file inside a character. A complete file ends in ASCII, so loses nothing.
+    # A crash can cut a character in two. Strip trailing non-ASCII bytes: a whole file has none.
     document = decode(read_bytes(path).rstrip(_NON_ASCII), path)
     root = _FIRST_ELEMENT.search(document)
     if root is None or _JSON_START.match(document):

@@ -31,10 +31,10 @@ Progress = Callable[[Sequence[Any]], Iterable[Any]]
 class Ranking:
     """A Ranking says how candidates are scored. Its fields are the keyword arguments of `rank`."""
 
-    scoring: str | None = option(None, "sum, mean, or pmi, the default of a model trained for it")
+    scoring: str | None = option(None, "sum, mean or pmi (the default with context dropout)")
     length_exponent: float = option(0.5, "pmi is divided by this power of the length", 0, 1)
     rank_sentiment: str = option(PREDICTED, "predicted, mixed (summed out), or reference")
-    rank_latents: int = option(0, "latents to average over; 0 takes their mean", 0, MAX_LATENTS)
+    rank_latents: int = option(0, "latent samples; 0 uses the prior's mean", 0, MAX_LATENTS)
     seed: int = option(1, "the seed for drawing those latents")
 
     def __post_init__(self) -> None:
@@ -68,7 +68,7 @@ class Ranker:
         candidates: Sequence[Sequence[Tokens]],
         progress: Progress = iter,
     ) -> dict[str, list[np.ndarray]]:
-        """Return each example's scores under `self.scoring`, and under those that cost no more."""
+        """Return the scores by `self.scoring`, and by sum and mean, which are computed anyway."""
         limit = self._task.cfg.max_comment_tokens
         queries = [
             _Query(example, [with_eos(tokens, limit) for tokens in own])

@@ -14,7 +14,7 @@ from kibitz.decoding.blocklist import contains_any
 from kibitz.inference.suggestion import Suggestion
 from kibitz.text.tfidf import TfidfIndex, token_counts
 
-_EXTRA_NEIGHBOURS = 20  # these stand in for neighbours that have a blocked word
+_EXTRA_NEIGHBOURS = 20  # spare results, in case some hold a blocked word
 
 
 class CommentSearch:
@@ -30,7 +30,7 @@ class CommentSearch:
     def replace(
         self, queries: list[Suggestion], block_words: Collection[str] = ()
     ) -> list[Suggestion]:
-        """Replace each query by the nearest unused comment. Drop it if none shares a word."""
+        """Replace each query by the nearest comment not yet chosen, if any shares a word."""
         tokens = [self._vocabulary.encode(query.text) for query in queries]
         ragged = Ragged(np.fromiter(chain(*tokens), np.int32), np.cumsum([0, *map(len, tokens)]))
         counts, blocked = token_counts(ragged, len(self._vocabulary)), contains_any(block_words)

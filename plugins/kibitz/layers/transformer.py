@@ -54,7 +54,7 @@ class Attention(nn.Module):
 def _matmul_attention(
     queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, causal: bool
 ) -> Tensor:
-    """Attend by fp32 products, which on a CPU train short sequences faster than the kernel."""
+    """Attend by fp32 products, which on a CPU train short sequences faster than torch's SDPA."""
     scores = queries.float() * queries.shape[-1] ** -0.5 @ keys.float().transpose(2, 3)
     if causal:
         mask = torch.ones(scores.shape[2:], dtype=torch.bool).tril()
@@ -99,7 +99,7 @@ class FeedForward(nn.Sequential):
         )
 
     def forward(self, states: Tensor) -> Tensor:
-        # On a view of a 2-D product, the in-place ReLU would cost copies in the backward pass.
+        # Flatten first: for 3-D input Linear returns a view, and an in-place ReLU would copy it.
         return super().forward(states.flatten(0, -2)).view(states.shape)
 
 
@@ -137,7 +137,7 @@ class Encoder(nn.Module):
 
 
 class FusionLayer(nn.Module):
-    """In this layer a sequence attends to itself, then to each of `others` more sequences."""
+    """In this layer a sequence attends to itself, then to each of the other sequences."""
 
     def __init__(self, size: BlockSize, others: int) -> None:
         super().__init__()

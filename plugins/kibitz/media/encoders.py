@@ -14,7 +14,7 @@ class FrameEncoder(Protocol):
     """A FrameEncoder turns video frames and images into the features that a model reads."""
 
     name: str  # what `load_encoder` takes to build it again
-    revision: str  # changes when the weights behind the name do
+    revision: str  # a fingerprint of the weights, for the cache
     side: int  # the width and height, in pixels, of the pictures that it takes
 
     def encode(self, pictures: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from kibitz.metrics.sample import Tokenized
 from kibitz.metrics.tokens import Tokens, ngram_counts
 
 _ORDERS = (1, 2, 3, 4)
-_SIGMA = 6.0  # tokens; the width of the penalty on a difference in length
+_SIGMA = 6.0  # the standard deviation of the Gaussian length penalty, in tokens
 _PAIRS_PER_CHUNK = 20_000
 
 

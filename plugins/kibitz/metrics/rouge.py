@@ -13,7 +13,7 @@ from rapidfuzz.process import cdist
 from kibitz.metrics.measure import Measure, divide, pooled
 from kibitz.metrics.sample import Tokenized
 
-ROUGE_VARIANT = "coco"  # for signatures, since other scorers give other figures
+ROUGE_VARIANT = "coco"  # reported with the score, because ROUGE implementations differ
 _BETA = 1.2  # recall counts this many times as much as precision
 
 

@@ -89,7 +89,7 @@ def _training_facts(checkpoint: dict[str, Any]) -> dict[str, Any]:
     wanted = {
         "common": ("seed",),
         "dataset": ("batch_size", "max_tokens"),
-        "optimization": ("lr", "update_freq"),
+        "optimization": ("lr", "max_update", "update_freq"),
     }
     criterion = groups.get("criterion") or {}
     metric = groups.get("checkpoint", {}).get("best_checkpoint_metric", "loss")
@@ -147,6 +147,15 @@ def stored_settings(settings: Mapping[str, Any]) -> dict[str, str]:
     """Return the values of `later_settings` that a stored model of any version has."""
     names = later_settings(settings["_name"])
     return {name: str(settings.get(name, _VERSION_1[name])) for name in names}
+
+
+def refuse_other_settings(path: str, saved: SavedModel, config: Any) -> None:
+    """Refuse the settings under which stored weights may still load, but compute something else."""
+    for name, value in stored_settings(saved.settings).items():
+        if name in ("output_layer", "lstm_residual") and str(getattr(config, name, value)) != value:
+            raise InputError(
+                path, f"was trained with --{name.replace('_', '-')} {value}; keep that"
+            )
 
 
 def fill_in_settings(config: Any, stored: bool) -> None:

@@ -16,6 +16,12 @@ from kibitz.errors import InputError, KibitzError
 from kibitz.training.checkpoints import later_settings, read_checkpoint, read_saved, stored_settings
 
 _LAST = "checkpoint_last.pt"
+# The first release's `_small` recipes had these values. A run that began with one goes on with it.
+_FIRST_RECIPES: dict[str, tuple[Any, ...]] = {
+    "context_dropout": (0.0,),
+    "lr": ([3e-3],),
+    "max_update": (4000, 2500),
+}
 
 # Giving one flag of a group drops the recipe's others, which would overrule it.
 _COMPETING_FLAGS = (("max_epoch", "max_update", "stop_time_hours"), ("batch_size", "max_tokens"))
@@ -27,6 +33,7 @@ def defaults_for(argv: Sequence[str]) -> dict[str, Any]:
     parser.add_argument("--arch", "-a")
     parser.add_argument("--save-dir", default="checkpoints")
     parser.add_argument("--restore-file", default=_LAST)
+    parser.add_argument("--checkpoint-suffix", default="")
     for flag in (
         "task",
         "path",
@@ -54,15 +61,25 @@ def defaults_for(argv: Sequence[str]) -> dict[str, Any]:
     return defaults
 
 
-def _inherited_settings(given: argparse.Namespace) -> dict[str, str]:
+def _inherited_settings(given: argparse.Namespace) -> dict[str, Any]:
     """Return the settings that a run must keep from the checkpoint that it starts from."""
-    restored = Path(given.save_dir, _LAST) if given.restore_file == _LAST else given.restore_file
+    last = Path(given.save_dir, f"checkpoint_last{given.checkpoint_suffix}.pt")
+    restored = last if given.restore_file == _LAST else given.restore_file
     for path in filter(None, (restored, given.finetune_from_model, given.continue_once)):
         if Path(path).is_file():
             with suppress(KibitzError):  # it is reported when the trainer opens the file
-                trained = stored_settings(read_saved(Path(path)).settings)
-                names = later_settings(given.arch)
-                return {name: trained[name] for name in names if name in trained}
+                saved = read_saved(Path(path))
+                trained, used = stored_settings(saved.settings), saved.inputs | saved.training
+                kept = {
+                    name: trained[name] for name in later_settings(given.arch) if name in trained
+                }
+                if kept and given.arch.endswith("_small"):
+                    kept |= {
+                        name: used[name]
+                        for name, old in _FIRST_RECIPES.items()
+                        if used.get(name) in old
+                    }
+                return kept
     return {}
 
 

@@ -33,7 +33,7 @@ class DataBin:
         self._languages = (source_lang, target_lang)
         self._dictionaries = [self._dictionary(language) for language in self._languages]
 
-        # A count of 0 marks a token that is never written: a filler, or a word of the posts alone.
+        # A count of 0 marks a token that is never generated: a filler, or a word only in posts.
         source, target = self._dictionaries
         counts = {
             word: 0 if word.startswith(_FILLER) else max(count, 1)

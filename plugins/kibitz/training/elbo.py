@@ -50,9 +50,7 @@ class ElboCriterion(TermsCriterion):
             terms[name] = Term(kl, kl_weight * kl.clamp(min=config.kl_floor * comments))
             terms["active_units" + name.removeprefix("kl")] = Term(latent.active_units() * comments)
 
-        own = output.terms
-        if own is None:
-            own = _terms_of_predictions(output, batch, self.padding_idx)
+        own = {**_terms_of_predictions(output, batch, self.padding_idx), **output.terms}
         for name, term in own.items():
             weight = getattr(config, term.weight) if isinstance(term.weight, str) else term.weight
             total = term.total()
@@ -61,7 +59,7 @@ class ElboCriterion(TermsCriterion):
 
 
 def _terms_of_predictions(output: ModelOutput, batch: Batch, pad: int) -> Mapping[str, LossTerm]:
-    """Return the built-in loss of each prediction, for a model that names no terms itself."""
+    """Return the loss of each prediction that the output holds. Its paper's folder defines it."""
     logits = output.sentiment_logits, output.comment_sentiment_logits
     terms = sentiment_terms(batch, sentiment=logits[0], comment_sentiment=logits[1])
     terms |= pace_terms(batch, output.pace)

@@ -23,8 +23,8 @@ from kibitz.metrics.measure import Measure, ratio_of
 from kibitz.training.dataset import batch_in_order
 
 CONTEXT_GAIN, FRAME_GAIN = GAINS = ("context_gain", "frame_gain")
-_MATCH_SCALE = 10.0  # turns a lead of 0.1 in cosine, the default margin, into log-odds of 1
-_AT_ONCE = 128
+_MATCH_SCALE = 10.0  # turns a cosine difference of 0.1, the default margin, into log-odds of 1
+_BATCH_SIZE = 128
 
 
 @dataclass(frozen=True)
@@ -70,21 +70,21 @@ def input_gains(
     device = next(model.parameters()).device
     nats = {name: np.zeros(len(examples)) for name in swapped}
     with evaluating(model, device):
-        for start in range(0, len(examples), _AT_ONCE):
-            some, noise_seed = slice(start, start + _AT_ONCE), int(rng.integers(2**31))
-            own = _with_sentiment(model, batch_in_order(examples[some], dimensions, device))
-            decoy = batch_in_order([examples[at] for at in decoys[some]], dimensions, device)
+        for start in range(0, len(examples), _BATCH_SIZE):
+            batch_rows, noise_seed = slice(start, start + _BATCH_SIZE), int(rng.integers(2**31))
+            own = _with_sentiment(model, batch_in_order(examples[batch_rows], dimensions, device))
+            decoy = batch_in_order([examples[at] for at in decoys[batch_rows]], dimensions, device)
             own_loss = _losses(model, own, decoy, noise_seed)
             for name, changed in swapped.items():
-                batch = batch_in_order(changed[some], dimensions, device)
+                batch = batch_in_order(changed[batch_rows], dimensions, device)
                 batch = replace(batch, sentiment=own.sentiment)
-                nats[name][some] = _losses(model, batch, decoy, noise_seed) - own_loss
+                nats[name][batch_rows] = _losses(model, batch, decoy, noise_seed) - own_loss
     measured = {CONTEXT_GAIN: everyone, FRAME_GAIN: has_frames}
     return {name: Gain(np.where(measured[name], nats[name], 0), measured[name]) for name in nats}
 
 
 def _takes_frames(model: Any, example: Example, dimensions: Dimensions) -> bool:
-    """Tell whether frames reach the loss at all, which no model has to declare.
+    """Tell whether frames reach the loss at all. Models do not declare this.
 
     A frame of NaN spoils the loss of a model that takes frames, even if its weights ignore them.
     """
@@ -113,7 +113,7 @@ def _partners(groups: np.ndarray, eligible: np.ndarray, rng: np.random.Generator
 
 @contextmanager
 def evaluating(model: Any, device: torch.device) -> Iterator[None]:
-    """Inside this block the model is in evaluation mode, and random draws leave no trace."""
+    """Inside this block the model is in evaluation mode, and torch's random state is kept."""
     was_training = model.training
     model.eval()
     try:

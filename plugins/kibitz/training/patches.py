@@ -20,7 +20,7 @@ from fairseq.trainer import Trainer
 
 from kibitz.errors import InputError, KibitzError
 from kibitz.outputs import atomic_file
-from kibitz.training.checkpoints import read_checkpoint, read_saved
+from kibitz.training.checkpoints import read_checkpoint, read_saved, refuse_other_settings
 from kibitz.training.command_defaults import defaults_for
 from kibitz.training.task import CommentingTask
 from kibitz.training.validation import LARGER_IS_BETTER, RankingBuilder, Validation
@@ -31,7 +31,7 @@ _validations: dict[Trainer, Validation] = {}  # of the command that is running
 def apply() -> None:
     _allow_checkpoint_classes()
     _supply_defaults()
-    _check_vocabulary_on_resume()
+    _check_before_resuming()
     _reset_best_on_new_metric()
     _copy_checkpoints_atomically()
     _silence_deprecation_warnings()
@@ -46,7 +46,7 @@ def _allow_checkpoint_classes() -> None:
 
 
 def _supply_defaults() -> None:
-    """Let the data choose the task, and the architecture the recipe. fairseq allows neither."""
+    """Infer the task from the data, and the default flags from the architecture."""
     parse = options.parse_args_and_arch
 
     @wraps(parse)
@@ -87,15 +87,16 @@ def _shard_generation(args: Any) -> None:
         args.distributed_world_size, args.distributed_rank = args.num_shards, args.shard_id
 
 
-def _check_vocabulary_on_resume() -> None:
-    """Refuse to resume on other data. fairseq takes any weights whose shapes fit."""
+def _check_before_resuming() -> None:
+    """Refuse to resume on other data or settings. fairseq takes any weights whose shapes fit."""
     load = Trainer.load_checkpoint
 
     @wraps(load)
     def load_checked(trainer: Trainer, filename: str, *given: Any, **named: Any) -> Any:
         if isinstance(task := trainer.task, CommentingTask) and Path(filename).is_file():
-            difference = task.profile.difference_from(read_saved(Path(filename)).profile)
-            if difference:
+            saved = read_saved(Path(filename))
+            refuse_other_settings(filename, saved, trainer.cfg.model)
+            if difference := task.profile.difference_from(saved.profile):
                 raise InputError(
                     filename,
                     f"was trained on data that differs from {task.cfg.data} in its {difference}, "
@@ -123,7 +124,7 @@ def _reset_best_on_new_metric() -> None:
 
 
 def extend_validation(build_ranking: RankingBuilder) -> None:
-    """Add figures of a whole split to fairseq's validation, which works batch by batch.
+    """Add whole-split metrics to fairseq's validation, which works batch by batch.
 
     A task's `post_validate` is too late: fairseq looks up the best checkpoint's metric before it.
     """
@@ -159,7 +160,7 @@ def extend_validation(build_ranking: RankingBuilder) -> None:
         output = valid_step(trainer, *given, **named)
         if unmeasured and trainer in _validations:
             figures = _validations[trainer].figures(trainer.get_model(), unmeasured.pop())
-            if trainer.data_parallel_world_size > 1:  # a rounding must not stop one worker early
+            if trainer.data_parallel_world_size > 1:  # all workers must agree on early stopping
                 group = trainer.data_parallel_process_group
                 figures = distributed_utils.broadcast_object(figures, src_rank=0, group=group)
             for name, value in figures.items():
@@ -175,7 +176,7 @@ def extend_validation(build_ranking: RankingBuilder) -> None:
 
 
 def _run_and_conclude(main: Callable[..., Any], cfg: Any, **named: Any) -> None:
-    """Run one worker, then warn of an unread input. fairseq has no hook for training's end."""
+    """Run one worker, then warn if the model ignores an input. fairseq has no hook for this."""
     try:
         main(cfg, **named)
         for trainer, validation in _validations.items():
@@ -186,7 +187,7 @@ def _run_and_conclude(main: Callable[..., Any], cfg: Any, **named: Any) -> None:
 
 
 def _copy_checkpoints_atomically() -> None:
-    """Copy by renaming. fairseq overwrites in place, so a kill could leave nothing to resume."""
+    """Copy to a temporary file and rename it, so that a kill leaves a checkpoint to resume."""
     copy = PathManager.copy
 
     def copy_whole(src_path: str, dst_path: str, overwrite: bool = False) -> bool:

@@ -49,7 +49,7 @@ class CmacS2S(Baseline):
         self.coattention = BilinearCoAttention(
             width, ForwardLSTM(width, config.residual), ForwardLSTM(width)
         )
-        if config.starts_open:
+        if config.starts_near_identity:
             decoder.init_to_pass_sequence(0)
 
     def memories(self, text: Memory, frames: Memory) -> list[Memory]:
@@ -68,7 +68,7 @@ class CmacTransformer(Baseline):
         super().__init__(config, dimensions, decoder)
         encoders = Encoder(size, layers), Encoder(size, layers)
         self.coattention = BilinearCoAttention(size.width, *encoders)
-        if config.starts_open:
+        if config.starts_near_identity:
             shrink_residual_branches(self.coattention.text_encoder)
             decoder.init_to_pass_sequence(0)
 

@@ -29,7 +29,7 @@ class LivebotS2S(Baseline):
             ForwardLSTM(width),
             ForwardLSTM(width, config.residual),
         )
-        if config.starts_open:
+        if config.starts_near_identity:
             decoder.init_to_pass_sequence(0)
 
     def memories(self, text: Memory, frames: Memory) -> list[Memory]:
@@ -54,7 +54,7 @@ class FusionalRNN(Baseline):
             ForwardLSTM(width, config.residual),
         )
         self.fusion = nn.Sequential(nn.Linear(2 * width, width), nn.Tanh())
-        if config.starts_open:
+        if config.starts_near_identity:
             init_identity(self.fusion.get_parameter("0.weight")[:, :width])
             decoder.init_to_pass_sequence(1)
 
@@ -78,7 +78,7 @@ class UnifiedTransformer(Baseline):
         super().__init__(config, dimensions, Decoder(size, config.decoder_layers, sequences=2))
         self.frame_encoder = Encoder(size, config.encoder_layers)
         self.text_encoder = Encoder(size, config.encoder_layers, others=1)
-        if config.starts_open:
+        if config.starts_near_identity:
             shrink_residual_branches(self.text_encoder)
             self.decoder.init_to_pass_sequence(1)
 

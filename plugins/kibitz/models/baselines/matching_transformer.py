@@ -28,7 +28,7 @@ class MatchingConfig(BlocksConfig, FirstWeightsConfig):
     """These are the Matching Transformer's settings."""
 
     encoder_layers: int = option(6, "layers in which the streams attend to each other", 1)
-    audio_dim: int = option(0, "so many of each second's features, the last, are its audio", 0)
+    audio_dim: int = option(0, "number of audio features at the end of each frame's vector", 0)
 
 
 @register_model("matching_transformer", dataclass=MatchingConfig)
@@ -57,9 +57,9 @@ class MatchingTransformer(CommentModel):
         )
         self.poolings = nn.ModuleList(AttentionPooling(width, each) for each in single)
         self.moment = nn.Linear((len(single) - 1) * width, width)
-        if config.starts_open:
+        if config.starts_near_identity:
             shrink_residual_branches(self.layers)
-            init_identity(self.moment.weight[:, :width], 4)  # the context starts above the frames
+            init_identity(self.moment.weight[:, :width], 4)  # at first, text outweighs frames
 
     def word_layers(self) -> WordLayers:
         return WordLayers(self.embedding.table)
@@ -94,7 +94,7 @@ class MatchingTransformer(CommentModel):
 class MarginConfig(FairseqDataclass):
     """This is the setting of the criterion `margin`."""
 
-    margin: float = option(0.1, "by how much a true comment's cosine should pass a decoy's", 0, 2)
+    margin: float = option(0.1, "by how much a true comment's cosine should exceed a decoy's", 0, 2)
 
 
 @register_criterion("margin", dataclass=MarginConfig)

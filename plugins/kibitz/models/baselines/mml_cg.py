@@ -57,7 +57,7 @@ class MMLCG(Baseline):
         self.query = nn.Linear(width, width)
         self.order_head = mlp(3 * width, width, 1)
         self.residual = config.residual
-        if config.starts_open:
+        if config.starts_near_identity:
             decoder.init_to_pass_sequence(1)
 
     def forward(self, batch: Batch) -> ModelOutput:

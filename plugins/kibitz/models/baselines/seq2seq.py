@@ -29,7 +29,7 @@ class Seq2Seq(LSTMModel):
         if getattr(args, "encoder_embed_path", None):  # the user's own vectors stay as they are
             args.word_vectors = args.first_weights = "random"
         model = super().build_model(args, task)
-        if checked(FirstWeightsConfig, vars(args)).starts_open:
+        if checked(FirstWeightsConfig, vars(args)).starts_near_identity:
             # fairseq's embeddings are so small that the decoder learns to ignore the post.
             table = model.encoder.embed_tokens.weight.data
             table /= table.std()

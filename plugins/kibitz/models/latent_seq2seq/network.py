@@ -22,7 +22,6 @@ from kibitz.layers.embedding import WordEmbedding
 from kibitz.layers.memory import Memory
 from kibitz.models.latent_seq2seq.bases import Base, find_base
 from kibitz.models.sotvae.diversity import GaussianDiversity, Guidance, MixtureDiversity
-from kibitz.models.sotvae.loss import sentiment_terms
 from kibitz.options import checked, option
 
 PriorKind = ChoiceEnum(["gaussian", "mixture"])
@@ -90,7 +89,6 @@ class LatentSeq2Seq(StockModel):
             words=WordScores.of(output_layer, packing.pack(features), packing.pack(batch.comment)),
             latents=guidance.latents,
             sentiment_logits=predicted,
-            terms=sentiment_terms(batch, sentiment=predicted),
         )
 
     def predict_sentiment(self, encoded: StockState) -> Tensor:

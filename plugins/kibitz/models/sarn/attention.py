@@ -1,4 +1,4 @@
-"""This module turns a word's latent into the output layer's input: attention, then an MLP."""
+"""This is SARN's attention and readout, which turn a word's latent into the output's input."""
 
 from dataclasses import dataclass
 
@@ -33,7 +33,7 @@ class DotScores(nn.Module):
 
 
 class AdditiveScores(nn.Module):
-    """This module scores additively, as the authors' code does. It also reads the last word."""
+    """This module scores additively, as the authors' code does. It also reads the previous word."""
 
     def __init__(self, config: SARNConfig) -> None:
         super().__init__()

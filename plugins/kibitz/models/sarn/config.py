@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fairseq.dataclass import ChoiceEnum
 
-from kibitz.core.config import ReadingConfig
+from kibitz.core.config import ShortcutConfig
 from kibitz.options import check_ranges, option
 
 Levels = ChoiceEnum(["both", "discourse", "word"])
@@ -12,7 +12,7 @@ AttentionKind = ChoiceEnum(["dot", "additive"])
 
 
 @dataclass
-class SARNConfig(ReadingConfig):
+class SARNConfig(ShortcutConfig):
     """These are SARN's settings. The defaults are the paper's, where it names one."""
 
     embed_dim: int = option(100, "size of word embeddings", 1)

@@ -1,4 +1,4 @@
-"""This is SARN's network. The steps are those of the paper's "Generation" paragraph."""
+"""This is the network of SARN, the structured latent variable recurrent network for replies."""
 
 import math
 from dataclasses import dataclass, replace
@@ -17,11 +17,10 @@ from kibitz.layers.recurrent import BiLSTM
 from kibitz.models.sarn.attention import Post, Readout, StochasticAttention
 from kibitz.models.sarn.config import SARNConfig
 from kibitz.models.sarn.levels import FixedLevel, StochasticLevel
-from kibitz.models.sarn.loss import latent_terms
 
 
 class ScaledEmbedding(nn.Embedding):
-    """This embedding has rows of length 1, for a tied output layer, and outputs of variance 1."""
+    """This embedding starts with rows of norm 1, for a tied output, and scales them up."""
 
     def __init__(self, vocabulary: int, width: int, pad: int) -> None:
         super().__init__(vocabulary, width, pad)
@@ -84,8 +83,9 @@ class SARN(CommentModel):
             self.output.weight = table.weight
         if config.init_std:
             for parameter in self.parameters():
-                nn.init.normal_(parameter, std=config.init_std if parameter.dim() > 1 else 0)
-        if config.starts_open:
+                if not (config.tied and parameter is table.weight):  # tied rows keep their norm
+                    nn.init.normal_(parameter, std=config.init_std if parameter.dim() > 1 else 0)
+        if config.starts_near_identity:
             self.readout.init_identity_skip()
 
     def word_layers(self) -> WordLayers:
@@ -93,27 +93,24 @@ class SARN(CommentModel):
 
     def forward(self, batch: Batch) -> ModelOutput:
         assert batch.comment is not None and batch.previous is not None
-        encoded = self.encode(batch)  # step 1
+        encoded = self.encode(batch)  # read the post
         post, summary = encoded.post, encoded.summary
         comment = self.reader(self.embedding(batch.comment), batch.comment != self.pad)
-        discourse, discourse_posterior = self.discourse.infer(summary, comment.summary)  # step 2
+        discourse, discourse_posterior = self.discourse.infer(summary, comment.summary)
 
         packing = batch.packing()
         targets, words = packing.pack(batch.comment), self.embedding(packing.pack(batch.previous))
-        states, latents, word_posteriors = self._recur(  # steps 3 to 5
+        states, latents, word_posteriors = self._recur(  # the LSTM, and a latent for each word
             discourse, words, self.embedding(targets), packing
         )
-        features, _ = self._read_out(post, states, latents, words, packing)  # steps 5 and 6
+        features, _ = self._read_out(post, states, latents, words, packing)
 
-        bag_of_words = self.discourse.word_scores(discourse, batch.comment)
-        auxiliary = self.word.word_scores(latents, targets)
         return ModelOutput(
             words=WordScores.of(self.output, features, targets),  # Eq. 8
             latents=self.discourse.terms(summary, discourse, discourse_posterior)
             | self.word.terms(states, latents, word_posteriors),  # for Eq. 11 and 13
-            bag_of_words=bag_of_words,
-            auxiliary=auxiliary,
-            terms=latent_terms(bag_of_words, auxiliary, self.pad),  # Eq. 14 and 15
+            bag_of_words=self.discourse.word_scores(discourse, batch.comment),  # for Eq. 14
+            auxiliary=self.word.word_scores(latents, targets),  # for Eq. 15
         )
 
     def encode(self, batch: Batch) -> Encoded:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fairseq.dataclass import ChoiceEnum
 
-from kibitz.core.config import ReadingConfig, TransformerConfig
+from kibitz.core.config import ShortcutConfig, TransformerConfig
 from kibitz.options import option
 
 DiversityKind = ChoiceEnum(["full", "gaussian", "sentiment", "off"])
@@ -25,7 +25,7 @@ class SentimentLatentConfig(TransformerConfig):
 
 
 @dataclass
-class SoTVAEConfig(SentimentLatentConfig, ReadingConfig):
+class SoTVAEConfig(SentimentLatentConfig, ShortcutConfig):
     """These are So-TVAE's settings. The defaults are the paper's, where it names one."""
 
     coattention_layers: int = option(3, "layers of co-attention, and of batch attention", 1)

@@ -22,7 +22,6 @@ from kibitz.models.sotvae.diversity import (
     SentimentPredictor,
 )
 from kibitz.models.sotvae.encoder import BothWays, CoAttention, FramesFirst, Pooled, Streams
-from kibitz.models.sotvae.loss import sentiment_terms
 
 
 @register_model("sotvae", dataclass=SoTVAEConfig)
@@ -48,7 +47,7 @@ class SoTVAE(CommentModel):
         self.decoder = Decoder(config.block_size(), config.decoder_layers, vectors)
         self.decoder_input = decoder_input(width, config.tied)
         self.output = output_layer(self.embedding.table, config.tied)
-        if config.starts_open:
+        if config.starts_near_identity:
             for stack in filter(None, (self.coattention, self.batch_attention)):
                 shrink_residual_branches(stack)
             self.decoder.init_to_pass_vector(1)  # vector 1 is the text
@@ -76,8 +75,7 @@ class SoTVAE(CommentModel):
             words=WordScores.of(self.output, features, targets),  # Eq. 15
             latents=guidance.latents,  # for Eq. 19
             passes=passes,
-            sentiment_logits=predicted,
-            terms=sentiment_terms(batch, sentiment=predicted),  # Eq. 20
+            sentiment_logits=predicted,  # for Eq. 20, in loss.py
         )
 
     def encode(self, batch: Batch) -> Pooled:

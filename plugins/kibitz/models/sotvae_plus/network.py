@@ -18,7 +18,6 @@ from kibitz.layers.recurrent import mlp
 from kibitz.models.sotvae.config import SentimentLatentConfig
 from kibitz.models.sotvae.diversity import Guidance, MixtureDiversity, SentimentPredictor
 from kibitz.models.sotvae.encoder import Pooled
-from kibitz.models.sotvae.loss import sentiment_terms
 from kibitz.models.sotvae_plus.context import ContextEncoder
 from kibitz.models.sotvae_plus.pointer import HISTORY, CopySource, Pointer, histories
 from kibitz.models.sotvae_plus.steering import EITHER, NEW, NOVELTIES, WordSentiments, novelty
@@ -70,7 +69,8 @@ class SoTVAEPlus(CommentModel):
         self.pace = mlp(2 * width, config.predictor_dim, 1) if dimensions.timed else None
         self.word_sentiments = WordSentiments(dimensions)
         self.novelty_embedding = nn.Embedding(len(NOVELTIES), width)
-        self.novelty_dropout, self.dimensions = config.novelty_dropout, dimensions
+        self.novelty_dropout, self.separator = config.novelty_dropout, dimensions.separator
+        self.pad, self.eos = dimensions.pad, dimensions.eos
         self.sequences = int(not config.no_context_attention)
         self.decoder = Decoder(size, config.decoder_layers, vectors=5, sequences=self.sequences)
         self.output = nn.Linear(width, dimensions.vocabulary)
@@ -88,11 +88,13 @@ class SoTVAEPlus(CommentModel):
             source, history = encoded.source.value, packing.pack(histories(batch.previous))
             weights = self.pointer(source, features, history, packing)
             words = replace(words, copying=source.copying(weights, targets, packing))
-        predicted, from_words = self.predict_sentiment(encoded), self.word_sentiments(batch.comment)
-        terms = sentiment_terms(batch, sentiment=predicted, comment_sentiment=from_words)
-        pace = self.predict_pace(encoded)
-        terms |= pace_terms(batch, pace)
-        return ModelOutput(words, guidance.latents, 1, predicted, from_words, pace, terms=terms)
+        return ModelOutput(
+            words,
+            guidance.latents,
+            sentiment_logits=self.predict_sentiment(encoded),
+            comment_sentiment_logits=self.word_sentiments(batch.comment),
+            pace=self.predict_pace(encoded),
+        )
 
     def encode(self, batch: Batch) -> State:
         words = self.embedding.sequence(batch.context, positioned=False)
@@ -144,8 +146,7 @@ class SoTVAEPlus(CommentModel):
         return source.with_copies(logits, weights, by_context), state
 
     def _novelty(self, comment: Tensor, context: Tensor) -> Tensor:
-        ids = self.dimensions
-        told = novelty(comment, context.masked_fill(context == ids.separator, ids.eos), ids.pad)
+        told = novelty(comment, context.masked_fill(context == self.separator, self.eos), self.pad)
         dropout = self.novelty_dropout if self.training else 1
         return told.masked_fill(torch.rand(len(told), device=told.device) < dropout, EITHER)
 
