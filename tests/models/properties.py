@@ -2,11 +2,13 @@
 
 import sys
 from functools import cache
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
 import torch
 from fairseq import options
+from fairseq.data import Dictionary
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
 import kibitz.plugins  # noqa: F401
@@ -20,6 +22,7 @@ from kibitz.training.video_commenting import VideoCommentingTask
 from tests.commands import TINY_STOCK
 
 DIMENSIONS = Dimensions(vocabulary=30, sentiments=3, frames=3, frame_dim=6)
+TASK = SimpleNamespace(target_dictionary=Dictionary())  # all that a criterion asks of a task
 
 WRITERS = [
     "sotvae_tiny --mask-ratio 0 --decoder-layers 2 --coattention-layers 2",

@@ -11,7 +11,7 @@ from kibitz.core.noise import Noise
 from kibitz.models.sarn import SARN, SARNConfig
 from kibitz.text.vocabulary import EOS
 from kibitz.training.elbo import ElboCriterion
-from tests.models.properties import DIMENSIONS, batch_of, random_examples, sample_of
+from tests.models.properties import DIMENSIONS, TASK, batch_of, random_examples, sample_of
 
 CONFIG = SARNConfig(
     embed_dim=6,
@@ -76,7 +76,7 @@ def test_the_loss_and_its_gradients_equal_the_plain_equations(attention, updates
     model, examples = build(attention=attention), random_examples()
     model.set_num_updates(updates)
     sample = Gaussian.sample
-    criterion = ElboCriterion({"kl_warmup_updates": 60_000}, None)
+    criterion = ElboCriterion({"kl_warmup_updates": 60_000}, TASK)
     with mock.patch.object(Gaussian, "sample", lambda self: sample(self, NOISE)):
         loss, _, log = criterion(model, sample_of(examples))
 
@@ -99,7 +99,7 @@ def test_the_loss_and_its_gradients_equal_the_plain_equations(attention, updates
     [("word", {"kl_word", "auxiliary"}), ("discourse", {"kl_discourse", "bag_of_words"})],
 )
 def test_a_baseline_has_only_its_own_levels_terms(levels, terms):
-    _, _, log = ElboCriterion({}, None)(build(latent_levels=levels), sample_of(random_examples()))
+    _, _, log = ElboCriterion({}, TASK)(build(latent_levels=levels), sample_of(random_examples()))
     assert log.keys() & {"kl_word", "auxiliary", "kl_discourse", "bag_of_words"} == terms
 
 

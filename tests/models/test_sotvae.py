@@ -10,6 +10,7 @@ from kibitz.models.sotvae import SoTVAE, SoTVAEConfig
 from kibitz.training.elbo import ElboCriterion
 from tests.models.properties import (
     DIMENSIONS,
+    TASK,
     batch_of,
     means_for_samples,
     random_examples,
@@ -45,7 +46,7 @@ def test_only_the_modules_in_use_are_built(frames, batch_attention):
     dimensions = replace(DIMENSIONS, frames=frames)
     model = build(dimensions, batch_attention=batch_attention)
     examples = [replace(each, frames=each.frames[:frames]) for each in random_examples()]
-    loss, _, _ = ElboCriterion({}, None)(model, sample_of(examples, dimensions))
+    loss, _, _ = ElboCriterion({}, TASK)(model, sample_of(examples, dimensions))
     loss.backward()
     dead = [n for n, p in model.named_parameters() if p.grad is None or p.grad.abs().max() < 1e-7]
     assert dead == []

@@ -1,19 +1,15 @@
-from types import SimpleNamespace
-
 import pytest
 import torch
 import torch.nn.functional as F
-from fairseq.data import Dictionary
 from fairseq.logging import metrics
 from torch.distributions import Normal, kl_divergence
 
 from kibitz.core import Gaussian, Latent, LossTerm, ModelOutput, WordScores
 from kibitz.core.word_loss import word_nll
 from kibitz.training.elbo import ElboCriterion
-from tests.models.properties import random_examples, sample_of
+from tests.models.properties import TASK, random_examples, sample_of
 
 SAMPLE = sample_of(random_examples())  # of four comments
-TASK = SimpleNamespace(target_dictionary=Dictionary())
 
 
 def random_words(tokens):
