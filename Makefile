@@ -1,7 +1,9 @@
-# ROUTE=conda needs micromamba, mamba or conda; ROUTE=pip needs Python 3.11 and a C++ compiler.
+# ROUTE=conda needs micromamba, mamba or conda. ROUTE=pip needs only Python 3.10 to 3.13.
 CONDA  ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 ROUTE  ?= $(if $(CONDA),conda,pip)
-PYTHON ?= $(shell command -v python3.11 || command -v python3)
+PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python3.10; do \
+	$$name -c 'import sys; assert (3, 10) <= sys.version_info < (3, 14)' 2>/dev/null \
+	&& echo $$name && break; done)
 TORCH  ?= torch==2.13.0
 
 BIN := .venv/bin
@@ -23,8 +25,12 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The `sed` has this environment's fairseq-train load Hydra's plugins before it reads its flags, so
+# that ours can name a forgotten --user-dir (plugins/kibitz/forgotten_user_dir.py).
 .venv/.kibitz: .venv/.fairseq setup.py
-	$(PIP) --editable ".[dev]"
+	KIBITZ_KEEP_FAIRSEQ=1 $(PIP) --editable ".[dev]"
+	sed -i.old 's/import cli_main$$/&; from hydra.core.plugins import Plugins; Plugins.instance()/' \
+		$(BIN)/fairseq-train && rm $(BIN)/fairseq-train.old
 	touch $@
 
 .venv/.fairseq:
@@ -35,11 +41,14 @@ lint: setup
 environment-conda:
 	$(CONDA) env create --yes --quiet --prefix "$(CURDIR)/.venv" --file environment.yml
 
-# An isolated build of fairseq would download a second torch, so build it against this one.
+# Debian, Ubuntu and Colab leave ensurepip out of their Python, so their own pip stands in for it.
+# With READTHEDOCS set, fairseq compiles nothing. An isolated build would install a second torch.
 environment-pip:
-	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else \
-		"The pip route needs Python 3.11: pass PYTHON=/path/to/python3.11, or install micromamba.")'
-	$(PYTHON) -m venv .venv
+	$(if $(PYTHON),,$(error Found no Python 3.10 to 3.13; pass PYTHON=/path/to/python))
+	$(PYTHON) -m venv --without-pip .venv
+	@$(BIN)/python -m ensurepip >/dev/null 2>&1 \
+		|| $(PYTHON) -m pip install --quiet --target "$$(echo .venv/lib/python3*/site-packages)" pip \
+		|| { echo "$(PYTHON) has no pip; on Debian or Ubuntu, install python3-venv" >&2; exit 1; }
 	$(PIP) --upgrade pip setuptools wheel
-	$(PIP) "$(TORCH)" numpy cython
-	$(PIP) --no-build-isolation fairseq-fixed==0.12.3.1
+	$(PIP) "$(TORCH)" numpy
+	READTHEDOCS=1 $(PIP) --no-build-isolation fairseq-fixed==0.12.3.1

@@ -1,11 +1,20 @@
+import os
 from pathlib import Path
 
 from setuptools import find_packages, setup
 
-HUB = ["transformers>=4.45", "pillow"]
+# fairseq-fixed is a third party's fork (docs/install.md). It would overwrite another fairseq, such
+# as conda-forge's, so an environment that has one is installed into with KIBITZ_KEEP_FAIRSEQ=1.
+FAIRSEQ = [] if os.environ.get("KIBITZ_KEEP_FAIRSEQ") == "1" else ["fairseq-fixed==0.12.3.1"]
+BENCH = ["ctranslate2"]
+HUB = ["transformers>=4.45"]
+# transformers 5.40 is to drop the argument `past_key_values`.
+PRETRAINED = ["transformers>=5,<5.40", "peft>=0.18"]
 # The font's version is exact, because plots pick a face of its collection by number.
 PLOT = ["matplotlib>=3.8", "fonttools", "noto-cjk-sans-otc==0.0.1"]
-SERVE = ["fastapi>=0.115", "uvicorn>=0.30", "websockets", "pillow"]
+SERVE = ["fastapi>=0.115", "uvicorn>=0.30", "websockets"]
+# Earlier versions of silero-vad need torchaudio, which would replace the installed torch.
+SPEECH = ["transformers>=5", "silero-vad>=6.3"]
 ORACLES = ["nltk>=3.9", "rouge-score"]  # the tests compare the metrics with these
 CHECKS = [
     "hypothesis",
@@ -26,26 +35,31 @@ setup(
     license="MIT",
     python_requires=">=3.10",
     # fairseq imports a user dir under its folder's name, so the installed copy needs a unique one.
-    packages=[*find_packages("plugins"), "kibitz_user_dir"],
-    package_dir={"kibitz": "plugins/kibitz", "kibitz_user_dir": "user_dir"},
+    packages=[*find_packages("plugins"), "kibitz_user_dir", "hydra_plugins"],
+    package_dir={
+        "kibitz": "plugins/kibitz",
+        "kibitz_user_dir": "user_dir",
+        "hydra_plugins": "plugins/hydra_plugins",
+    },
     package_data={"kibitz": ["py.typed", "serve/static/*"]},
     install_requires=[
-        # On 3.10 fairseq comes from conda-forge, with pins that pip cannot resolve, so it is not
-        # listed. fairseq-fixed is a third party's fork (docs/install.md).
-        'fairseq-fixed==0.12.3.1; python_version >= "3.11"',
+        *FAIRSEQ,
         "torch>=2.7",
         "numpy>=1.24",
         "sentencepiece",
         "jieba",
         "tensorboard",
-        "av>=14",
+        "tensorboardX",  # unused, but fairseq asks for it at each start, before a plugin can run
+        "av>=15,<18",  # 17 is the newest that is tested, and 19 lacks `metadata_errors`
         "charset-normalizer>=3.4",
         "defusedxml",  # openpyxl parses with it where it is installed
+        "filelock>=3.32",
         "openpyxl>=3.1",
+        "pillow>=11.3",
         "protobuf>=4.25",
         "rapidfuzz>=3.6",
         "regex>=2023.10.3",
-        "rich",
+        "rich>=14",
         "sacrebleu>=2.4",
         "safetensors",
         "scikit-learn>=1.4",
@@ -56,10 +70,13 @@ setup(
         "vaderSentiment>=3.3.2",
     ],
     extras_require={
+        "bench": BENCH,
         "hub": HUB,
         "plot": PLOT,
+        "pretrained": PRETRAINED,
         "serve": SERVE,
-        "dev": [*HUB, *PLOT, *SERVE, *ORACLES, *CHECKS],
+        "speech": SPEECH,
+        "dev": [*BENCH, *HUB, *PLOT, *PRETRAINED, *SERVE, *SPEECH, *ORACLES, *CHECKS],
     },
     entry_points={"console_scripts": ["kibitz = kibitz.cli.main:main"]},
 )

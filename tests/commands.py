@@ -52,19 +52,27 @@ def refusal(program, *arguments, **options):
     return line
 
 
+def in_process(program, *arguments):
+    """Return what a command prints, run in this process to save its seconds of start-up."""
+    from fairseq import checkpoint_utils
+
+    vars(checkpoint_utils.save_checkpoint).pop("best", None)  # left by an earlier run
+    printed = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)
+    argv = [program, *map(str, arguments)]
+    with mock.patch.object(sys, "argv", argv), contextlib.redirect_stdout(printed):
+        if program == "kibitz":
+            import_module("kibitz.cli.main").app(standalone_mode=False)
+        else:
+            import_module(program.replace("-", "_cli.")).cli_main()
+    return printed.buffer.getvalue().decode()
+
+
 def fairseq(command, data, *arguments):
-    """What `fairseq-COMMAND` prints, run in this process to save its seconds of start-up."""
-    argv = [command, str(data), "--user-dir", str(USER_DIR), *map(str, arguments)]
-    with mock.patch.object(sys, "argv", argv), contextlib.redirect_stdout(io.StringIO()) as printed:
-        import_module(f"fairseq_cli.{command}").cli_main()
-    return printed.getvalue()
+    return in_process(f"fairseq-{command}", data, "--user-dir", USER_DIR, *arguments)
 
 
 def train(data, save_dir, *arguments):
     """Run fairseq-train in this process, and return its checkpoint and the records of its log."""
-    from fairseq import checkpoint_utils
-
-    vars(checkpoint_utils.save_checkpoint).pop("best", None)  # left by an earlier run
     lines = io.StringIO()
     handler, root = logging.StreamHandler(lines), logging.getLogger()
     with mock.patch.object(root, "handlers", [handler]):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.commands import run
+from tests.commands import USER_DIR, run
 
 os.environ["OMP_NUM_THREADS"] = "1"  # tiny models are faster without threads
 os.environ["HF_HUB_OFFLINE"] = "1"
@@ -14,6 +14,11 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def preloaded():
+    import tests.preloaded  # noqa: F401
 
 
 def pytest_collection_modifyitems(items):
@@ -33,7 +38,23 @@ class Demo:
 
     @property
     def checkpoint(self):
+        return self.folder / "sotvae" / "checkpoint_last.pt"
+
+    @property
+    def stream_checkpoint(self):
         return self.folder / "checkpoints" / "checkpoint_last.pt"
+
+    @property
+    def speech_data(self):
+        return self.folder / "show-data"
+
+    @property
+    def speech_checkpoint(self):
+        return self.folder / "show-checkpoints" / "checkpoint_last.pt"
+
+    @property
+    def subtitles(self):
+        return self.folder / "shows" / "test" / "test-00.srt"
 
     @property
     def post_data(self):
@@ -46,7 +67,7 @@ class Demo:
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
-    """One run of `kibitz demo`, whose corpus and trained model many tests share."""
+    """One run of `kibitz demo`, and a So-TVAE trained on its data, which many tests share."""
     root = tmp_path_factory.getbasetemp()
     root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root  # the workers share it too
     folder, printed = root / "demo", root / "demo.txt"
@@ -54,6 +75,9 @@ def demo(tmp_path_factory):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not printed.exists():
             done = run("kibitz", "demo", "--out", folder, cwd=root, new_interpreter=True)
+            sotvae = ("--user-dir", USER_DIR, "--arch", "sotvae_tiny", "--save-dir", "sotvae")
+            log = run("fairseq-train", "data", *sotvae, cwd=folder).stdout
+            (folder / "sotvae.log").write_text(log)
             printed.write_text(done.stdout)
     return Demo(folder, printed.read_text())
 

@@ -1,7 +1,7 @@
-"""Runs an installed command in a fork of a process that has already imported torch and fairseq.
+"""Runs an installed command in a fork of a process that has already imported Kibitz.
 
 Those imports take several seconds, which is longer than most of the tests' commands work. A fork
-still has its own arguments, folder, streams and exit status, and imports Kibitz for itself.
+still has its own arguments, folder, streams and exit status.
 """
 
 import atexit
@@ -13,22 +13,11 @@ import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest import mock
 
+_IMPORT_PATH = os.pathsep.join([str(Path(__file__).parents[1]), os.getenv("PYTHONPATH", "")])
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    [
-        "fairseq",
-        "jieba",
-        "av",
-        "openpyxl",
-        "sacrebleu",
-        "scipy.stats",
-        "torch._dynamo",
-        "torch.utils.tensorboard",
-        "sklearn.linear_model",
-        "typer",
-    ]
-)
+_FORKS.set_forkserver_preload(["tests.preloaded"])
 
 
 def run_forked(line, cwd=None, input=""):
@@ -38,7 +27,8 @@ def run_forked(line, cwd=None, input=""):
         streams[0].write_text(input)
         arguments = (line, cwd or Path.cwd(), dict(os.environ), streams)
         process = _FORKS.Process(target=_run_script, args=arguments)
-        process.start()
+        with mock.patch.dict(os.environ, PYTHONPATH=_IMPORT_PATH):  # for the server's preload
+            process.start()
         process.join()
         printed = [stream.read_text() for stream in streams[1:]]
     return subprocess.CompletedProcess(line, process.exitcode, *printed)

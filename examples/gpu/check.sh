@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the tests that need CUDA, then the benchmark in fp32 and fp16.
+# Runs the tests that need CUDA, then the benchmark in fp32, fp16 and bfloat16.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 PATH=$PWD/.venv/bin:$PATH

@@ -12,4 +12,5 @@ seeded_row no_kl_floor sotvae --kl-floor 0
 video_baselines
 variant unified_nucleus unified_transformer top_p=0.9
 row sotvae_plus sotvae_plus
+row stream_lm stream_lm
 table

@@ -13,12 +13,13 @@ sys.meta_path.append(MovedModuleFinder())
 
 
 def load(
-    model: str | Path, device: str | None = None, precision: str = "auto"
+    model: str | Path, device: str | None = None, precision: str = "auto", *, replies: bool = False
 ) -> "Commenter | Replier":
-    """Open a checkpoint or an exported folder; either needs nothing beside it.
+    """Open a checkpoint or an exported folder, or `hf:NAME` for an untrained language model.
 
-    The default `device` is a GPU, if any. On a CPU, `precision` can be fp32, bf16 or int8.
+    That one can both comment and reply. With `replies`, it is opened for posts alone.
+    The default `device` is a GPU, if any. `precision` can be fp32, bf16, fp16, or on a CPU int8.
     """
     from kibitz.inference import load_model  # fairseq takes seconds to import
 
-    return load_model(Path(model), device, precision)
+    return load_model(Path(model), device, precision, replies)

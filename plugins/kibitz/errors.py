@@ -21,11 +21,16 @@ class InputError(KibitzError):
         return f"{place}: {self.problem}"
 
 
+def install_command(extra: str) -> str:
+    """Return the command that adds an extra, and leaves the installed fairseq as it is."""
+    return f"KIBITZ_KEEP_FAIRSEQ=1 pip install '.[{extra}]'"
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise KibitzError(
-            f"this needs {error.name}; in a clone of Kibitz, run: pip install '.[{extra}]'"
+            f"this needs {error.name}; in a clone of Kibitz, run: {install_command(extra)}"
         ) from error

@@ -1,19 +1,30 @@
-"""This module writes files and folders atomically, so that a failure leaves no partial output."""
+"""This module writes files and folders whole or not at all, and removes only what Kibitz wrote.
 
+Each output is made in a hidden scratch folder beside it, and then renamed. The scratch folder's
+name follows from the output's, so the next run finds and clears what a killed run left.
+"""
+
+import ctypes
+import errno
+import hashlib
+import json
+import os
+import shutil
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
+
+from filelock import FileLock, Timeout
 
 from kibitz.errors import InputError
 
-
-@contextmanager
-def _staging(target: Path) -> Iterator[Path]:
-    """Yield a temporary folder on the target's file system, where a rename is atomic."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=target.parent, prefix=".kibitz-partial-") as scratch:
-        yield Path(scratch)
+_SCRATCH_PREFIX = ".kibitz-partial-"
+_NEW, _OLD, _DISPOSABLE = "new", "old", "disposable.json"  # the entries of a scratch folder
+_FINDER_SETTINGS = ".DS_Store"  # macOS puts this in every folder that is looked at
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NAMES_SHOWN = 3
 
 
 @contextmanager
@@ -21,28 +32,115 @@ def atomic_file(target: Path) -> Iterator[Path]:
     """Yield a path to write to. It replaces `target` if the block raises no error."""
     if target.is_dir():
         raise InputError(target, "is a folder; name a file to write")
-    target = target.resolve()
-    with _staging(target) as scratch:
-        yield scratch / target.name
-        (scratch / target.name).replace(target)
+    place = target.resolve()
+    with _scratch_folder(target, wait=True) as scratch:
+        yield scratch / _NEW / place.name
+        (scratch / _NEW / place.name).replace(place)
 
 
 @contextmanager
 def atomic_folder(target: Path, is_ours: Callable[[Path], bool]) -> Iterator[Path]:
     """Yield a folder to fill. It replaces `target` if the block raises no error.
 
-    An existing `target` must be empty, or `is_ours` must recognise it as an earlier output.
+    `is_ours` tells whether a file in `target` belongs to an earlier output. A `target` that holds
+    anything else is refused, both before the block and after it.
     """
-    if target.exists() and not (target.is_dir() and (is_ours(target) or not any(target.iterdir()))):
-        raise InputError(target, "holds other files, which would be lost; name a new folder")
-    target = target.resolve()
-    with _staging(target) as scratch:
-        (scratch / "new").mkdir()
-        yield scratch / "new"
-        try:
-            if target.exists():
-                target.rename(scratch / "old")
-            (scratch / "new").rename(target)
-        finally:
-            if (scratch / "old").exists() and not target.exists():
-                (scratch / "old").rename(target)
+    place = target.resolve()
+    with _scratch_folder(target, wait=False) as scratch:
+        if problem := _obstacle(place, is_ours):
+            raise InputError(target, f"{problem}; name a new folder")
+        new = scratch / _NEW
+        yield new
+
+        # The names are listed before the check, so that none of them can escape it.
+        disposable = [path.name for folder in (new, place) for path in folder.glob("*")]
+        if problem := _obstacle(place, is_ours):
+            kept = new.replace(mkdtemp(prefix=f"{place.name}-new-", dir=place.parent))
+            raise InputError(target, f"now {problem}; it is unchanged, and the result is in {kept}")
+        if not place.exists():
+            new.rename(place)
+            return
+        (scratch / _DISPOSABLE).write_text(json.dumps(disposable))
+        if not _exchange(new, place):
+            place.rename(scratch / _OLD)
+            new.rename(place)
+
+
+def _obstacle(folder: Path, is_ours: Callable[[Path], bool]) -> str | None:
+    """Say what would be lost by replacing `folder`, or return None if nothing would."""
+    if not folder.is_dir():
+        return "is a file, which would be lost" if folder.exists() else None
+    others = [
+        path.name
+        for path in sorted(folder.iterdir())
+        if not path.name.startswith((_FINDER_SETTINGS, _SCRATCH_PREFIX))
+        if path.is_symlink() or not path.is_file() or not is_ours(path)
+    ]
+    if not others:
+        return None
+    shown = ", ".join(others[:_NAMES_SHOWN]) + ", ..." * (len(others) > _NAMES_SHOWN)
+    return f"holds other files, which would be lost ({shown})"
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step. Return False if the system cannot, as on NFS."""
+    if sys.platform == "win32":
+        return False
+    libc, one, other = ctypes.CDLL(None), os.fsencode(first), os.fsencode(second)
+    at_working_folder, swap = -100, 2  # AT_FDCWD; RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
+    if hasattr(libc, "renameat2"):
+        return not libc.renameat2(at_working_folder, one, at_working_folder, other, swap)
+    return hasattr(libc, "renamex_np") and not libc.renamex_np(one, other, swap)
+
+
+@contextmanager
+def _scratch_folder(target: Path, wait: bool) -> Iterator[Path]:
+    """Yield the target's scratch folder, with an empty `new` in it.
+
+    A lock keeps other runs out of it. With `wait`, a second run waits for its turn.
+    """
+    place = target.resolve()
+    digest = hashlib.sha256(os.fsencode(place.name)).hexdigest()[:16]
+    scratch = place.with_name(_SCRATCH_PREFIX + digest) if place.name else place / _SCRATCH_PREFIX
+    lock = Path(f"{scratch}.lock")
+    try:
+        place.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(lock, timeout=-1 if wait else 0):
+            try:
+                _clear(scratch, place)
+                (scratch / _NEW).mkdir(parents=True)
+                yield scratch
+            finally:
+                _clear(scratch, place)
+                with suppress(OSError):  # Windows removes the file only when it is unlocked
+                    lock.unlink()
+    except OSError as error:
+        if isinstance(error, Timeout) and error.lock_file == str(lock):
+            raise InputError(target, "is being written by another run; wait for it") from error
+        named = [str(name) for name in (error.filename, error.filename2) if name]
+        if any(name.startswith(str(scratch)) for name in named) or (
+            not named and error.errno in _NO_ROOM
+        ):
+            raise OSError(error.errno, error.strerror, str(target)) from error
+        raise
+
+
+def _clear(scratch: Path, target: Path) -> None:
+    """Remove a scratch folder, at whichever step its run ended, and first save what is not ours."""
+    if not scratch.exists():
+        return
+    if (scratch / _OLD).exists() and (scratch / _NEW).exists() and not target.exists():
+        (scratch / _OLD).rename(target)  # the run ended between the two renames
+    try:
+        disposable = json.loads((scratch / _DISPOSABLE).read_text())
+    except (FileNotFoundError, ValueError):
+        disposable = None  # the run never touched the target
+    if disposable is not None:
+        # A file that arrived between the last check and the swap went out with the old folder.
+        for path in list(scratch.glob("*/*")):
+            if path.name not in disposable:
+                if os.path.lexists(target / path.name):
+                    raise InputError(path, f"was in {target}, which has a new one; move it away")
+                target.mkdir(exist_ok=True)
+                path.rename(target / path.name)
+    shutil.rmtree(scratch)

@@ -6,7 +6,12 @@ from tests.commands import refusal
 
 def test_it_says_what_it_is_and_what_it_ran(demo):
     assert "synthetic" in demo.printed.splitlines()[0]
-    for command in ("kibitz prepare danmaku", "fairseq-train data", "kibitz comment"):
+    for command in (
+        "kibitz prepare danmaku",
+        "fairseq-train data",
+        "kibitz index",
+        "kibitz comment",
+    ):
         assert f"\n$ {command} " in demo.printed
 
 
@@ -29,3 +34,9 @@ def test_it_shows_different_replies_that_fit_the_post(demo):
 
 def test_it_leaves_a_folder_in_use_alone(demo):
     assert "not empty" in refusal("kibitz", "demo", "--out", demo.folder)
+
+
+def test_it_shows_comments_that_follow_what_is_said(demo):
+    scenes = re.findall(r"said at \S+ +.* the (\w+).*\n.*such as: (.*)", demo.printed)
+    assert len(scenes) == 5
+    assert sum(dish in comments for dish, comments in scenes) >= 4

@@ -11,8 +11,9 @@ from kibitz.demo.videos import write_video
 from kibitz.errors import InputError
 from kibitz.formats import Comment, write_comments
 from kibitz.media.encoders import PixelEncoder
-from tests.commands import refusal, run, write_rows
+from tests.commands import in_process, refusal, run, write_rows
 from tests.formats.exports import PAIRS, SITES
+from tests.media.recordings import tone, write_recording
 
 SPACE = Settings(tokenizer="space")
 
@@ -74,6 +75,16 @@ def test_formats_mix_in_one_folder_and_tables_take_their_columns_by_flag(tmp_pat
     assert "f.csv" in str(summary) and "usual names" in str(summary)
 
 
+def test_the_time_unit_is_for_the_files_that_do_not_state_theirs(tmp_path):
+    source, data = tmp_path / "src", tmp_path / "data"
+    write_rows(source / "train" / "a.jsonl", [{"at": 150, "text": "by the named column"}])
+    write_rows(source / "train" / "b.jsonl", [{"time": 250, "text": "by the usual one"}])
+    write_comments(source / "valid" / "c.xml", [Comment(3.5, "always in seconds")])
+    flags = ("--time-column", "at", "--time-unit", "cs", "--tokenizer", "space")
+    in_process("kibitz", "prepare", "danmaku", source, "--out", data, *flags)
+    assert list(open_array(data, "times")) == [1.5, 2.5, 3.5]
+
+
 def test_labels_in_the_input_win_and_an_empty_class_is_warned_of(tmp_path):
     rows = [{"time": i, "text": "I love it, wonderful", "label": "Negative"} for i in range(19)]
     write_rows(tmp_path / "src" / "a.jsonl", [{"time": 0, "text": "I love it, wonderful"}, *rows])
@@ -109,7 +120,7 @@ def test_a_single_video_is_split_in_time(tmp_path):
 def test_frames_go_to_their_own_video_and_an_interrupted_run_goes_on(source, tmp_path, monkeypatch):
     write_video(source / "b.mp4", ["red"] * 3)
     (source / "more").mkdir()
-    (source / "more" / "D.mp4").write_text("half a download")
+    write_recording(source / "more" / "D.mp4", sound=tone(1), codecs=(None, "aac"))  # no picture
     with pytest.raises(InputError, match=r"D\.mp4"):
         prepare_danmaku(source, tmp_path / "data", SPACE, videos=source, frame_encoder="pixels")
 
@@ -140,7 +151,8 @@ def test_a_video_that_could_belong_to_two_files_is_refused(tmp_path):
 def test_a_failed_run_names_the_place_and_leaves_the_earlier_folder(source, tmp_path):
     prepare_danmaku(source, tmp_path / "data", SPACE)
     before = snapshot(tmp_path / "data")
-    write_rows(source / "e.jsonl", [*video("e", 2), {"time": 3, "text": "x", "label": "great"}])
+    wrong = [{"time": 3, "text": "x", "label": "great"}] * 2
+    write_rows(source / "e.jsonl", [*video("e", 2), *wrong])
     line = refusal("kibitz", "prepare", "danmaku", source, "--out", tmp_path / "data")
     assert "e.jsonl, line 3: 'great'" in line
     assert snapshot(tmp_path / "data") == before

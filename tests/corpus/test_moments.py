@@ -40,7 +40,7 @@ def test_examples_match_a_plain_reading_of_the_files(corpus, split, comments, co
             if split == "train" or len(earlier) == index:
                 latest = earlier[-comments:] if comments else []
                 context = [*" <sep> ".join(map(" ".join, latest)).split(), "</s>"]
-                expected.append((context[-context_tokens:], [*row["text"].split()[:4], "</s>"]))
+                expected.append((context[-context_tokens:], [*row["text"].split(), "</s>"][:5]))
 
     moments = Moments(
         data, split, Window(comments, 0, 4, context_tokens, vocabulary.separator), split == "train"

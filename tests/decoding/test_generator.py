@@ -124,4 +124,5 @@ def test_greedy_search_finds_what_fairseqs_beam_of_one_does(demo, untrained, mon
     flags = ("--path", untrained, "--sampling-latents", 3, "--eval-limit", 6)
     ours = printed_lines(fairseq("generate", demo.data, *flags))
     monkeypatch.delattr("kibitz.decoding.search.Greedy.step")
+    monkeypatch.setattr("kibitz.decoding.generator.has_single_beam", lambda search: False)
     assert printed_lines(fairseq("generate", demo.data, *flags)) == ours

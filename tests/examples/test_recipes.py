@@ -13,7 +13,7 @@ import pytest
 import kibitz
 from kibitz.errors import InputError
 from tests.benchmark_files import write_cmac, write_livebot, write_videoic
-from tests.commands import ROOT, run, train, write_rows
+from tests.commands import ROOT, in_process, train, write_rows
 
 BRIEFLY = "--max-update 2 --disable-validation"
 VIDEO_BASELINES = {"livebot_s2s", "fusional_rnn", "unified_transformer", "mml_cg"}
@@ -39,7 +39,7 @@ def recipe(name, *arguments, **variables):
         environment = os.environ | variables | {"SCRATCH": scratch}
         with subprocess.Popen(line, env=environment, **pipes) as shell:
             for command in shell.stdout:
-                Path(scratch, "answer").write_text(run(*shlex.split(command)).stdout)
+                Path(scratch, "answer").write_text(in_process(*shlex.split(command)))
                 print(file=shell.stdin, flush=True)
         assert shell.returncode == 0
         return Path(scratch, "printed").read_text()
@@ -74,7 +74,9 @@ def test_cmac(tmp_path):
 
 def test_danmaku_gives_sotvae_and_its_ablations_several_seeds(demo, tmp_path):
     report = table("danmaku", demo.folder / "comments", tmp_path)
-    assert VIDEO_BASELINES | {"sotvae_plus", "unified_nucleus"} <= report["models"].keys()
+    assert (
+        VIDEO_BASELINES | {"sotvae_plus", "stream_lm", "unified_nucleus"} <= report["models"].keys()
+    )
     seeded = {name for name, row in report["models"].items() if "std" in row["context_gain"]}
     assert seeded == {"sotvae", "no_diversity", "no_mask", "no_batch_attention", "no_kl_floor"}
 
@@ -100,6 +102,18 @@ def test_the_main_recipes_prepare_then_train(demo, tmp_path, name, source, arch,
     assert (profile.task, len(profile.sentiments)) == (f"{task}_commenting", 5)
 
 
+def test_the_chat_recipe_adds_a_reranker_and_an_index_and_resumes_its_architecture(demo, tmp_path):
+    for name in ("train/train-00", "train/train-01", "valid/valid-00"):
+        write_rows(tmp_path / f"src/{name}.jsonl", [])
+        shutil.copy(demo.folder / f"comments/{name}.jsonl", tmp_path / f"src/{name}.jsonl")
+    arguments = ("twitch/run.sh", tmp_path / "src", tmp_path)
+    recipe(*arguments, ARCH="stream_lm_tiny", TRAIN=BRIEFLY, RERANK="no")
+    recipe(*arguments, TRAIN="--max-update 3 --disable-validation")
+    model = kibitz.load(tmp_path / "checkpoints/checkpoint_last.pt")
+    assert model.task.profile.vocabulary.tokenizer.name == "chat"
+    assert model.learned_reranker and model.index_file
+
+
 def test_mixing(demo, tmp_path):
     printed = recipe("mixing/run.sh", demo.data, demo.post_data, tmp_path, *BRIEFLY.split())
     assert [part.count("\nD-") for part in printed.split("== ")[1:]] == [6] * 4
@@ -110,9 +124,7 @@ def test_fine_tuning_learns_the_new_videos_in_the_first_models_words(demo, comme
         rows = [{"time": time, "text": "ball ball lovely"} for time in range(60)]
         write_rows(tmp_path / "src" / f"{video}.jsonl", [*rows, {"time": 9, "text": "unheard"}])
     first = shutil.copy(demo.checkpoint, tmp_path)
-    recipe(
-        "finetune/run.sh", first, tmp_path / "src", tmp_path / "out", ARCH="sotvae_tiny", LR="0.01"
-    )
+    recipe("finetune/run.sh", first, tmp_path / "src", tmp_path / "out", LR="0.01")
 
     tuned = kibitz.load(tmp_path / "out/checkpoints/checkpoint_best.pt")
     assert tuned.task.profile.vocabulary.symbols == commenter.task.profile.vocabulary.symbols

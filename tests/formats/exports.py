@@ -1,5 +1,6 @@
 """These functions build small site exports and workbooks from (seconds, text) pairs."""
 
+import csv
 import io
 import json
 
@@ -49,6 +50,18 @@ def youtube_line(time, runs, kind="liveChatTextMessageRenderer"):
 
 def youtube(rows):
     return b"".join(youtube_line(time, [{"text": text}]) for time, text in rows)
+
+
+def twitch_text(rows):
+    lines = (f"[0:{t // 60:02.0f}:{t % 60:05.2f}] ann: {text}\n" for t, text in rows)
+    return "".join(lines).encode()
+
+
+def table(rows):
+    """Return a CSV file of dicts that all have the same keys."""
+    saved = io.StringIO()
+    csv.writer(saved).writerows([rows[0], *(row.values() for row in rows)])
+    return saved.getvalue()
 
 
 def workbook(*sheets, number_format=None):

@@ -1,5 +1,6 @@
 import gzip
 import json
+import pickle
 from collections import Counter
 
 import pytest
@@ -7,8 +8,9 @@ import pytest
 from kibitz.errors import InputError
 from kibitz.formats.benchmarks import json_stream
 from kibitz.formats.benchmarks.cmac import read_news
-from kibitz.formats.benchmarks.folder import read_dictionary
+from kibitz.formats.benchmarks.folder import find_splits, read_dictionary
 from kibitz.formats.benchmarks.livebot import LIVEBOT
+from kibitz.formats.benchmarks.pickles import open_features
 from kibitz.formats.benchmarks.record import read_records
 from kibitz.formats.benchmarks.videoic import VIDEOIC
 from tests.benchmark_files import write_dictionary
@@ -81,9 +83,11 @@ def test_candidates_keep_their_order_and_hold_a_true_comment(tmp_path, candidate
         (VIDEOIC, {"context": "a <&&&> b"}, "must be {second: \\[comments\\]}"),
     ],
 )
-def test_a_bad_record_is_named_by_file_and_line(tmp_path, layout, change, problem):
+def test_an_odd_record_is_skipped_and_many_are_named_by_line(tmp_path, layout, change, problem):
     with pytest.raises(InputError, match=rf"x\.json, line 2: record 2: .*{problem}"):
-        read(tmp_path, [ROW | {"context": None}, ROW | change], layout)
+        read(tmp_path, [ROW | {"context": None}, ROW | change, ROW | change], layout)
+    records, skipped = read(tmp_path, [ROW | change, ROW | {"context": None}], layout)
+    assert (len(records), skipped.total()) == (1, 1)
 
 
 NEWS = [{"src": f"新闻 {n} }}{{ ]", "tgt": "好 看"} for n in range(3)]
@@ -115,7 +119,7 @@ def test_arrays_and_lines_read_alike_wherever_a_chunk_ends(tmp_path, monkeypatch
     ("content", "problem"),
     [
         (json.dumps(NEWS).encode()[:-1], "no closing ]"),
-        (LINES.encode()[:-4], "line 3: record 3: is not JSON"),
+        (json.dumps(NEWS).encode()[:-4], "line 1: record 3: is not JSON"),
         (LINES.encode("gbk"), "save it as UTF-8"),
         (gzip.compress(LINES.encode())[:-9], "damaged gzip"),
         (b"<html>Not found</html>", "starts with '<html>"),
@@ -127,6 +131,25 @@ def test_arrays_and_lines_read_alike_wherever_a_chunk_ends(tmp_path, monkeypatch
 def test_a_damaged_file_says_what_is_wrong(tmp_path, content, problem):
     with pytest.raises(InputError, match=rf"x\.json.*{problem}"):
         news(tmp_path, content)
+
+
+@pytest.mark.parametrize("odd", ['{"src": "cut', '{"title": "a"}', "null", "oops"])
+def test_an_odd_article_leaves_the_others_with_their_own_images(tmp_path, monkeypatch, odd):
+    monkeypatch.setattr(json_stream, "_CHUNK_LENGTH", 7)
+    (tmp_path / "x.json").write_bytes(LINES.replace("\n", f"\n{odd}\n", 1).encode())
+    (tmp_path / "x.img").write_bytes(pickle.dumps([[n, n] for n in range(4)]))
+    with open_features(tmp_path / "x.img") as images:
+        found = list(read_news(tmp_path / "x.json", images, skipped := Counter()))
+    assert [reply.post for reply, _ in found] == [row["src"] for row in NEWS]
+    assert [features[0, 0] for _, features in found] == [0, 2, 3]
+    assert skipped == {"odd records (malformed)": 1}
+
+
+def test_videoic_takes_the_labelled_files_of_so_tvae_first(tmp_path):
+    names = ["train-all10.json", "dev-all10.json", "test-all10.json"]
+    for name in (*names, "train.json"):
+        (tmp_path / name).touch()
+    assert [path.name for path in find_splits(tmp_path, VIDEOIC.splits)] == names
 
 
 def test_a_dictionary_loses_its_markers_and_what_cannot_be_a_word(tmp_path):

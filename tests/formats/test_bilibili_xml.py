@@ -122,7 +122,7 @@ def test_comments_are_stably_sorted_and_know_their_lines(read):
         ("Not Found", "it starts: Not Found", None),
         ('<i><d p="4815162342,0,83500,1">x</d></i>', 'version="2.0"', None),
         (document(d("x", "soon")), "soon.*seconds,mode", 3),
-        (document(PAIR, "<d>x</d>"), "without the p", 5),
+        (document("<d>x</d>"), "p='' does not start", 3),
         (document("<d p=1,1>x</d>"), "malformed", 3),
         (document("<!--", PAIR), "never closed", 3),
         (document('<d p="1,1" generated="perhaps">x</d>'), "true or false", 3),

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -5,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from kibitz.cli.convert import convert
-from kibitz.errors import InputError
+from kibitz.errors import InputError, KibitzError
+from kibitz.formats.ass import SPEED, WIDTH
 
 XML = '<i><d p="2,1">b & c</d><d p="1,1">a</d><d p="1,7">[0]</d><d/><d/></i>'
 
@@ -29,6 +31,33 @@ def test_columns_are_given_by_flag(tmp_path):
     source.write_text("at,said\n1:23.5,a")
     run(source, target, "--time-column", "at", "--text-column", "said")
     assert target.read_text() == "1\n00:01:23,500 --> 00:01:27,500\na\n\n"
+
+
+def test_the_unit_of_time_is_given_by_flag(tmp_path):
+    source, target = tmp_path / "in.csv", tmp_path / "out.jsonl"
+    source.write_text("at,text\n4200,a")
+    run(source, target, "--time-column", "at", "--time-unit", "cs")
+    assert target.read_text() == '{"time": 42.0, "text": "a"}\n'
+    with pytest.raises(KibitzError, match="one of s, ds, cs, ms, not 'min'"):
+        convert(source, target, time_unit="min")
+
+
+def test_a_flood_in_ass_is_cut_to_what_comes_on_time_unless_all_is_asked_for(tmp_path):
+    source, target = tmp_path / "in.csv", tmp_path / "out.ass"
+    source.write_text("time,text\n" + "1,一二三四五六七八九十一\n" * 300 + "60,later")
+
+    def delays():
+        starts = re.findall(r"move\((\d+)", target.read_text())
+        return [(int(start) - WIDTH) / SPEED for start in starts]
+
+    # Each of the 24 lanes takes one of these comments every 2 seconds.
+    said = run(source, target).stderr
+    assert delays() == [0] * 24 + [2] * 24 + [0]
+    assert re.search("252 of 301 comments did not fit.*--max-delay inf.*\nwrote 49 comments", said)
+    assert "did not fit" not in run(source, target, "--max-delay", "inf").stderr
+    assert (len(delays()), max(delays())) == (301, 24)
+    with pytest.raises(KibitzError, match="--max-delay is 0 or more"):
+        convert(source, target, max_delay=-1)
 
 
 def test_bad_input_is_one_line_and_no_output(tmp_path):

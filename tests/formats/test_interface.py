@@ -106,6 +106,14 @@ def test_unwritable_names_are_refused_early(tmp_path):
         check_writable(tmp_path / "out.xml")
 
 
+def test_a_folder_that_cannot_be_made_is_refused_early_and_none_is_made(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match=r"out\.xml: cannot be written: Not a directory"):
+        check_writable(tmp_path / "file" / "new" / "out.xml")
+    check_writable(tmp_path / "new" / "out.xml")
+    assert list(tmp_path.iterdir()) == [tmp_path / "file"]
+
+
 def test_a_failed_write_keeps_the_old_file(tmp_path):
     path = tmp_path / "out.jsonl"
     path.write_text("old")

@@ -77,9 +77,9 @@ def test_values_as_spreadsheets_export_them(path):
         ("{", "one whole"),
         (f"[{GOOD},", "JSON array"),
         ('"a"', "not an object"),
-        ({"time": None, "text": "a"}, "is null"),
+        ({"time": None, "text": "a"}, "missing value is not a time"),
         pytest.param('{"a":' * 100_000, "nested too deeply", id="deep"),
-        ('{"time": 1, "Time": 2, "text": "a"}', "twice"),
+        ('{"time": 1, "Time": 2, "text": "a"}', "differ"),
         ({"code": -404, "message": "啥都木有"}, 'no "time" among .code'),
         ({"time": 1}, 'no "text"'),
         ({"start": 1, "offset": 2, "text": "a"}, 'rename one to "time"'),
@@ -94,10 +94,12 @@ def test_values_as_spreadsheets_export_them(path):
         ),
     ],
 )
-def test_errors_name_the_cause_and_the_line(path, row, problem):
+def test_an_odd_row_is_skipped_and_many_are_an_error_with_cause_and_line(path, row, problem):
     with pytest.raises(InputError, match=problem) as caught:
-        read(path, GOOD, "", row)
+        read(path, GOOD, "", row, row, "")
     assert (caught.value.path, caught.value.line) == (path, 3)
+    found = read(path, GOOD, row, GOOD)
+    assert (len(found.comments), found.skipped.total()) == (2, 1)
 
 
 def test_rows_end_at_real_line_ends_only(path):

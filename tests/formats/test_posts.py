@@ -126,9 +126,23 @@ def test_what_is_skipped_is_counted(jsonl):
         ({"post": "p", "reply": "a", "response": "b"}, "differ"),
     ],
 )
-def test_a_bad_row_is_named(jsonl, row, problem):
+def test_an_odd_row_is_skipped_and_many_are_named(jsonl, row, problem):
     with pytest.raises(InputError, match=f"line 2: .*{problem}"):
-        jsonl({"post": "p", "comment": "c"}, row)
+        jsonl({"post": "p", "comment": "c"}, row, row)
+    found = jsonl({"post": "p", "comment": "c"}, row)
+    assert (found.replies, found.skipped) == ([Reply("p", "c")], {"malformed": 1})
+
+
+def test_an_odd_comment_costs_neither_its_post_nor_the_next_line(jsonl):
+    found = jsonl({"post": "p", "comments": ["a", ["odd"], "b"]}, 7, {"post": "q", "comment": "c"})
+    assert ([each.text for each in found.replies], found.skipped) == (list("abc"), {"malformed": 2})
+
+
+@pytest.mark.parametrize("header", ["", "post\tcomment\n"])
+@pytest.mark.parametrize("row", ["a\tb\tc", "the rest"])
+def test_an_odd_row_of_a_table_is_skipped(tsv, header, row):
+    found = tsv(header + BODY.replace("\n", f"\n{row}\n", 1))
+    assert (found.replies, found.skipped) == (PAIRS, {"malformed": 1})
 
 
 @pytest.mark.parametrize(
@@ -168,8 +182,8 @@ def test_quotes_from_a_spreadsheet_are_syntax(tsv, quoting):
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        (BODY + "a\tb\tc", "line 3: has 3 columns.*holds a tab"),
-        (BODY + "the rest", "line 3: has 1 column.*line break"),
+        (BODY + "a\tb\tc\n" * 3, "line 3: has 3 columns.*holds a tab"),
+        (BODY + "the rest\n" * 3, "line 3: has 1 column.*line break"),
         ("post\tcomment\na\tb\tc", "line 2: has 3 cells under a header of 2"),
         ("post\tcomments\na\t['b', 'c']", "line 2: .*is a list"),
         ('{"post": "p", "comment": "c"}', "not a table but JSON"),

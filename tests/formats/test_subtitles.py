@@ -1,4 +1,5 @@
 import io
+import math
 import random
 import re
 from itertools import combinations
@@ -76,12 +77,12 @@ def test_srt_numbers_and_faces_are_comments(read_as, between):
 @pytest.mark.parametrize(
     ("name", "content", "problem"),
     [
-        ("a.ass", ASS.replace("0:01:23.25", "soon"), "line 6: 'soon' is not a time"),
-        ("a.ass", ASS + "Dialogue: 0,0:00:01.00\n", "line 7: has 2 of the 10 fields"),
+        ("a.ass", re.sub(r"0:0.:..\..[05],0:", "soon,0:", ASS), "line 5: 'soon' is not a time"),
+        ("a.ass", ASS + "Dialogue: 0,0:00:01.00\n" * 3, "line 7: has 2 of the 10 fields"),
         ("a.ass", SRT, "is not ASS"),
         ("a.srt", ASS, "is not SRT"),
-        ("a.srt", SRT.replace("01:23,250", "01:2x,250"), "line 6: .*not a timing"),
-        ("a.vtt", VTT.replace("01:23.250", "01:83.250"), "line 13: .*not a time"),
+        ("a.srt", SRT.replace("0 -->", "x -->"), "line 2: .*not a timing"),
+        ("a.vtt", "WEBVTT\n\n01:83.250 --> 01:30.000\na", "line 3: .*not a time"),
     ],
     ids=lambda value: value[:20],
 )
@@ -108,7 +109,7 @@ def test_scrolling_comments_never_overlap_even_in_a_flood():
     scroll_paths = [
         (parse_time(start), parse_time(end), int(x0), int(x1), int(top), len(text) * FONT_SIZE)
         for start, end, x0, top, x1, text in re.findall(
-            event, render_comments(".ass", comments).decode()
+            event, render_comments(".ass", comments, max_delay=math.inf).decode()
         )
     ]
     assert len(scroll_paths) == len(comments)

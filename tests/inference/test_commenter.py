@@ -9,7 +9,7 @@ import kibitz
 from kibitz.demo.videos import VERDICTS, write_video
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import Comment, read_comments
-from kibitz.inference.commenter import Track
+from kibitz.inference.track import Track
 from tests.commands import refusal, run
 
 COLOURS = ["red"] * 3 + ["blue"] * 2 + ["yellow"] * 2 + ["green"] * 3

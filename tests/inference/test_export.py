@@ -17,7 +17,7 @@ from kibitz.errors import InputError, KibitzError
 from kibitz.inference.exporting import export_model
 from kibitz.training.checkpoints import read_saved
 from kibitz.training.exported import write_exported
-from tests.commands import TINY_STOCK, train
+from tests.commands import ROOT, TINY_STOCK, train
 
 POST = "I made noodles today"
 BRIEFLY = ["--max-update", 1, "--disable-validation", "--tensorboard-logdir", ""]
@@ -145,13 +145,42 @@ def test_other_files_are_never_replaced(demo, folder):
         export_model(demo.checkpoint, folder)
 
 
+def test_an_edited_model_card_is_never_replaced(demo, folder):
+    with (folder / "README.md").open("a") as card:
+        card.write("We measured it on our own data.")
+    with pytest.raises(InputError, match=r"would be lost \(README\.md\)"):
+        export_model(demo.checkpoint, folder)
+
+
+def test_a_file_saved_during_an_export_stays(demo, folder, monkeypatch):
+    def card_while_a_user_saves(*_):
+        (folder / "notes.txt").write_text("mine")
+        return "card"
+
+    earlier = contents(folder)
+    monkeypatch.setattr("kibitz.inference.exporting.model_card", card_while_a_user_saves)
+    with pytest.raises(InputError, match=r"notes\.txt"):
+        export_model(demo.post_checkpoint, folder)
+    assert contents(folder) == earlier | {"notes.txt": b"mine"}
+
+
+def test_an_export_of_the_first_release_is_replaced_and_its_card_kept(demo, tmp_path):
+    out = shutil.copytree(ROOT / "tests/stored/version_1/exported", tmp_path / "model")
+    card = (out / "README.md").read_text() + "We measured it on our own data."
+    (out / "README.md").write_text(card)
+    for _ in range(2):
+        export_model(demo.post_checkpoint, out)
+        assert read_saved(out).profile.task == "post_commenting"
+        assert (out / "README.earlier.md").read_text() == card
+
+
 def test_a_full_disk_leaves_the_earlier_export_whole(demo, folder, monkeypatch):
     def no_space(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     earlier = contents(folder)
     monkeypatch.setattr(Path, "write_text", no_space)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match=f"No space.*'{folder}'"):
         export_model(demo.post_checkpoint, folder)
     assert contents(folder) == earlier
     assert list(folder.parent.iterdir()) == [folder]
@@ -162,3 +191,5 @@ def test_a_kill_leaves_the_earlier_export_whole(demo, folder):
     done = subprocess.run([sys.executable, "-c", KILLED, demo.post_checkpoint, folder])
     assert done.returncode == -signal.SIGKILL
     assert contents(folder) == earlier
+    export_model(demo.post_checkpoint, folder)
+    assert list(folder.parent.iterdir()) == [folder]

@@ -7,7 +7,7 @@ import torch
 import kibitz
 from kibitz.inference.ranker import Ranker, Ranking
 from kibitz.text.vocabulary import EOS
-from tests.commands import TINY_STOCK, train
+from tests.commands import ROOT, TINY_STOCK, train
 from tests.models.properties import build, random_examples
 
 COMMENTS = [[5, 6, 7], [5, 6], [9]]
@@ -68,3 +68,12 @@ def test_a_stock_model_scores_as_its_own_forward_pass(demo, tmp_path, arch):
         logits, _ = loaded.model(source, torch.tensor([4]), target.roll(1, 1))
         expected.append(logits.log_softmax(-1).gather(2, target.unsqueeze(2)).sum().item())
     assert loaded.rank(post, texts, scoring="sum") == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_cut_candidate_is_scored_as_its_model_was_trained(commenter):
+    """The first release taught an end token after the cut, and today's training does not."""
+    released = kibitz.load(ROOT / "tests/stored/version_1/sotvae_tiny.pt")
+    for model, ends in ((commenter, False), (released, True)):
+        limit, eos = model.task.cfg.max_comment_tokens, model.task.dimensions.eos
+        assert model.task.candidate([9] * limit).tolist() == [9] * limit + [eos]
+        assert model.task.candidate([9] * 99).tolist() == [9] * limit + [eos if ends else 9]

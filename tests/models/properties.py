@@ -27,6 +27,7 @@ TASK = SimpleNamespace(target_dictionary=Dictionary())  # all that a criterion a
 WRITERS = [
     "sotvae_tiny --mask-ratio 0 --decoder-layers 2 --coattention-layers 2",
     "sotvae_plus_tiny --mask-ratio 0 --decoder-layers 2",
+    "stream_lm_tiny --decoder-layers 2 --marker-dropout 0.2",
     "sarn_tiny",
     "sarn_tiny --attention additive",
     "vrnn_tiny",

@@ -93,7 +93,10 @@ def test_only_batch_attention_lets_training_see_a_neighbour(kind):
 )
 def test_where_batch_attention_reads(kind, after_coattention, crossed):
     model = sotvae(f"--batch-attention {kind}")[0]
-    streams = model._streams(BATCH)
+    given = []
+    model.coattention.register_forward_pre_hook(lambda _, arguments: given.extend(arguments))
+    model(BATCH)
+    streams = given[0]
     pooled = model.batch_attention(streams, model.coattention(streams), BATCH.groups)
     pooled.frames[:, 0].sum().backward()
 

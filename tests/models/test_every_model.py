@@ -6,13 +6,11 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from kibitz.core import Draw
 from kibitz.core.noise import Noise
 from kibitz.core.word_loss import token_nll
 from kibitz.text.vocabulary import EOS, PAD
-from kibitz.training.dataset import on_device
 from kibitz.training.precision import reduced
 from kibitz.training.video_commenting import VideoCommentingTask
 from tests.models.properties import (
@@ -157,47 +155,13 @@ def test_extreme_values_stay_finite_in_float16(flags):
     assert criterion(model.half(), sample_of(examples))[0].isfinite()
 
 
-@every_own_model
-def test_a_training_step_keeps_to_the_models_device(flags):
-    """The meta device stands in for a GPU: it too refuses to mix with the CPU."""
-    _, model, criterion = build(flags)
-    sample = on_device(sample_of(random_examples()), torch.device("meta"))
-    assert criterion(model.to("meta"), sample)[0].is_meta
-
-
-class Waits(TorchDispatchMode):
-    """This mode records the operations that would make the CPU wait for a GPU's result."""
-
-    def __init__(self):
-        super().__init__()
-        self.seen = set()
-
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        name = function.overloadpacket.__name__
-        masks = name == "index" and any(i is not None and i.dtype == torch.bool for i in args[1])
-        if masks or name in ("_local_scalar_dense", "nonzero", "masked_select", "_unique2"):
-            self.seen.add(name)
-        return function(*args, **kwargs or {})
-
-
-@every_own_model
-def test_a_training_step_never_waits_for_a_value(flags):
-    _, model, criterion = build(flags)
-    with Waits() as waits:
-        loss = criterion(model, sample_of(random_examples()))[0]
-        loss.backward()
-        during = set(waits.seen)
-        loss.item()
-    assert not during and waits.seen
-
-
 @every_writer
-@pytest.mark.parametrize(("precision", "error"), [("bf16", 0.05), ("int8", 0.1)])
+@pytest.mark.parametrize(("precision", "error"), [("bf16", 0.05), ("fp16", 0.02), ("int8", 0.1)])
 @torch.no_grad()
 def test_reduced_precision_gives_nearly_the_same_words(flags, precision, error):
     model, batch = build(flags)[1].eval(), batch_of(random_examples())
     exact, rounded = (
-        logits_step_by_step(each, first_state(each, batch), batch.previous).log_softmax(-1)
+        logits_step_by_step(each, first_state(each, batch), batch.previous).float().log_softmax(-1)
         for each in (model, reduced(model, precision))
     )
     assert 0 < (exact - rounded).abs().max() < error

@@ -10,12 +10,17 @@ import random
 
 import numpy as np
 import pytest
+import torch
 
 import kibitz.plugins  # noqa: F401
+from kibitz.core.model import WordLayers
 from kibitz.core.recipes import RECIPES
 from kibitz.corpus.arrays import RaggedWriter, Texts
 from kibitz.corpus.danmaku import prepare_danmaku
 from kibitz.corpus.preparation import Settings
+from kibitz.corpus.profile import Profile
+from kibitz.training.video_commenting import VideoCommentingTask
+from kibitz.training.word_vectors import init_from_counts
 from tests.commands import TINY_STOCK, train, write_rows
 
 TOPICS, PICTURES, SECONDS = 64, 32, 100
@@ -24,6 +29,7 @@ READS = 1.0  # nats; knowing the topic is worth at least ln 64 = 4.2, and the pi
 WITH_FRAMES = [
     "sotvae",
     "sotvae_plus",
+    "stream_lm",
     "livebot_s2s",
     "fusional_rnn",
     "unified_transformer",
@@ -89,10 +95,25 @@ def test_it_reads_the_context(probe, tmp_path, arch, updates):
     assert context > READS
 
 
+def write_fitted_vectors(probe, file, width):
+    """Write the vectors that the other models start from, for --encoder-embed-path."""
+    task = VideoCommentingTask({"data": str(probe), "context_comments": 3}, Profile.read(probe))
+    symbols = task.target_dictionary.symbols
+    torch.manual_seed(0)
+    embedding = torch.nn.Embedding(len(symbols), width)
+    init_from_counts(WordLayers(embedding), task.examples("train", True))
+    rows = zip(symbols, torch.nn.functional.normalize(embedding.weight).tolist(), strict=True)
+    lines = (" ".join(map(str, [symbol, *vector])) for symbol, vector in rows)
+    file.write_text("\n".join([f"{len(symbols)} {width}", *lines]))
+    return file
+
+
 def test_a_stock_model_with_a_latent_reads_the_context(probe, tmp_path):
-    """It starts from fairseq's own weights, so it takes longer."""
-    flags = "latent_seq2seq --lr 0.008 --batch-size 32 --max-update 800 --base-arch"
-    context, _ = gains(probe, tmp_path, f"{flags} {TINY_STOCK['transformer']}")
+    """From random vectors it reads nothing for hundreds of updates, and luck decides how many."""
+    vectors = write_fitted_vectors(probe, tmp_path / "vectors.txt", 32)
+    flags = f"--encoder-embed-path {vectors} --share-all-embeddings --lr 0.004 --batch-size 32"
+    flags += f" --max-update 400 --base-arch {TINY_STOCK['transformer']}"
+    context, _ = gains(probe, tmp_path, f"latent_seq2seq {flags}")
     assert context > READS
 
 

@@ -92,3 +92,10 @@ def test_the_trained_model_uses_each_input(demo, commenter, shuffled):
     order = torch.randperm(len(batch.context), generator=torch.Generator().manual_seed(0))
     mixed_up = replace(batch, **{shuffled: getattr(batch, shuffled)[order]})
     assert nats_per_comment(mixed_up) > nats_per_comment(batch) + 2
+
+
+def test_encoding_a_few_rows_at_a_time_changes_nothing(monkeypatch):
+    model, batch = build().eval(), batch_of(random_examples())
+    together = model.encode(batch)
+    monkeypatch.setattr("kibitz.models.sotvae.network._ROWS_AT_ONCE", 3)
+    torch.testing.assert_close(vars(model.encode(batch)), vars(together))

@@ -9,7 +9,8 @@ from kibitz.core import Dimensions
 from kibitz.corpus.danmaku import prepare_danmaku
 from kibitz.corpus.preparation import Settings
 from kibitz.formats import Comment, write_comments
-from kibitz.models.sotvae_plus.steering import NEW, REPEAT, WordSentiments, novelty
+from kibitz.layers.steering import WordSentiments
+from kibitz.models.sotvae_plus.context import NEW, REPEAT, novelty
 from kibitz.text.vocabulary import EOS, PAD
 from tests.commands import train
 from tests.models.properties import build, random_examples, sample_of

@@ -116,3 +116,10 @@ def test_a_row_needs_a_text_and_a_label(tmp_path, row):
     (tmp_path / "rows.jsonl").write_text(f"\n{row}\n")
     with pytest.raises(InputError, match=r'line 2: .*"text"'):
         read_labelled(tmp_path / "rows.jsonl")
+
+
+def test_fitting_never_replaces_a_users_file_with_a_labellers_name(tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "labeller.json").write_text('{"my": "settings"}')
+    with pytest.raises(InputError, match="would be lost"):
+        label(fit=write_labelled(tmp_path, [0, 1]), out=tmp_path / "out")

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.serve.servers import serving
+import kibitz
+from tests.serve.servers import Gate, serving
 
 
 @pytest.fixture(scope="module")
@@ -13,3 +14,22 @@ def video_server(commenter):
 def post_server(replier):
     with serving(replier) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def listener(demo):
+    """This model reads speech, and no frames."""
+    return kibitz.load(demo.speech_checkpoint, device="cpu", precision="fp32")
+
+
+@pytest.fixture(scope="module")
+def speech_server(listener):
+    with serving(listener) as client:
+        yield client
+
+
+@pytest.fixture
+def gate(commenter, monkeypatch):
+    monkeypatch.setattr(commenter, "write", gate := Gate(commenter.write))
+    yield gate
+    gate.open()

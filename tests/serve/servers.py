@@ -5,10 +5,12 @@ import io
 import json
 import socket
 import threading
+import time
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
 
+import uvicorn
 from PIL import Image, ImageDraw
 from websockets.sync.client import connect
 
@@ -16,11 +18,20 @@ from kibitz.demo.videos import COLOURS
 from kibitz.serve.app import build_app, build_server, listen
 
 CONTEXT = ["otter your red ball rolls by"] * 5
+PATIENCE = 60  # seconds
 
 
 @dataclass
 class Client:
     port: int
+    server: uvicorn.Server
+
+    def stop(self):
+        """Begin to stop the server, as a signal does."""
+        self.server.should_exit = True
+
+    def wait_for_queue(self, length):
+        wait_until(lambda: len(self.server.config.app.state.service.worker._jobs) == length)
 
     @property
     def url(self):
@@ -51,16 +62,55 @@ class Client:
 
 
 @contextmanager
-def serving(writer, *arguments, **options):
+def serving(writer, *arguments, port=0, **options):
     server = build_server(build_app(writer, *arguments, **options))
-    with listen("127.0.0.1", 0) as listener:
+    with listen("127.0.0.1", port) as listener:
+        client = Client(listener.getsockname()[1], server)
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()
         try:
-            yield Client(listener.getsockname()[1])
+            yield client
         finally:
-            server.should_exit = True
+            client.stop()
             thread.join()
+
+
+class Gate:
+    """A Gate stands before a model's `write`. It records the prompts, and can hold them back."""
+
+    def __init__(self, write):
+        self.prompts, self.is_holding = [], False
+        self._write, self._limit = write, float("inf")
+
+    def __call__(self, prompts):
+        self.is_holding = len(self.prompts) >= self._limit
+        wait_until(lambda: len(self.prompts) < self._limit)
+        self.is_holding = False
+        self.prompts += prompts
+        return self._write(prompts)
+
+    def close(self, after=0):
+        self._limit = len(self.prompts) + after
+
+    def open(self):
+        self._limit = float("inf")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return result
+
+
+def send(socket, kind, **fields):
+    socket.send(json.dumps({"type": kind, **fields}))
+
+
+def tick(socket, time):
+    send(socket, "tick", time=time)
+    return json.loads(socket.recv(PATIENCE))
 
 
 def encoded(image, kind="PNG"):

@@ -7,6 +7,7 @@ from PIL import Image
 from kibitz.demo.videos import VERDICTS
 from kibitz.formats import WRITABLE, read_comments
 from kibitz.inference.suggestion import Options
+from kibitz.media import image_features, load_encoder
 from kibitz.serve import limits
 from tests.serve.servers import CONTEXT, ball, encoded, serving
 
@@ -21,7 +22,8 @@ def test_comments_are_those_of_the_python_interface(video_server, commenter):
     asked = {"n": 3, "sentiment": "negative", "seed": 4}
     assert video_server.call("/v1/comments", {"context": CONTEXT, **asked}) == {
         "comments": [
-            {"text": each.text, "sentiment": "negative", "score": each.score, "generated": True}
+            {"text": each.text, "sentiment": "negative", "score": each.score}
+            | {"generated": True, "retrieved": False}
             for each in commenter.suggest(CONTEXT, **asked)
         ]
     }
@@ -54,6 +56,16 @@ def test_features_stand_in_for_pictures(video_server, commenter):
     asked = {"frames": [[0.5] * 192], "seed": 1}
     expected = commenter.suggest([], asked["frames"], seed=1)
     assert texts(video_server.call("/v1/comments", asked)) == [each.text for each in expected]
+
+
+def test_a_picture_gives_the_features_of_its_file(video_server, commenter, gate, tmp_path):
+    image = Image.new("RGBA", (64, 64), (0, 255, 0, 0))
+    image.paste((255, 0, 0, 255), (0, 0, 20, 64))
+    image.save(tmp_path / "clear.png")
+    video_server.call("/v1/comments", {"frames": [encoded(image)]})
+    encoder = load_encoder(commenter.task.profile.encoder_name(None))
+    expected = image_features([tmp_path / "clear.png"], encoder)
+    assert gate.prompts[0].example.frames.tolist() == expected.tolist()
 
 
 def test_replies_come_with_their_attention(post_server, replier):
@@ -99,7 +111,7 @@ def test_what_a_model_cannot_do_is_said(video_server, post_server):
         ({"steering": -1}, "body.steering"),
         ({"seed": 2**64}, "seed"),
         ({"frames": ["no picture"]}, "JPEG, PNG or WebP"),
-        ({"frames": [ball("red")[:100]]}, "JPEG, PNG or WebP"),
+        ({"frames": [ball("red")[:100]]}, "picture 1: is damaged"),
         ({"frames": [encoded(Image.new("1", (5000, 5000)))]}, "pixels at most"),
         ({"frames": [[0.0] * 3]}, "192 features"),
         ({"frames": [[float("inf")] * 192]}, "frames"),
@@ -140,7 +152,14 @@ def test_the_players_track_reads_back(video_server, tmp_path, suffix):
     (path := tmp_path / f"track{suffix}").write_bytes(content)
     _, answer = video_server.send(f"/player/read?name=../a.b{suffix}.gz", gzip.compress(content))
     [read], [comment] = json.loads(answer)["comments"], read_comments(path).comments
-    assert read == {"time": 1.5, "text": "<script>", "generated": comment.generated}
+    assert read == {"time": 1.5, "text": "<script>", "generated": True}
+    assert comment.generated
+
+
+def test_a_crowded_download_leaves_no_comment_out(video_server):
+    track = [{"time": 1, "text": f"comment {number} is one of a crowd"} for number in range(300)]
+    _, content = video_server.send("/player/write?suffix=.ass", json.dumps(track))
+    assert content.count(b"Dialogue:") == 300
 
 
 def test_the_player_names_a_bad_file_as_the_user_does(video_server):

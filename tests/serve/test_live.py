@@ -5,16 +5,7 @@ from websockets.exceptions import ConnectionClosed
 
 from kibitz.formats import Comment
 from kibitz.serve.limits import MAX_BODY
-from tests.serve.servers import CONTEXT, ball
-
-
-def send(socket, kind, **fields):
-    socket.send(json.dumps({"type": kind, **fields}))
-
-
-def tick(socket, time):
-    send(socket, "tick", time=time)
-    return json.loads(socket.recv(60))
+from tests.serve.servers import CONTEXT, ball, send, tick
 
 
 def test_a_stream_follows_its_viewers_frames_and_settings(video_server):

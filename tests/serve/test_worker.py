@@ -1,14 +1,13 @@
 import asyncio
 import json
-import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 
 import pytest
 
 from kibitz.errors import KibitzError
-from kibitz.serve.service import Worker
-from tests.serve.servers import CONTEXT, serving
+from kibitz.serve.worker import Worker
+from tests.serve.servers import CONTEXT, serving, wait_until
 
 
 def together(commenter, options):
@@ -47,25 +46,18 @@ def test_a_failure_while_writing_spares_the_rest_of_the_batch(commenter):
     assert isinstance(bad, KibitzError) and len(good) == 1
 
 
-def test_a_full_queue_answers_429_and_recovers(commenter, monkeypatch):
-    entered, released, write = threading.Event(), threading.Event(), commenter.write
-
-    def held(prompts):
-        entered.set()
-        released.wait(60)
-        return write(prompts)
-
-    monkeypatch.setattr(commenter, "write", held)
+def test_a_full_queue_answers_429_and_recovers(commenter, gate):
+    gate.close()
     with serving(commenter, queue=2) as server, ThreadPoolExecutor(4) as pool:
         ask = partial(pool.submit, server.send, "/v1/comments", b"{}")
         requests = [ask()]
-        entered.wait(60)
+        wait_until(lambda: gate.is_holding)
         requests += [ask() for _ in range(3)]
         status, answer = next(as_completed(requests)).result()
         server.call("/health")
         with server.live() as socket:
             refusal = json.loads(socket.recv())
-        released.set()
+        gate.open()
         assert status == refusal["status"] == 429 and b"queue is full" in answer
         assert sorted(each.result()[0] for each in requests) == [200, 200, 200, 429]
         server.call("/v1/comments", {})

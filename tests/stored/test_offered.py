@@ -14,7 +14,10 @@ THEN = json.loads((Path(__file__).parent / "offered.json").read_text())
 def test_a_name_keeps_its_members_and_the_order_of_their_parameters(name):
     now = describe(name)
     for member, parameters in THEN["names"][name].items():
-        assert now[member].split()[: len(parameters.split())] == parameters.split(), member
+        then, names = parameters.split(), now[member].split()
+        if then[-1:] == names[-1:] and then[-1:] in (["options"], ["ranking"]):
+            then.pop()  # `**options` and `**ranking` stay last when a keyword is added
+        assert names[: len(then)] == then, member
 
 
 def test_commands_and_registered_names_keep_their_flags():

@@ -57,3 +57,12 @@ def test_typed_markers_are_unknown_words():
     typed = ["</s>", "<pad>", "<sep>", "<s>"]
     vocabulary = Vocabulary.most_common(TOKENIZERS["space"](), dict.fromkeys(typed, 9), size=50)
     assert vocabulary.encode(" ".join(typed)) == [UNK] * 4
+
+
+def test_the_chat_tokenizer_keeps_emotes_whole():
+    filler = [f"the cat saw jam number {number} and stared" for number in range(200)]
+    chat = [*filler, *["catJAM nice", "Stare"] * 5]
+    tokenizer = TOKENIZERS["chat"].fit(iter(chat), 60)
+    tokens = tokenizer.encode("catJAM the cat Stare catJAM")
+    assert (tokens.count("▁catJAM"), tokens.count("▁Stare")) == (2, 1)
+    assert tokenizer.decode(tokens) == "catJAM the cat Stare catJAM"

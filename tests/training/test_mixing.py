@@ -150,11 +150,14 @@ def test_a_pairing_that_cannot_work_is_refused_before_training(data_bin, tmp_pat
 
 
 def test_translation_gives_the_same_loss_with_our_user_dir(data_bin, tmp_path):
+    pytest.importorskip("fairseq.data.data_utils_fast", reason="this fairseq cannot batch alone")
     flags = f"--arch {TINY_STOCK['transformer']} --dropout 0.3"
     flags += " --optimizer adam --lr 0.01 --batch-size 16"
     flags += " --max-update 5 --log-interval 1 --log-format json --no-save --num-workers 0"
     runs = [
-        run("fairseq-train", data_bin, *flags.split(), *extra, cwd=tmp_path).stdout
+        run(
+            "fairseq-train", data_bin, *flags.split(), *extra, cwd=tmp_path, new_interpreter=True
+        ).stdout
         for extra in ((), ("--user-dir", USER_DIR))
     ]
     losses = [[(r["loss"], r["gnorm"]) for r in log_records(log) if "loss" in r] for log in runs]

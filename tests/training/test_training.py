@@ -15,7 +15,7 @@ TINY = ("--arch", "sotvae_tiny")
 
 
 def test_each_term_and_some_samples_reach_the_log_and_tensorboard(demo):
-    log, board = (demo.folder / "train.log").read_text(), demo.checkpoint.parent / "tensorboard"
+    log, board = (demo.folder / "sotvae.log").read_text(), demo.checkpoint.parent / "tensorboard"
     for run in ("train_inner", "valid"):
         scalars = EventAccumulator(str(board / run)).Reload().Tags()["scalars"]
         for term in ("reconstruction", "kl", "sentiment", "active_units"):
@@ -26,7 +26,7 @@ def test_each_term_and_some_samples_reach_the_log_and_tensorboard(demo):
 
 
 def test_training_that_is_killed_resumes_to_the_same_weights(demo, tmp_path):
-    flags = (*TINY, "--max-update", 130, "--save-interval-updates", 50, "--eval-limit", 8)
+    flags = (*TINY, "--max-update", 40, "--save-interval-updates", 15, "--eval-limit", 8)
     whole, _ = train(demo.data, tmp_path / "whole", *flags)
 
     line = command_line("fairseq-train", demo.data, "--user-dir", USER_DIR, *flags)
@@ -35,7 +35,7 @@ def test_training_that_is_killed_resumes_to_the_same_weights(demo, tmp_path):
         process.kill()
     resumed, log = train(demo.data, tmp_path / "checkpoints", *flags, "--log-interval", 1)
 
-    assert next(int(r["num_updates"]) for r in log if "num_updates" in r) in (51, 101)
+    assert next(int(r["num_updates"]) for r in log if "num_updates" in r) in (16, 31)
     torch.testing.assert_close(
         *(torch.load(p, weights_only=True)["model"] for p in (whole, resumed))
     )

@@ -4,6 +4,7 @@ A plain reference is a slow, direct version of a model. It uses the weights of t
 none of its shortcuts, so it serves as a baseline for speed and as a check in the tests.
 """
 
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +13,10 @@ import torch.nn.functional as F
 from fairseq.criterions import FairseqCriterion
 from fairseq.logging import metrics
 from fairseq.models import BaseFairseqModel
-from torch import Tensor
+from torch import Tensor, nn
 
 from kibitz.core import Batch
+from kibitz.core.products import Linear
 from kibitz.text.vocabulary import EOS, PAD
 
 CONTEXT_TOKENS, COMMENT_TOKENS = 100, 20
@@ -22,6 +24,14 @@ CONTEXT_TOKENS, COMMENT_TOKENS = 100, 20
 
 class Plain(BaseFairseqModel):
     """This is a plain reference's interface. Each comment has a row, and a copy of its context."""
+
+    def __init__(self, fast: Any) -> None:
+        """Share the weights of `fast`, in a copy whose linear layers are torch's own."""
+        super().__init__()
+        self.fast = deepcopy(fast, {id(each): each for each in fast.parameters()})
+        for layer in self.fast.modules():
+            if isinstance(layer, Linear):
+                layer.__class__ = nn.Linear  # type: ignore[assignment]
 
     def loss(self, batch: Batch, weights: Any) -> Tensor:
         """Return the batch's summed loss. `weights` is the criterion's config."""

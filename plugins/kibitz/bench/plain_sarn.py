@@ -16,10 +16,6 @@ from kibitz.text.vocabulary import PAD
 class PlainSARN(Plain):
     """This SARN takes one padded step at a time, with attention and all outputs inside the loop."""
 
-    def __init__(self, fast: Any) -> None:
-        super().__init__()
-        self.fast = fast
-
     def loss(self, batch: Batch, weights: Any) -> Tensor:
         batch, fast = padded(batch), self.fast
         assert batch.comment is not None and batch.previous is not None

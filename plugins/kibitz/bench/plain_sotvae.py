@@ -28,8 +28,8 @@ class PlainSoTVAE(Plain):
     """This So-TVAE follows the paper directly: padded, with full attention blocks and no cache."""
 
     def __init__(self, fast: Any) -> None:
-        super().__init__()
-        self.fast, self._width = fast, fast.embedding.width
+        super().__init__(fast)
+        self._width = fast.embedding.width
         self._heads = fast.coattention.text_layers[0].attention.heads
         self.dropout = nn.Dropout(fast.decoder.dropout.rate)
         self.blocks: Any = nn.ModuleList(

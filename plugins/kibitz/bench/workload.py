@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -17,11 +18,12 @@ from kibitz.corpus.profile import Profile
 from kibitz.sentiment import class_names
 from kibitz.text import TOKENIZERS, Vocabulary
 from kibitz.text.vocabulary import EOS, SPECIALS
+from kibitz.training.allocator import reuse_freed_memory
 from kibitz.training.video_commenting import VideoCommentingTask
 
 _FRAME_DIM = 2048  # ResNet-50's
 _FIRST_WORD = len(SPECIALS) + 1
-_MEAN_CONTEXT, _MEAN_COMMENT, _MAX_COMMENT = 28, 6, 19  # lengths in tokens
+_MEAN_CONTEXT, MEAN_COMMENT, _MAX_COMMENT = 28, 6, 19  # lengths in tokens
 
 
 class Workload:
@@ -29,6 +31,7 @@ class Workload:
 
     def __init__(self, flags: Sequence[str], vocabulary: int) -> None:
         """Build the model that fairseq-train would build from `flags`."""
+        reuse_freed_memory()  # as the commands do
         with mock.patch.object(sys, "argv", ["bench", "none", "--task", TASK, *flags]):
             parsed = options.parse_args_and_arch(options.get_training_parser())
         self.cfg = convert_namespace_to_omegaconf(parsed)
@@ -49,7 +52,7 @@ class Workload:
         return list(map(self._words, self.comment_lengths(count)))
 
     def comment_lengths(self, count: int) -> np.ndarray:
-        lengths = self._rng.gamma(2.5, _MEAN_COMMENT / 2.5, count)
+        lengths = self._rng.gamma(2.5, MEAN_COMMENT / 2.5, count)
         return lengths.round().clip(1, _MAX_COMMENT).astype(int)
 
     def moments(self, count: int) -> list[Example]:
@@ -72,6 +75,30 @@ class Workload:
 
     def _words(self, count: int) -> np.ndarray:
         return _FIRST_WORD + np.searchsorted(self._zipf, self._rng.random(count) * self._zipf[-1])
+
+
+class StreamWorkload(Workload):
+    """This workload's contexts are whole comments, as many as the architecture reads."""
+
+    def moments(self, count: int) -> list[Example]:
+        return [self._run(1, group)[0] for group in range(count)]
+
+    def training_batch(self, size: int) -> list[Example]:
+        """Return runs of consecutive comments, each in the context of those before it."""
+        length = self.task.cfg.run_length
+        return [each for group in range(size // length) for each in self._run(length, group)]
+
+    def _run(self, length: int, group: int) -> list[Example]:
+        window, separator = self.task.cfg.context_comments, self.task.dimensions.separator
+        comments = [np.append(each, separator) for each in self.comments(window + length)]
+        return [
+            replace(
+                self._example(1, group),
+                context=np.append(np.concatenate(comments[at : at + window])[:-1], EOS),
+                comment=np.append(comments[at + window][:-1], EOS),
+            )
+            for at in range(length)
+        ]
 
 
 class ForcedLengths(nn.Module):

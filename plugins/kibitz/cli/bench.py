@@ -15,6 +15,7 @@ _COLUMNS = {
     "unit": ("Of", ""),
     "times_plain": ("× plain", ".1f"),
     "times_stock": ("× stock", ".1f"),
+    "times_ctranslate2": ("× CTranslate2", ".2f"),
     "matrix_share": ("Matrix rate", ".0%"),
     "memory": ("Peak GB", ".1f"),
 }
@@ -22,19 +23,36 @@ _COLUMNS = {
 
 def bench(
     as_json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False,
-    models: Annotated[str, Option(help="With commas between.")] = "sotvae,sarn",
+    models: Annotated[str, Option(help="With commas between.")] = "sotvae,stream_lm,sarn",
     only: Annotated[str, Option(help="With commas between.")] = "training,ranking,generation",
-    seconds: Annotated[float, Option(min=0, help="To time each job for.")] = 8,
+    seconds: Annotated[float, Option(min=0, help="To time each job for.")] = 4,
     tiny: Annotated[bool, Option("--tiny", help="Only check that it runs, on toy sizes.")] = False,
     serve: Annotated[
         Path | None, Option(metavar="MODEL", help="Time `kibitz serve` with this model instead.")
     ] = None,
+    live: Annotated[
+        tuple[Path, Path] | None,
+        Option(metavar="MODEL COMMENTS", help="Time a two-hour live stream of a file's comments."),
+    ] = None,
+    backbone: Annotated[
+        str | None, Option(metavar="NAME", help="Time a pretrained model, beside `transformers`.")
+    ] = None,
 ) -> None:
-    """Time training, ranking and generation at the papers' sizes, beside plain references."""
+    """Time training, ranking and generation at the papers' sizes, beside references and peers."""
     if serve:
         from kibitz.bench.serving import measure_serving
 
         print(json.dumps(measure_serving(serve), indent=2))
+        return
+    if backbone:
+        from kibitz.bench.backbone import measure_backbone
+
+        print(json.dumps(measure_backbone(backbone, seconds), indent=2))
+        return
+    if live:
+        from kibitz.bench.live import measure_live
+
+        print(json.dumps(measure_live(*live), indent=2))
         return
     from kibitz.bench.suite import run_suite
 

@@ -1,13 +1,17 @@
 """`kibitz comment` writes a track of generated comments for a video."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option, echo
 
 from kibitz.cli import flags
+from kibitz.cli.convert import MaxDelay
 from kibitz.errors import InputError
 from kibitz.formats import check_writable, write_comments
+from kibitz.formats.ass import MAX_DELAY
+from kibitz.progress import progress
 
 
 def comment(
@@ -15,6 +19,10 @@ def comment(
     out: Annotated[Path, Option(help="The track to write; its suffix picks the format.")],
     comments: Annotated[Path | None, Option(help="The video's comments so far.")] = None,
     video: Annotated[Path | None, Option(help="The video.")] = None,
+    subtitles: Annotated[
+        Path | None, Option(help="What is said in the video, as SRT, WebVTT or ASS.")
+    ] = None,
+    speech: flags.Speech = None,
     every: Annotated[int, Option(help="Seconds between moments.")] = 2,
     density: Annotated[
         float | None, Option(help="Comments a minute, in place of the model's prediction.")
@@ -29,21 +37,28 @@ def comment(
     top_p: flags.TopP = None,
     no_repeat_ngram: flags.NoRepeatNgram = 2,
     oversample: flags.Oversample = 4,
+    source: flags.Source = None,
     precision: flags.Precision = "auto",
     time_column: flags.TimeColumn = None,
     text_column: flags.TextColumn = None,
     frame_encoder: flags.FrameEncoder = None,
+    time_unit: flags.TimeUnit = None,
+    max_delay: MaxDelay = MAX_DELAY,
 ) -> None:
-    """Write a track of generated comments for a video, its comments so far, or both."""
-    check_writable(out)
-    if comments and out.exists() and out.samefile(comments):
-        raise InputError(out, "holds the viewers' comments, which would be lost; name a new file")
+    """Write a track of generated comments from any of a video, its subtitles and its comments."""
+    check_writable(out, max_delay)
+    for given, holds in ((comments, "the viewers' comments"), (subtitles, "the subtitles")):
+        if given and out.exists() and out.samefile(given):
+            raise InputError(out, f"holds {holds}, which would be lost; name a new file")
     commenter = flags.load_for_command(model, "comment", precision)
     from kibitz.inference.commenter import read_viewer_comments
 
     track = commenter.comment(
-        comments and read_viewer_comments(comments, time_column, text_column),
+        comments and read_viewer_comments(comments, time_column, text_column, time_unit),
         video,
+        subtitles=subtitles,
+        speech=speech,
+        progress=partial(progress, description="Commenting"),
         every=every,
         frame_encoder=frame_encoder,
         density=density,
@@ -57,6 +72,10 @@ def comment(
         top_p=top_p,
         no_repeat_ngram=no_repeat_ngram,
         oversample=oversample,
+        source=source,
     )
-    write_comments(out, track)
-    echo(f"wrote {len(track):,} generated comments to {out}", err=True)
+    left_out = len(track) - write_comments(out, track, max_delay)
+    retrieved = sum(each.retrieved for each in track)
+    also = f" and {retrieved:,} retrieved" if retrieved else ""
+    less = f", less {left_out:,} that had no room" if left_out else ""
+    echo(f"wrote {len(track) - retrieved:,} generated{also} comments to {out}{less}", err=True)

@@ -3,11 +3,20 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, echo
+from typer import Argument, Option, echo
 
-from kibitz.cli.flags import TextColumn, TimeColumn
+from kibitz.cli.flags import TextColumn, TimeColumn, TimeUnit
 from kibitz.errors import InputError
 from kibitz.formats import READABLE, WRITABLE, check_writable, read_comments, write_comments
+from kibitz.formats.ass import MAX_DELAY
+
+MaxDelay = Annotated[
+    float,
+    Option(
+        metavar="SECONDS",
+        help="In ASS, leave out a comment that would wait longer for room; inf writes them all.",
+    ),
+]
 
 
 def convert(
@@ -17,14 +26,15 @@ def convert(
     ],
     time_column: TimeColumn = None,
     text_column: TextColumn = None,
+    time_unit: TimeUnit = None,
+    max_delay: MaxDelay = MAX_DELAY,
 ) -> None:
     """Convert a file of timed comments to another format."""
-    check_writable(target)
-    found = read_comments(source, time_column, text_column)
+    check_writable(target, max_delay)
+    found = read_comments(source, time_column, text_column, time_unit)
     if target.exists() and target.samefile(source):
         raise InputError(target, "is also the input, whose colours and senders would be lost")
-    write_comments(target, found.comments)
-    count = len(found.comments)
+    count = write_comments(target, found.comments, max_delay)
     summary = f"wrote {count:,} comment{'' if count == 1 else 's'} to {target}"
     summary += f"; skipped {found.skipped.total():,}"
     if found.skipped:

@@ -16,7 +16,7 @@ from kibitz.errors import InputError, KibitzError
 from kibitz.formats import read_comments
 
 _MODULES = {"kibitz": "kibitz", "fairseq-train": "fairseq_cli.train"}
-_SHOWN_SECONDS = (10, 20, 40)
+_SHOWN_SECONDS, _SHOWN_LINES = (10, 20, 40), 5
 
 
 def demo(
@@ -32,6 +32,7 @@ def demo(
         print("All data in this demo is synthetic: toy videos, and texts made from templates.")
         print(f"The commands run in {folder}" + ("" if out else "; --out DIR would keep it"))
         _comment_on_videos(folder)
+        _comment_on_speech(folder)
         _reply_to_posts(folder)
 
 
@@ -45,12 +46,16 @@ def _comment_on_videos(folder: Path) -> None:
         "kibitz prepare danmaku comments --out data --videos videos --frame-encoder pixels "
         "--tokenizer space",
     )
-    _run(folder, f"{_train_command('data')} --arch sotvae_tiny", log="train.log")
+    _run(folder, f"{_train_command('data')} --arch stream_lm_tiny", log="train.log")
+    _run(folder, "kibitz fit-reranker data checkpoints/checkpoint_last.pt --moments 300")
+    _run(folder, "kibitz index data checkpoints/checkpoint_last.pt")
     _run(
         folder,
         f"kibitz comment checkpoints/checkpoint_last.pt --video {video} --comments {viewers} "
-        "--sentiment all -n 2 --seed 1 --out track.jsonl",
+        "--source written --sentiment all -n 2 --seed 1 --out track.jsonl",
     )
+    print("With real comments, leave --source out, and fitting ones are also retrieved.")
+    print("A toy video has so few that any which fits would be a copy of its viewers'.")
 
     real, track = (read_comments(folder / name).comments for name in (viewers, "track.jsonl"))
     for second in _SHOWN_SECONDS:
@@ -60,6 +65,29 @@ def _comment_on_videos(folder: Path) -> None:
         for comment in track:
             if second <= comment.time < second + 2:
                 print(f"  generated, {comment.sentiment:<9} {comment.text}")
+
+
+def _comment_on_speech(folder: Path) -> None:
+    from kibitz.demo.talks import LINE_SECONDS, write_shows
+
+    write_shows(folder / "shows")
+    subtitles = "shows/test/test-00.srt"
+    _run(folder, "kibitz prepare danmaku shows --subtitles shows --out show-data --tokenizer space")
+    training = f"{_train_command('show-data')} --arch stream_lm_tiny --save-dir show-checkpoints"
+    _run(folder, training, log="show-train.log")
+    _run(
+        folder,
+        f"kibitz comment show-checkpoints/checkpoint_last.pt --subtitles {subtitles} --seed 1 "
+        "--oversample 1 --latent-temperature 0.5 --out show-track.jsonl",
+    )
+    print("\nThis show has no viewers yet. The model reads its subtitles, and sets the pace too.")
+    lines, track = (
+        read_comments(folder / name).comments for name in (subtitles, "show-track.jsonl")
+    )
+    for line in lines[:_SHOWN_LINES]:
+        after = [each.text for each in track if 2 <= each.time - line.time < LINE_SECONDS + 2]
+        print(f"  said at 0:{line.time:02.0f}   {line.text}")
+        print(f"    generated {len(after):>2}, such as: {' / '.join(after[:2])}")
 
 
 def _reply_to_posts(folder: Path) -> None:

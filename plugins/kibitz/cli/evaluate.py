@@ -32,11 +32,19 @@ def evaluate(
             "or livebot: the published protocol, which leaks."
         ),
     ] = "later",
+    without: Annotated[
+        list[str] | None,
+        Option(
+            metavar="comments|speech|frames",
+            help="An input that no row is given, word overlap included; repeat it for more.",
+        ),
+    ] = None,
     only: Annotated[
         str, Option(help="The parts to run, with commas between.")
     ] = "ranking,writing,latents",
     scoring: Annotated[
-        str | None, Option(help="sum, mean, or pmi, the default of a model trained for it.")
+        str | None,
+        Option(help="sum, mean, pmi or reranker; by default reranker, else pmi, else mean."),
     ] = None,
     length_exponent: Annotated[
         float | None, Option(help="pmi is divided by this power of the length (0.5).")
@@ -53,7 +61,10 @@ def evaluate(
     oversample: Annotated[
         int | None, Option(help="Choose them from so many times more, as `comment` does with 4.")
     ] = None,
-    precision: Annotated[str | None, Option(help="On a CPU: auto, fp32, bf16 or int8.")] = None,
+    source: flags.Source = None,
+    precision: Annotated[
+        str | None, Option(help="auto, fp32, bf16, fp16 (for a GPU) or int8 (for a CPU).")
+    ] = None,
     labeller: Annotated[
         str | None, Option(metavar="SPEC", help="Judges Control; by default, the data's own.")
     ] = None,
@@ -87,15 +98,17 @@ def evaluate(
         "rank_sentiment": rank_sentiment,
         "rank_latents": rank_latents,
         "oversample": oversample,
+        "source": source,
         "precision": precision,
     }
     shared = {name: value for name, value in given.items() if value is not None}
     parts = [part.strip() for part in only.lower().split(",")]
+    left_out = [name.strip().lower() for name in without or ()]
     report = protocol.evaluate(
         data,
         [Entry.parse(text, shared) for text in path or ()],
         baseline,
-        protocol.Protocol(split, limit, candidates, parts, n, labeller, vectors, seed),
+        protocol.Protocol(split, limit, candidates, parts, n, labeller, vectors, seed, left_out),
     )
     flags.print_report(report, chosen)
     if html:
@@ -104,3 +117,6 @@ def evaluate(
         if samples and row.samples:
             name = row.name if re.fullmatch(r"\w[\w .+-]*", row.name) else f"model-{number}"
             write_samples(samples / f"{name}.jsonl", row.samples)
+    for row in report.baselines:  # a blind reading needs this control
+        if samples and row.samples and row.name == baseline == "random":
+            write_samples(samples / "random.jsonl", row.samples)

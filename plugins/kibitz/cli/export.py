@@ -17,9 +17,12 @@ def export(
     frame_encoder: Annotated[
         str | None, Option(help="The frame encoder's hub name, if training named a folder.")
     ] = None,
+    with_index: Annotated[
+        bool, Option("--with-index", help="Include the index, which holds real people's comments.")
+    ] = False,
 ) -> None:
     """Write a model as a folder with no pickle: weights, config, tokenizer and a model card."""
     from kibitz.inference.exporting import export_model
 
-    export_model(model, out, about, frame_encoder)
+    export_model(model, out, about, frame_encoder, with_index)
     echo(f"exported {model} to {out}", err=True)

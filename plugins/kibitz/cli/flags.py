@@ -31,9 +31,15 @@ Sentiment = Annotated[
 Seed = Annotated[int | None, Option(help="Makes the result repeatable.")]
 BlockWords = Annotated[Path | None, Option(help="Words to keep out, one on a line.")]
 LatentTemperature = Annotated[float, Option(help="Below 1 is safer, above 1 more varied.")]
-Steering = Annotated[float, Option(help="How hard sotvae_plus steers words to the sentiment.")]
+Steering = Annotated[
+    float, Option(help="How hard a model that can steers its words to the sentiment.")
+]
 FrameEncoder = Annotated[
     str | None, Option(help="Where the model's frame encoder is, if it has moved.")
+]
+Speech = Annotated[
+    str | None,
+    Option(metavar="whisper:SIZE", help="Recognize the speech of a video that has no subtitles."),
 ]
 Beam = Annotated[
     int | None, Option(help="Beam width: 1 under each latent, 10 for a model with none.")
@@ -43,13 +49,29 @@ NoRepeatNgram = Annotated[int, Option(help="No run of so many tokens comes twice
 Oversample = Annotated[
     int, Option(help="Draw so many times more, and keep a fitting, varied set; 1 keeps all.")
 ]
-Precision = Annotated[str, Option(help="On a CPU: auto, fp32, bf16 or int8.")]
-Model = Annotated[Path, Argument(metavar="MODEL", help="A checkpoint, or an exported folder.")]
+Source = Annotated[
+    str | None,
+    Option(
+        metavar="written|retrieved|both",
+        help="Retrieved comments are real ones from training. A model with a reranker and an "
+        "index uses both.",
+    ),
+]
+Precision = Annotated[str, Option(help="auto, fp32, bf16, fp16 (for a GPU) or int8 (for a CPU).")]
+Model = Annotated[
+    Path,
+    Argument(
+        metavar="MODEL", help="A checkpoint, an exported folder, or hf:NAME for a pretrained model."
+    ),
+]
 TimeColumn = Annotated[
     str | None, Option(metavar="NAME", help="A table's column of times, or its number.")
 ]
 TextColumn = Annotated[
     str | None, Option(metavar="NAME", help="A table's column of comments, or its number.")
+]
+TimeUnit = Annotated[
+    str | None, Option(metavar="s|ds|cs|ms", help="The unit of times that are plain numbers.")
 ]
 AsJson = Annotated[bool, Option("--json", help="The same as --format json.")]
 Format = Annotated[str | None, Option(help="terminal (the default), markdown, latex or json.")]
@@ -64,7 +86,7 @@ Vectors = Annotated[
 
 def load_for_command(model: Path, command: str, precision: str) -> Any:
     """Load a model for `comment` or `reply`, and refuse one that was trained for the other."""
-    loaded = kibitz.load(model, precision=precision)
+    loaded = kibitz.load(model, precision=precision, replies=command == "reply")
     if not hasattr(loaded, command):
         other = "reply" if command == "comment" else "comment"
         raise InputError(model, f"was trained for {loaded.task.name}; use `kibitz {other}`")

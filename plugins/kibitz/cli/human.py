@@ -20,6 +20,7 @@ class ScaleName(str, Enum):
     aspects = "aspects"
     grades = "grades"
     pairwise = "pairwise"
+    reading = "reading"
 
 
 @app.command()
@@ -33,7 +34,8 @@ def export(
         ScaleName,
         typer.Option(
             help="aspects: 1 to 5 for fluency, relevance, correctness and diversity. "
-            "grades: bad, normal or good. pairwise: the first model against each of the others."
+            "grades: bad, normal or good. pairwise: the first model against each of the others. "
+            "reading: whether one comment of each is well formed, and fits."
         ),
     ],
     real: Annotated[bool, typer.Option("--real", help="Have the real comments rated too.")] = False,

@@ -80,12 +80,12 @@ def _read_texts(file: Path | None) -> list[str]:
 
 def _fit(path: Path, out: Path, classes: int | None) -> None:
     from kibitz.sentiment.labelled import read_labelled
-    from kibitz.sentiment.linear import LinearLabeller, holds_only_a_labeller
+    from kibitz.sentiment.linear import LinearLabeller, is_labeller_file
 
     labelled = read_labelled(path, classes)
     if labelled.empty:
         logger.warning("Rows with no text skipped: %d", labelled.empty)
-    with atomic_folder(out, holds_only_a_labeller) as folder:
+    with atomic_folder(out, is_labeller_file) as folder:
         LinearLabeller.fit(labelled.texts, labelled.indices).save(folder)
     message = "Fitted on %d texts in %d classes. Use it with --labeller %s"
     logger.info(message, len(labelled.texts), labelled.classes, out)

@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from kibitz.cli import human, prepare
+from kibitz.cli import human, pipeline, prepare
+from kibitz.cli.average import average
 from kibitz.cli.bench import bench
 from kibitz.cli.comment import comment
 from kibitz.cli.convert import convert
@@ -20,7 +21,12 @@ from kibitz.cli.label import label
 from kibitz.cli.reply import reply
 from kibitz.cli.score import score
 from kibitz.cli.serve import serve
+from kibitz.cli.transcribe import transcribe
 from kibitz.errors import KibitzError
+from kibitz.process import quiet_the_hub, silence_deprecation_warnings
+from kibitz.training.allocator import reuse_freed_memory
+
+_RUN_A_MODEL = ("bench", "comment", "evaluate", "fit-reranker", "reply", "serve")
 
 app = typer.Typer(
     help="Write many different, fitting comments for a moment of a video, or for a post.",
@@ -32,6 +38,10 @@ app.add_typer(prepare.app, name="prepare")
 app.add_typer(human.app, name="human")
 for command in (demo, convert, label, comment, reply, export, serve, evaluate, score, bench):
     app.command()(command)
+app.command()(transcribe)
+app.command()(pipeline.fit_reranker)
+app.command()(pipeline.index)
+app.command()(average)
 
 
 @app.command()
@@ -41,7 +51,8 @@ def user_dir() -> None:
 
 
 @app.callback()
-def import_user_dir(
+def before_any_command(
+    context: typer.Context,
     folder: Annotated[
         Path | None,
         typer.Option(
@@ -49,6 +60,8 @@ def import_user_dir(
         ),
     ] = None,
 ) -> None:
+    if context.invoked_subcommand in _RUN_A_MODEL:
+        reuse_freed_memory()
     if folder:
         from fairseq.utils import import_user_module
 
@@ -58,6 +71,8 @@ def import_user_dir(
 def main() -> None:
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     logging.getLogger("kibitz").setLevel(logging.INFO)
+    quiet_the_hub()
+    silence_deprecation_warnings()
     try:
         app()
     except (KibitzError, OSError) as error:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from kibitz.cli.flags import TextColumn, TimeColumn
+from kibitz.cli.flags import Speech, TextColumn, TimeColumn, TimeUnit
 
 if TYPE_CHECKING:
     from kibitz.corpus.preparation import Settings
@@ -19,7 +19,9 @@ app = typer.Typer(
 )
 
 Out = Annotated[Path, Option(metavar="DATA", help="The folder to write.")]
-Tokenizer = Annotated[str, Option(metavar="jieba|spm|space|presplit", help="How texts are split.")]
+Tokenizer = Annotated[
+    str, Option(metavar="jieba|spm|chat|space|presplit", help="How texts are split.")
+]
 VocabSize = Annotated[int, Option(help="The most tokens to keep.")]
 Labeller = Annotated[
     str | None,
@@ -32,6 +34,9 @@ Seed = Annotated[int, Option(help="Picks what is held out.")]
 FrameEncoder = Annotated[
     str | None,
     Option(help="A ResNet by hub name or folder, or `pixels`.", show_default="ResNet-50"),
+]
+SkipUnreadable = Annotated[
+    bool, Option("--skip-unreadable", help="Go on without the files that cannot be read.")
 ]
 Like = Annotated[
     Path | None,
@@ -49,6 +54,11 @@ def danmaku(
     videos: Annotated[
         Path | None, Option(metavar="DIR", help="Videos, each named as its comment file is.")
     ] = None,
+    subtitles: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Subtitles, each named as its comment file is. It may be SRC."),
+    ] = None,
+    speech: Speech = None,
     frame_encoder: FrameEncoder = None,
     frame_cache: Annotated[
         Path | None,
@@ -56,14 +66,16 @@ def danmaku(
     ] = None,
     time_column: TimeColumn = None,
     text_column: TextColumn = None,
+    time_unit: TimeUnit = None,
     tokenizer: Tokenizer = "jieba",
     vocab_size: VocabSize = 30_000,
     labeller: Labeller = None,
     classes: Classes = 3,
     seed: Seed = 1,
     like: Like = None,
+    skip_unreadable: SkipUnreadable = False,
 ) -> None:
-    """Prepare live video comments, with or without their videos."""
+    """Prepare live video comments, with or without their videos and subtitles."""
     from kibitz.corpus.danmaku import prepare_danmaku
     from kibitz.corpus.preparation import Settings
 
@@ -74,10 +86,14 @@ def danmaku(
         out,
         settings,
         videos=videos,
+        subtitles=subtitles,
+        speech=speech,
         frame_encoder=encoder,
         frame_cache=frame_cache,
         time_column=time_column,
+        time_unit=time_unit,
         text_column=text_column,
+        skip_unreadable=skip_unreadable,
     )
     typer.echo(f"Prepared {out}\n{summary}", err=True)
 
@@ -104,6 +120,7 @@ def posts(
     classes: Classes = 3,
     seed: Seed = 1,
     like: Like = None,
+    skip_unreadable: SkipUnreadable = False,
 ) -> None:
     """Prepare posts with their comments, and with their images if they have any."""
     from kibitz.corpus.posts import prepare_posts
@@ -119,6 +136,7 @@ def posts(
         frame_encoder=encoder,
         post_column=post_column,
         text_column=text_column,
+        skip_unreadable=skip_unreadable,
     )
     typer.echo(f"Prepared {out}\n{summary}", err=True)
 

@@ -4,6 +4,7 @@ import json
 import logging
 import sys
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +14,7 @@ from kibitz.cli import flags
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import clean_text
 from kibitz.formats.posts import MAX_POST_LENGTH
+from kibitz.progress import progress
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +50,7 @@ def reply(
     top_p: flags.TopP = None,
     no_repeat_ngram: flags.NoRepeatNgram = 2,
     oversample: flags.Oversample = 4,
+    source: flags.Source = None,
     precision: flags.Precision = "auto",
 ) -> None:
     """Write different replies to a post, or to each of many."""
@@ -71,6 +74,7 @@ def reply(
         frame_encoder=frame_encoder,
         mmi_model=mmi_model,
         search=search,
+        progress=partial(progress, description="Replying") if len(posts) > 1 else iter,
         sentiment=sentiment,
         seed=seed,
         hold_latent=hold_latent,
@@ -81,11 +85,12 @@ def reply(
         top_p=top_p,
         no_repeat_ngram=no_repeat_ngram,
         oversample=oversample,
+        source=source or ("written" if attention_plot else None),
     )
     if attention_plot:
-        if not replies[0] or replies[0][0].attention is None:
+        rows = [(each.text, each.attention) for each in replies[0] if each.attention is not None]
+        if not rows:
             raise InputError(model, "gives no attention over the post's words to draw")
-        rows = [(each.text, each.attention) for each in replies[0]]
         plot_attention(attention_plot, replier.words(posts[0]), rows, generated=not search)
     threads = [
         {"post": post, "words": replier.words(post), "replies": list(map(asdict, suggestions))}

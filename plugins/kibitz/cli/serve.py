@@ -27,6 +27,9 @@ def serve(
     block_words: flags.BlockWords = None,
     precision: flags.Precision = "auto",
     frame_encoder: flags.FrameEncoder = None,
+    replies: Annotated[
+        bool, Option("--replies", help="With hf:NAME, serve replies to posts, not video comments.")
+    ] = False,
 ) -> None:
     """Serve a model over HTTP, with a page that plays its comments over a video."""
     if token is not None and not (token and all("!" <= letter <= "~" for letter in token)):
@@ -40,7 +43,7 @@ def serve(
         access = Access(token, local=is_loopback(listener.getsockname()[0]))
         if not (access.local or token):
             logger.warning("With no --token, anyone who can reach this machine can use the model.")
-        writer = kibitz.load(model, precision=precision)
+        writer = kibitz.load(model, precision=precision, replies=replies)
         _choose_threads(writer.model)
         words = flags.block_list(block_words)
         app = build_app(writer, access, queue=queue, block_words=words, frame_encoder=frame_encoder)

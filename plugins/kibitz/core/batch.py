@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 
 from kibitz.core.rows import Packing
+from kibitz.corpus.examples import UNKNOWN_AGE
 from kibitz.errors import KibitzError
 from kibitz.text.vocabulary import EOS, PAD
-
-UNKNOWN_AGE = 2**30
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,8 @@ class Dimensions:
     timed: bool = False  # whether examples tell how many comments follow them
     pad: int = PAD  # the id that fills a short row
     eos: int = EOS  # the id that ends a comment, and that a decoder reads first
+    speech: bool = False  # whether a context begins with lines of speech
+    posts: bool = False  # whether a context is a post, and not a moment of a video
 
     def required_sentiments(self) -> int:
         if not self.sentiments:
@@ -53,6 +54,9 @@ class Batch:
     sentiment: Tensor | None = None  # [batch]
     following: Tensor | None = None  # [batch], the number of comments in the next few seconds
     seeds: list[int] | None = None  # each example's own seed, for generation
+    caches: list[Any] | None = None  # each example's `HistoryCache`, if any has one
+    host_tokens: tuple[np.ndarray, ...] = ()  # `context` and `comment`, kept on the CPU
+    is_speech: Tensor | None = None  # [batch, context tokens]
 
     @classmethod
     def from_sample(cls, sample: Mapping[str, Any]) -> "Batch":
@@ -65,6 +69,16 @@ class Batch:
 
     def context_ages(self) -> Tensor:
         return torch.full_like(self.context, UNKNOWN_AGE) if self.ages is None else self.ages
+
+    def speech_mask(self) -> Tensor:
+        """Return a [batch, context tokens] mask, which is true on the tokens of speech."""
+        return torch.zeros_like(self.context).bool() if self.is_speech is None else self.is_speech
+
+    def tokens_on_host(self) -> tuple[np.ndarray, ...]:
+        """Return `context`, and `comment` if there is one, without waiting for a GPU."""
+        if self.host_tokens and not self.context.is_cpu:
+            return self.host_tokens
+        return tuple(t.cpu().numpy() for t in (self.context, self.comment) if t is not None)
 
     def packing(self, passes: int = 1) -> Packing:
         """Return the layout of the comments' tokens, for `passes` copies of the batch."""

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 from fairseq.criterions import FairseqCriterion
 from fairseq.dataclass import FairseqDataclass
 from fairseq.logging import metrics
-from torch import Tensor
+from torch import Tensor, nn
 
 from kibitz.core.batch import Batch
-from kibitz.core.model import ModelOutput
+from kibitz.core.model import CommentModel, ModelOutput
 from kibitz.core.word_loss import word_nll
 from kibitz.errors import KibitzError
 from kibitz.options import checked
@@ -52,18 +52,31 @@ class TermsCriterion(FairseqCriterion):
         self, model: Any, sample: dict[str, Any], reduce: bool = True
     ) -> tuple[Tensor, int, dict[str, Any]]:
         batch = Batch.from_sample(sample)
-        output = model(batch)
+
+        # torch's DDP looks for unused parameters behind what `forward` returns, but the output
+        # layer and a model's own terms are applied later. With this hook, it sees the loss itself.
+        def to_losses(network: CommentModel, _: Any, output: ModelOutput) -> dict[str, Any]:
+            return self._losses(output, batch, network)
+
+        modules = model.modules() if isinstance(model, nn.Module) else ()
+        if network := next((each for each in modules if isinstance(each, CommentModel)), None):
+            with network.register_forward_hook(to_losses):
+                log = model(batch)
+        else:
+            log = self._losses(model(batch), batch, model)
+        comments = len(batch.context)
+        counts = dict(zip(_COUNTS, (sample["ntokens"], comments, comments), strict=True))
+        return log["loss"], comments, log | counts | {"loss": log["loss"].detach()}
+
+    def _losses(self, output: ModelOutput, batch: Batch, model: Any) -> dict[str, Any]:
+        """Return the loss, and each term's value for the log, without a gradient."""
         terms = self.terms(output, batch, model)
         if output.words is not None:
             nll = word_nll(output.words) / output.passes
             terms = {"reconstruction": Term(nll, self.reconstruction_weight() * nll)} | terms
-        loss: Any = sum(term.cost for term in terms.values())
-
-        log = {"loss": loss} | {name: term.logged for name, term in terms.items()}
-        comments = len(batch.context)
-        counts = dict(zip(_COUNTS, (sample["ntokens"], comments, comments), strict=True))
-        detached = {name: v.detach() if isinstance(v, Tensor) else v for name, v in log.items()}
-        return loss, comments, detached | counts
+        logged = {name: term.logged for name, term in terms.items()}
+        detached = {name: v.detach() if isinstance(v, Tensor) else v for name, v in logged.items()}
+        return {"loss": sum(term.cost for term in terms.values())} | detached
 
     @classmethod
     def reduce_metrics(cls, logging_outputs: list[dict[str, Any]]) -> None:

@@ -1,9 +1,12 @@
 """This module defines what the criterions and the generator may ask of any model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import BaseFairseqModel
 from torch import Tensor, nn
@@ -11,7 +14,7 @@ from torch import Tensor, nn
 from kibitz.core.batch import Batch, Dimensions
 from kibitz.core.latents import Latent
 from kibitz.core.noise import Draw
-from kibitz.core.word_loss import WordScores
+from kibitz.core.word_loss import WordLogits, WordScores
 from kibitz.errors import KibitzError
 from kibitz.options import checked
 
@@ -28,7 +31,7 @@ class LossTerm:
 class ModelOutput:
     """This is what `forward` returns. A new model needs only `words`, `latents` and `terms`."""
 
-    words: WordScores | None  # None from a model that only ranks
+    words: WordScores | WordLogits | None  # None from a model that only ranks
     latents: Mapping[str, Latent]  # by the name under which the level's KL is logged
     passes: int = 1  # how many times `words` goes through the batch; their losses are averaged
     # The built-in models also hand over these predictions.
@@ -59,8 +62,12 @@ class CommentModel(BaseFairseqModel):
     config_class: ClassVar[type[FairseqDataclass]]
     criterion: ClassVar[str] = "elbo"  # the Kibitz criterion that reads all of its output
     writes: ClassVar[bool] = True  # false for a model that only has `match`
+    takes_speech: ClassVar[bool] = False  # true if it tells a context's speech from its comments
+    is_pretrained: ClassVar[bool] = False  # true if its `pmi` is good enough to choose its draws
     has_latents: bool = True
+    samples_words: bool = False  # true if, with no latents, its draws differ by sampling words
     takes_sentiment: bool = False
+    sentiment_is_optional: bool = False  # true if it also scores a comment of unknown sentiment
     levels: tuple[str, ...] = ()  # names of latents that can be fixed while the others vary
     num_updates: int = 0
 
@@ -68,10 +75,30 @@ class CommentModel(BaseFairseqModel):
     def build_model(cls, cfg: Any, task: Any) -> "CommentModel":
         return cls(checked(cls.config_class, cfg), dimensions_of(task))
 
+    @classmethod
+    def from_pretrained(cls, model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        """Open a checkpoint as fairseq does: by its folder and its name, or also by its path."""
+        import_module("kibitz.plugins")  # the caller may have imported only this model
+        path = Path(model_name_or_path)
+        if path.suffix == ".pt" and not path.is_dir():
+            return super().from_pretrained(str(path.parent), path.name, *args, **kwargs)
+        return super().from_pretrained(str(model_name_or_path), *args, **kwargs)
+
     def set_num_updates(self, num_updates: int) -> None:
         """fairseq calls this at each update, and when it loads a checkpoint."""
         super().set_num_updates(num_updates)
         self.num_updates = num_updates
+
+    def train(self, mode: bool = True) -> Any:
+        """Skip the walk over every layer if the mode stays. fairseq sets it thrice in an update."""
+        return self if mode == self.training else super().train(mode)
+
+    def finish_training(self) -> None:
+        """Make the model faster for inference. After this, it is not trained or saved again."""
+
+    def prepare_for_inference_(self, cfg: Any) -> None:
+        self.finish_training()
+        super().prepare_for_inference_(cfg)
 
     def word_layers(self) -> WordLayers:
         """Return the embedding and the output layer, if the model has `--word-vectors`."""
@@ -104,6 +131,10 @@ class CommentModel(BaseFairseqModel):
         """Read [rows] tokens, and return [rows, vocabulary] logits with the next state."""
         raise NotImplementedError
 
+    def score(self, state: Any, comments: Sequence[np.ndarray], rows: np.ndarray) -> Tensor | None:
+        """Return each comment's log-likelihood under its row of `state`, or None to use `step`."""
+        return None
+
     def match(self, batch: Batch) -> Tensor:
         """Return a [batch] score of each comment for its context, if the model only ranks."""
         raise NotImplementedError
@@ -116,6 +147,11 @@ class CommentModel(BaseFairseqModel):
 def has_latents(model: Any) -> bool:
     """Tell whether a model, which may be any fairseq model, has latents to sample."""
     return isinstance(model, CommentModel) and model.has_latents
+
+
+def has_variety(model: Any) -> bool:
+    """Tell whether two draws of a model differ, by their latents or by their sampled words."""
+    return has_latents(model) or getattr(model, "samples_words", False)
 
 
 def dimensions_of(task: Any) -> Dimensions:

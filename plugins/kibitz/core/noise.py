@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from zlib import crc32
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,15 +17,14 @@ class Noise(Rows):
 
     def fork(self, name: str | int | Tensor) -> "Noise":
         """Return an independent generator. `name` is one for all rows, or a [rows] tensor."""
-        salt = torch.as_tensor(crc32(name.encode()) if isinstance(name, str) else name)
-        keys = _scramble(_scramble(self._unsigned()) ^ salt.cpu().numpy().astype(np.uint64))
-        return Noise(torch.from_numpy(keys.view(np.int64)).to(self.keys.device))
+        salt = crc32(name.encode()) if isinstance(name, str) else name
+        return Noise(_scramble(_scramble(self.keys) ^ salt))
 
     def uniform(self, size: int) -> Tensor:
         """Return [rows, size] numbers that are strictly between 0 and 1."""
-        bits = _scramble(_scramble(self._unsigned())[:, None] + np.arange(size, dtype=np.uint64))
-        steps = torch.from_numpy((bits >> np.uint64(41)).astype(np.float32))
-        return ((steps + 0.5) / 2**23).to(self.keys.device)
+        counters = torch.arange(size, device=self.keys.device)
+        bits = _scramble(_scramble(self.keys).unsqueeze(1) + counters)
+        return (_shifted(bits, 41).float() + 0.5) / 2**23
 
     def normal(self, size: int) -> Tensor:
         return torch.special.ndtri(self.uniform(size))
@@ -35,9 +33,6 @@ class Noise(Rows):
         """Draw [rows, count] indices, with replacement, by the [rows, options] weights."""
         cumulative = weights.double().cumsum(-1)
         return torch.searchsorted(cumulative, self.uniform(count) * cumulative[:, -1:])
-
-    def _unsigned(self) -> np.ndarray:
-        return self.keys.cpu().numpy().view(np.uint64)
 
 
 @dataclass(frozen=True)
@@ -57,9 +52,14 @@ class Draw(Rows):
         return noise.fork(level).fork(step).normal(size) * self.temperature
 
 
-def _scramble(keys: np.ndarray) -> np.ndarray:
-    """Apply one step of the SplitMix64 hash to unsigned 64-bit integers."""
-    keys = keys + np.uint64(0x9E3779B97F4A7C15)
-    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> np.uint64(31))
+def _scramble(keys: Tensor) -> Tensor:
+    """Apply one step of the SplitMix64 hash. Signed integers wrap around to the same bits."""
+    keys = keys + (0x9E3779B97F4A7C15 - 2**64)
+    keys = (keys ^ _shifted(keys, 30)) * (0xBF58476D1CE4E5B9 - 2**64)
+    keys = (keys ^ _shifted(keys, 27)) * (0x94D049BB133111EB - 2**64)
+    return keys ^ _shifted(keys, 31)
+
+
+def _shifted(keys: Tensor, bits: int) -> Tensor:
+    """Shift right as if unsigned, which torch's 64-bit unsigned type cannot do."""
+    return (keys >> bits) & (2 ** (64 - bits) - 1)

@@ -10,7 +10,7 @@ RECIPES: dict[str, dict[str, Any]] = {}
 
 _COMMON_FLAGS: dict[str, Any] = {
     "optimizer": "fused_adam",
-    "num_workers": 0,  # a batch is a few slices of a memory map; a worker would only take a core
+    "num_workers": 0,  # a batch is a few slices of a memory map; on a CPU, a worker takes a core
     "eval_limit": 2000,
     "fixed_validation_seed": 1,
     "save_interval_updates": 500,
@@ -21,6 +21,8 @@ _COMMON_FLAGS: dict[str, Any] = {
 # This recipe is for one of fairseq's own ("stock") architectures on one of our tasks.
 STOCK_RECIPE = _COMMON_FLAGS | {"batch_size": 64, "lr": [3e-4], "max_epoch": 20}
 
+# The papers' sizes are for a GPU, which would otherwise wait for its data and for validation.
+_GPU_RUN = {"num_workers": 2, "save_interval_updates": 5000}
 _LIGHT = {"dropout": 0.0, "frame_dropout": 0.1, "encoder_layers": 1}
 _SHORT_RUN = {"lr_scheduler": "inverse_sqrt", "adam_betas": "(0.9, 0.98)", "clip_norm": 25.0}
 _ALL_REPLIES = {"clip_norm": 10.0, "lr_scheduler": "fixed"}
@@ -34,12 +36,12 @@ _SIZES: dict[str, dict[str, Any]] = {
     "_tiny": _LIGHT | {"embed_dim": 48, "ffn_dim": 96, "attention_heads": 2, "decoder_layers": 1},
 }
 VIDEO_RECIPES: dict[str, dict[str, Any]] = {
-    "": {
+    "": _GPU_RUN
+    | {
         "batch_size": 128,
         "lr": [1e-4],
         "lr_scheduler": "step_decay",
         "max_epoch": 20,
-        "save_interval_updates": 100,
         "log_interval": 10,
     },
     "_small": _SHORT_RUN
@@ -63,6 +65,7 @@ VIDEO_RECIPES: dict[str, dict[str, Any]] = {
 }
 REPLY_RECIPES: dict[str, dict[str, Any]] = {
     "": _ALL_REPLIES
+    | _GPU_RUN
     | {"batch_size": 20, "lr": [1e-4], "kl_warmup_updates": 60_000, "max_epoch": 20},
     "_small": _SHORT_REPLY_RUN
     | {

@@ -11,17 +11,24 @@ RowsT = TypeVar("RowsT", bound="Rows")
 Value = TypeVar("Value")
 
 
+def to_device(values: Any, device: torch.device) -> Tensor:
+    """Send an array or a tensor to `device`. A plain copy would first wait for a GPU's work."""
+    tensor = torch.as_tensor(values)
+    return tensor.to(device, non_blocking=tensor.is_cpu)
+
+
 @dataclass(frozen=True)
 class Rows:
     """A model's state extends this class, so that search can repeat, reorder and drop rows."""
 
     def select(self: RowsT, rows: Tensor) -> RowsT:
+        """Keep the given `rows`. If they are on the CPU, this never waits for a GPU."""
         return replace(self, **{f.name: _select(getattr(self, f.name), rows) for f in fields(self)})
 
 
 def _select(value: Any, rows: Tensor) -> Any:
     if isinstance(value, Tensor):
-        return value.index_select(0, rows)
+        return value.index_select(0, to_device(rows, value.device))
     if isinstance(value, Rows):
         return value.select(rows)
     if isinstance(value, tuple):
@@ -90,7 +97,7 @@ class Packing:
         return self._on_device(rows), self._on_device(order), np.bincount(self._positions).tolist()
 
     def _on_device(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(values).to(self._device, non_blocking=True)
+        return to_device(values, self._device)
 
 
 @dataclass(frozen=True)

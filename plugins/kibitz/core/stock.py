@@ -8,7 +8,7 @@ from torch import Tensor
 
 from kibitz.core.batch import Batch
 from kibitz.core.model import CommentModel
-from kibitz.core.rows import Rows
+from kibitz.core.rows import Rows, to_device
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class StockState(Rows):
     cache: dict[str, Any] = field(default_factory=dict)
 
     def select(self, rows: Tensor) -> "StockState":
+        rows = to_device(rows, self.tokens.device)
         cache = {name: dict(v) if isinstance(v, dict) else v for name, v in self.cache.items()}
         self.model.decoder.reorder_incremental_state_scripting(cache, rows)
         encoder_out = self.model.encoder.reorder_encoder_out(self.encoder_out, rows)

@@ -5,12 +5,17 @@ in the cache is much faster on a CPU than keeping them all for the backward pass
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from math import log
+from typing import Any, ClassVar
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from kibitz.core.products import linear, suits_onednn, weight_gradient
+from kibitz.core.rows import to_device
 
 _CPU_SLICE, _GPU_SLICE = 256, 4096
 
@@ -40,12 +45,45 @@ class WordScores:
         bias = layer.weight.new_zeros(len(layer.weight)) if bias is None else bias
         return cls(features, layer.weight, bias, targets)
 
+    def sampled(self, targets: np.ndarray, size: int) -> "WordScores":
+        """Return a sampled softmax (Jean et al., 2015), which estimates this one for training.
+
+        It keeps the `targets`, given again on the CPU, and the `size` commonest words. `size` of
+        the others are drawn, and weighted to stand for them all.
+        """
+        words = len(self.weight)
+        kept = np.union1d(np.arange(min(size, words)), targets)
+        others = np.setdiff1d(np.arange(words), kept, assume_unique=True)
+        if len(others) <= size:
+            return self
+        drawn = others[torch.randperm(len(others))[:size].numpy()]
+        rows = to_device(np.append(kept, drawn), self.weight.device)
+        bias = self.bias[rows] + F.pad(
+            self.bias.new_full((size,), log(len(others) / size)), (len(kept), 0)
+        )
+        places = to_device(kept.searchsorted(targets), rows.device)
+        return replace(self, weight=self.weight.index_select(0, rows), bias=bias, targets=places)
+
     def logits(self) -> Tensor:
-        return F.linear(self.features, self.weight, self.bias)
+        return linear(self.features, self.weight, self.bias)
 
 
-def word_nll(words: WordScores) -> Tensor:
+@dataclass(frozen=True)
+class WordLogits:
+    """This record holds whole logits, from a model whose output layer is not ours to slice."""
+
+    logits: Tensor  # [tokens, vocabulary]
+    targets: Tensor  # [tokens]
+    NO_TARGET: ClassVar[int] = -100  # torch gives this target no loss
+
+    def nll(self) -> Tensor:
+        return F.cross_entropy(self.logits.float(), self.targets, reduction="none")
+
+
+def word_nll(words: WordScores | WordLogits) -> Tensor:
     """Return the negative log-likelihood of the targets, summed, in fp32."""
+    if isinstance(words, WordLogits):
+        return words.nll().sum()
     if not torch.is_grad_enabled():
         return token_nll(words).sum()
     if words.copying is None:
@@ -56,8 +94,10 @@ def word_nll(words: WordScores) -> Tensor:
 
 
 @torch.no_grad()
-def token_nll(words: WordScores) -> Tensor:
+def token_nll(words: WordScores | WordLogits) -> Tensor:
     """Return the [tokens] negative log-likelihood of each target, without a gradient."""
+    if isinstance(words, WordLogits):
+        return words.nll()
     nll = torch.cat([nll for _, nll, _ in _slices(*_factors(words), words.targets)])
     if words.copying is None:
         return nll
@@ -65,7 +105,9 @@ def token_nll(words: WordScores) -> Tensor:
 
 
 def _factors(words: WordScores) -> tuple[Tensor, Tensor, Tensor]:
-    dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else words.weight.dtype
+    kind, dtype = words.features.device.type, words.weight.dtype
+    if torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind):
+        dtype = torch.get_autocast_dtype(kind)
     return words.features.to(dtype), words.weight.to(dtype), words.bias.to(dtype)
 
 
@@ -76,7 +118,7 @@ def _slices(
     size = _CPU_SLICE if features.is_cpu else _GPU_SLICE
     for start in range(0, len(targets), size):
         rows = slice(start, start + size)
-        logits = F.linear(features[rows], weight, bias).float()
+        logits = linear(features[rows], weight, bias).float()
         softmax = logits.softmax(-1)
         # The largest probability gives the normaliser, and unlike the target's cannot underflow.
         normaliser = logits.amax(-1) - softmax.amax(-1).log()
@@ -96,7 +138,9 @@ class _SlicedCrossEntropy(torch.autograd.Function):
         odds: Tensor | None,
     ) -> Tensor:
         total = features.new_zeros((), dtype=torch.float32)
-        grad_features, grad_weight = torch.empty_like(features), torch.zeros_like(weight)
+        grad_features, by_onednn = torch.empty_like(features), suits_onednn(weight)
+        # `weight_gradient` returns a transposed matrix, which adds fastest to another.
+        grad_weight = weight.new_zeros(weight.T.shape).T if by_onednn else torch.zeros_like(weight)
         grad_bias = torch.zeros_like(bias, dtype=torch.float32)
         grad_odds = None if odds is None else torch.empty_like(odds)
         for rows, nll, errors in _slices(features, weight, bias, targets):
@@ -108,8 +152,11 @@ class _SlicedCrossEntropy(torch.autograd.Function):
             total += nll.sum()
             grad_bias += errors.sum(0)
             errors = errors.to(weight.dtype)
-            grad_features[rows] = errors @ weight
-            grad_weight.addmm_(errors.T, features[rows])
+            grad_features[rows] = linear(errors, weight.T)
+            if by_onednn:
+                grad_weight += weight_gradient(errors, features[rows].contiguous())
+            else:
+                grad_weight.addmm_(errors.T, features[rows])
         ctx.gradients = (grad_features, grad_weight, grad_bias, None, grad_odds)
         return total
 

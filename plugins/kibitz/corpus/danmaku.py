@@ -1,31 +1,33 @@
 """This module prepares time-synced comment files and their videos (`kibitz prepare danmaku`)."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from kibitz import formats
-from kibitz.corpus.arrays import RaggedWriter, TextWriter
+from kibitz.corpus.arrays import Ragged, RaggedWriter, TextWriter
+from kibitz.corpus.comment_files import CommentReader, lacks_comment_columns, video_name
+from kibitz.corpus.matching import match_subtitles, match_videos, subtitle_files
 from kibitz.corpus.moments import TASK
 from kibitz.corpus.preparation import Preparation, Settings, preparing
-from kibitz.corpus.splits import (
-    TRAIN,
-    UNSPLIT,
-    SourceFile,
-    find_sources,
-    hold_out,
-    missing_splits,
-    visible_files,
+from kibitz.corpus.speech import SPEECH, SPEECH_TIMES
+from kibitz.corpus.splits import TRAIN, UNSPLIT, find_sources, hold_out, missing_splits
+from kibitz.corpus.summary import Summary, late_comment_warnings
+from kibitz.corpus.unreadable import UnreadableFiles
+from kibitz.errors import InputError, KibitzError
+from kibitz.media import (
+    DEFAULT_ENCODER,
+    VIDEO_SUFFIXES,
+    FrameEncoder,
+    load_encoder,
+    video_features,
+    video_seconds,
 )
-from kibitz.corpus.summary import Summary
-from kibitz.errors import InputError
-from kibitz.media import DEFAULT_ENCODER, VIDEO_SUFFIXES, load_encoder, video_features
+from kibitz.media.speech import Line, NoSpeech, read_subtitles, video_speech
 from kibitz.progress import progress
 
 _HELD_OUT_TAIL_SHARE = 0.1
+_TOO_FEW = "has too few comments to train on and to hold some out"
 
 
 def prepare_danmaku(
@@ -38,47 +40,85 @@ def prepare_danmaku(
     frame_cache: Path | None = None,
     time_column: str | None = None,
     text_column: str | None = None,
+    time_unit: str | None = None,
+    subtitles: Path | None = None,
+    speech: str | None = None,
+    skip_unreadable: bool = False,
 ) -> Summary:
-    """Write the prepared folder `out`, whole or not at all."""
+    """Write the prepared folder `out`, whole or not at all.
+
+    A video's speech comes from its file in `subtitles`, or else from its own subtitle stream, or
+    else from the recognizer that `speech` names.
+    """
     settings = settings or Settings()
-    sources, ignored = find_sources(source, formats.is_comment_file)
+    if speech and not videos:
+        raise KibitzError("--speech listens to videos, so it needs --videos DIR")
+    subtitle_paths = subtitle_files(subtitles, source) if subtitles else []
+    not_comments = set(map(Path.resolve, subtitle_paths))
+    sources, ignored = find_sources(
+        source,
+        lambda path: formats.is_comment_file(path) and path.resolve() not in not_comments,
+        describes_corpus=lacks_comment_columns,
+    )
     encoder = load_encoder(frame_encoder) if videos else None
-    with preparing(out, settings, [source, videos or source]) as preparation:
-        folder = preparation.folder
-        preparation.skipped["files in other formats"] = sum(
-            path.suffix.lower() not in VIDEO_SUFFIXES for path in ignored
+    reader = CommentReader(time_column, text_column, time_unit)
+    unreadable = UnreadableFiles(source, skip_unreadable)
+    warnings: list[str] = []
+    with preparing(out, settings, [source, videos or source, subtitles or source]) as preparation:
+        folder, skipped = preparation.folder, preparation.skipped
+        skipped["files in other formats"] = sum(
+            path.suffix.lower() not in VIDEO_SUFFIXES and path.resolve() not in not_comments
+            for path in ignored
         )
-        names, given_splits, sizes = [], [], []
-        times = RaggedWriter(folder, "times", np.float64)
-        reader = _CommentReader(time_column, text_column)
-        for name, origin, comments in _read_videos(sources, preparation, reader):
-            preparation.add_comments(comments, origin.path)
-            times.append([comment.time for comment in comments], [len(comments)])
-            names.append(name)
-            given_splits.append(origin.split)
-            sizes.append(len(comments))
-        TextWriter(folder, "videos").append(names)
+        with unreadable.named_on_failure():
+            names, given_splits, sizes = [], [], []
+            times = RaggedWriter(folder, "times", np.float64)
+            for name, origin, comments in reader.read_videos(sources, preparation, unreadable):
+                if not unreadable.will_refuse:
+                    preparation.add_comments(comments, origin.path)
+                times.append([comment.time for comment in comments], [len(comments)])
+                names.append(name)
+                given_splits.append(origin.split)
+                sizes.append(len(comments))
+            TextWriter(folder, "videos").append(names)
 
-        video_splits = hold_out(np.array(given_splits, int), settings.seed)
-        if video_splits is None:
-            splits = _hold_out_endings(np.array(given_splits, int), sizes, source)
-        else:
-            splits = np.repeat(video_splits, sizes)
+            # An unreadable comment file's video and subtitles are checked in the same run.
+            unread = [video_name(each) for each in sources if each.path in unreadable]
+            every_name = list(dict.fromkeys(names + unread))
+            if unreadable.will_refuse:
+                names = every_name
+            if not names:
+                raise InputError(source, _TOO_FEW)
+            files = match_videos(every_name, videos) if videos else {}
+            subtitled = match_subtitles(every_name, subtitles, subtitle_paths) if subtitles else {}
+            skipped["unmatched subtitle files"] = len(subtitle_paths) - len(subtitled)
+            lines = _store_speech(
+                preparation, names, subtitled, files, speech, unreadable, warnings
+            )
+            frame_dim = _store_frames(folder, names, files, encoder, frame_cache, unreadable)
+        unreadable.refuse()
+        skipped.update(unreadable.counts())
 
-        files = _match_videos(names, videos) if videos else {}
-        frames, frame_dim = RaggedWriter(folder, "frames", np.float16), 0
-        for name in progress(names, "Encoding frames") if files else names:
-            if encoder and name in files:
-                features = video_features(files[name], encoder, frame_cache)
-                frames.append(features, [len(features)])
-                frame_dim = features.shape[1]
+        with unreadable.named_on_failure():
+            video_splits = hold_out(np.array(given_splits, int), np.array(sizes), settings.seed)
+            if video_splits is None:
+                splits = _hold_out_endings(np.array(given_splits, int), sizes, source)
             else:
-                frames.append([], [0])
-
-        summary = preparation.finish(
-            TASK, {"comments": splits}, encoder.name if encoder else None, frame_dim
+                splits = np.repeat(video_splits, sizes)
+        text_splits = {"comments": splits}
+        if any(lines):  # a video's speech is in the split of its first comment
+            text_splits[SPEECH] = np.repeat(splits[np.cumsum(sizes) - sizes], lines)
+        encoder_name = encoder.name if encoder and frame_dim else None
+        summary = preparation.finish(TASK, text_splits, encoder_name, frame_dim)
+        seconds = Ragged.open(folder, "frames").lengths()
+        stored = Ragged.open(folder, "times")
+        warnings += late_comment_warnings(
+            {names[row]: (stored[row], seconds[row]) for row in np.flatnonzero(seconds)}
         )
 
+    unreadable.warn(summary)
+    summary.check_training_share(splits)
+    summary.warnings += warnings
     if others := reader.read_by_default_columns:
         summary.warnings.append(
             "files that lack a column you named, and were read by the usual names: "
@@ -89,51 +129,11 @@ def prepare_danmaku(
         summary.warnings.append("the held-out comments are the ends of the training videos")
     else:
         summary.add_splits("videos", video_splits)
-    summary.facts["frames"] = (
-        f"{len(files):,} of {len(names):,} videos, by {encoder.name}" if encoder else "none"
-    )
+    seen = f"{np.count_nonzero(seconds):,} of {len(names):,} videos, by {encoder_name}"
+    summary.facts["frames"] = seen if encoder_name else "none"
+    heard = f"{sum(lines):,} lines, in {np.count_nonzero(lines):,} of {len(names):,} videos"
+    summary.facts["speech"] = heard if any(lines) else "none"
     return summary
-
-
-@dataclass
-class _CommentReader:
-    """This reader tries the given columns, then the default ones, as a folder may mix layouts."""
-
-    time_column: str | None
-    text_column: str | None
-    read_by_default_columns: list[Path] = field(default_factory=list)
-
-    def read(self, path: Path) -> formats.CommentFile:
-        try:
-            return formats.read_comments(path, self.time_column, self.text_column)
-        except formats.MissingColumn as error:
-            self.read_by_default_columns.append(path)
-            try:
-                return formats.read_comments(path)
-            except formats.MissingColumn:
-                raise error from None
-
-
-def _read_videos(
-    sources: list[SourceFile], preparation: Preparation, reader: _CommentReader
-) -> Iterator[tuple[str, SourceFile, list[formats.Comment]]]:
-    """Yield each video's name, file and comments. A file is one video unless rows name theirs."""
-    seen: dict[str, Path] = {}
-    for source in progress(sources, "Reading and labelling"):
-        file = reader.read(source.path)
-        preparation.skipped.update(file.skipped)
-        preparation.skipped["files with no comments"] += not file.comments
-        own_name = formats.strip_format_suffix(source.name).as_posix()
-        by_video = defaultdict(list)
-        for comment in file.comments:
-            by_video[comment.video or own_name].append(comment)
-        for name, comments in by_video.items():
-            if seen.setdefault(name, source.path) != source.path:
-                raise InputError(
-                    source.path,
-                    f"holds video {name!r}, as {seen[name]} does; keep one, or join them",
-                )
-            yield formats.clean_text(name), source, comments
 
 
 def _hold_out_endings(given: np.ndarray, sizes: list[int], source: Path) -> np.ndarray:
@@ -145,32 +145,65 @@ def _hold_out_endings(given: np.ndarray, sizes: list[int], source: Path) -> np.n
             tail = np.repeat(missing, int(size * _HELD_OUT_TAIL_SHARE))
             splits[end - len(tail) : end] = tail
     if not all((splits == split).any() for split in (TRAIN, *missing)):
-        raise InputError(source, "has too few comments to train on and to hold some out")
+        raise InputError(source, _TOO_FEW)
     return splits
 
 
-def _match_videos(names: list[str], folder: Path) -> dict[str, Path]:
-    """Find each video's file: at the same relative path in `folder`, or else by a unique name."""
-    if not folder.is_dir():
-        raise InputError(folder, "is not a folder of videos")
-    by_stem = defaultdict(list)
-    for path in visible_files(folder):
-        if path.suffix.lower() in VIDEO_SUFFIXES:
-            by_stem[path.stem.lower()].append(path)
-    matches = defaultdict(list)
-    for name in names:
-        same_name = by_stem[Path(name).name.lower()]
-        in_place = [path for path in same_name if path.with_suffix("") == folder / name]
-        if len(found := in_place or same_name) > 1:
-            raise InputError(found[0], f"and {found[1]} could both be the video of {name!r}")
-        if found:
-            matches[found[0]].append((not in_place, name))
-    if not matches:
-        raise InputError(folder, f"has no video named as a comment file is, such as {names[0]}.mp4")
-    files = {}
-    for path, matching_names in matches.items():
-        (elsewhere, name), *others = sorted(matching_names)
-        if elsewhere and others:
-            raise InputError(path, f"could be the video of {name!r} or of {others[0][1]!r}")
-        files[name] = path
-    return files
+def _store_speech(
+    preparation: Preparation,
+    names: list[str],
+    subtitles: dict[str, Path],
+    videos: dict[str, Path],
+    recognizer: str | None,
+    unreadable: UnreadableFiles,
+    warnings: list[str],
+) -> list[int]:
+    """Store what is said in each video, if anything is in any. Return each one's count of lines."""
+    times, silent = [], []
+    for name in progress(names, "Finding speech") if subtitles or videos else ():
+        lines: list[Line] = []
+        if subtitle_file := subtitles.get(name):
+            with unreadable.noting(subtitle_file, "subtitle files"):
+                lines = read_subtitles(subtitle_file)
+        has_subtitles = subtitle_file is not None and subtitle_file not in unreadable
+        if name in videos and not has_subtitles:
+            with unreadable.noting(videos[name], "videos"):
+                try:  # Listening is slow, and of no use to a run that is going to fail.
+                    lines = video_speech(
+                        videos[name], None if unreadable.will_refuse else recognizer
+                    )
+                except NoSpeech as error:
+                    silent.append(error)
+        if lines:
+            preparation.add_texts(SPEECH, [line.text for line in lines])
+        times.append([line.time for line in lines])
+    sizes = list(map(len, times))
+    if any(sizes):
+        stored = RaggedWriter(preparation.folder, SPEECH_TIMES, np.float64)
+        stored.append(np.concatenate(times), sizes)
+    if silent and (recognizer or any(sizes)):
+        warnings.append(f"videos with no speech: {len(silent):,}, such as {silent[0]}")
+    return sizes
+
+
+def _store_frames(
+    folder: Path,
+    names: list[str],
+    videos: dict[str, Path],
+    encoder: FrameEncoder | None,
+    cache: Path | None,
+    unreadable: UnreadableFiles,
+) -> int:
+    """Store each video's features, one row a second. Return their width, or 0 if none has any."""
+    frames, width = RaggedWriter(folder, "frames", np.float16), 0
+    for name in progress(names, "Encoding frames") if videos else names:
+        features: np.ndarray = np.empty(0)
+        if encoder and name in videos and videos[name] not in unreadable:
+            with unreadable.noting(videos[name], "videos"):
+                if unreadable.will_refuse:
+                    video_seconds(videos[name])  # decoding alone shows whether it can be read
+                else:
+                    features = video_features(videos[name], encoder, cache)
+                    width = features.shape[1]
+        frames.append(features, [len(features)])
+    return width

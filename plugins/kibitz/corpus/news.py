@@ -64,7 +64,7 @@ def prepare_cmac(source: Path, out: Path, settings: Settings | None = None) -> S
 def _usable_news(
     path: Path, images: FeatureFile | None, preparation: Preparation
 ) -> Iterator[tuple[Reply, np.ndarray]]:
-    for reply, features in cmac.read_news(path, images):
+    for reply, features in cmac.read_news(path, images, preparation.skipped):
         if fault := reply.fault():
             preparation.skipped[fault] += 1
         else:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from hashlib import blake2b
 from pathlib import Path
@@ -14,11 +15,13 @@ from kibitz.corpus.profile import Profile
 from kibitz.corpus.splits import TRAIN, find_sources, hold_out
 from kibitz.corpus.summary import Summary
 from kibitz.corpus.threads import TASK
+from kibitz.corpus.unreadable import UnreadableFiles
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats.posts import Reply, is_post_file, read_posts
 from kibitz.media import DEFAULT_ENCODER, FrameEncoder, image_features, load_encoder
+from kibitz.media.encoders import PixelEncoder
 from kibitz.progress import progress
-from kibitz.text.tfidf import TfidfIndex, token_counts
+from kibitz.text.tfidf import InvertedIndex, token_counts
 
 MAX_NEIGHBOURS = 1000
 _CHUNK = 5000
@@ -34,32 +37,49 @@ def prepare_posts(
     frame_encoder: str = DEFAULT_ENCODER,
     post_column: str | None = None,
     text_column: str | None = None,
+    skip_unreadable: bool = False,
 ) -> Summary:
     """Write the prepared folder `out`, whole or not at all. Rows with equal posts are one post."""
     settings = settings or Settings()
     sources, ignored = find_sources(source, is_post_file)
+    unreadable = UnreadableFiles(source, skip_unreadable)
     with preparing(out, settings, [source]) as preparation:
-        store, images = PostStore(preparation, neighbours), _ImageReader(frame_encoder)
+        store, images = PostStore(preparation, neighbours), _ImageReader(frame_encoder, unreadable)
         for origin in sources:
-            file = read_posts(origin.path, post_column, text_column)
+            with unreadable.noting(origin.path, "post files"):
+                file = read_posts(origin.path, post_column, text_column)
+                file.replies = preparation.without_wrong_labels(file.replies, origin.path)
+            if origin.path in unreadable:
+                continue
             preparation.skipped.update(file.skipped)
             for start in progress(range(0, len(file.replies), _CHUNK), f"Labelling {origin.name}"):
-                replies = file.replies[start : start + _CHUNK]
-                keys = [digest(ascii(r.images).encode()) if r.images else b"" for r in replies]
-                features = partial(images.features, origin.path, replies)
-                store.add(replies, origin.split, origin.path, keys, features)
-        unused = {path.resolve() for path in ignored} - images.used
+                chunk = file.replies[start : start + _CHUNK]
+                replies = [images.without_unreadable(origin.path, reply) for reply in chunk]
+                if not unreadable.will_refuse:
+                    keys = [digest(ascii(r.images).encode()) if r.images else b"" for r in replies]
+                    features = partial(images.features, replies)
+                    store.add(replies, origin.split, origin.path, keys, features)
+        unreadable.refuse()
+        preparation.skipped.update(unreadable.counts())
+        others = {path.resolve() for path in ignored if path not in unreadable}
+        unused = others - {path.resolve() for path in images.readable}
         preparation.skipped["files in other formats"] = len(unused)
 
         # Posts that differ only in their images are held out together.
         posts = store.posts
         texts = {key: number for number, key in enumerate(dict.fromkeys(posts))}
-        splits = hold_out(np.array([split for split, _ in texts], int), settings.seed)
+        text_of_post = np.array([texts[key] for key in posts], int)
+        text_of_comment = text_of_post[open_array(preparation.folder, "owners")]
+        given = np.array([split for split, _ in texts], int)
+        splits = hold_out(given, np.bincount(text_of_comment), settings.seed)
         if splits is None:
-            raise InputError(source, "has too few posts to train on and to hold some out")
+            with unreadable.named_on_failure():
+                raise InputError(source, "has too few posts to train on and to hold some out")
         encoder = images.encoder.name if images.encoder else None
-        summary = store.finish(splits[[texts[key] for key in posts]], encoder)
+        summary = store.finish(splits[text_of_post], encoder)
 
+    unreadable.warn(summary)
+    summary.check_training_share(splits[text_of_comment])
     if shared := sum(count > 1 for count in Counter(text for _, text in texts).values()):
         summary.warnings.append(
             f"posts that stand in more than one of the given splits: {shared:,}"
@@ -70,21 +90,32 @@ def prepare_posts(
 class _ImageReader:
     """This class loads the encoder at the first image, so that plain posts need no download."""
 
-    def __init__(self, encoder_name: str) -> None:
-        self._encoder_name = encoder_name
+    def __init__(self, encoder_name: str, unreadable: UnreadableFiles) -> None:
+        self._encoder_name, self._unreadable = encoder_name, unreadable
         self.encoder: FrameEncoder | None = None
-        self.used: set[Path] = set()
+        self.readable: set[Path] = set()
 
-    def features(self, origin: Path, replies: Sequence[Reply], index: int) -> np.ndarray:
-        self.encoder = self.encoder or load_encoder(self._encoder_name)
-        reply = replies[index]
+    def without_unreadable(self, origin: Path, reply: Reply) -> Reply:
+        """Return the reply with only those images that can be decoded, and note the others."""
+        for path in reply.images:
+            if path not in self.readable and path not in self._unreadable:
+                with self._unreadable.noting(path, "images"):
+                    self._check(path, origin, reply.line)
+        images = tuple(path for path in reply.images if path in self.readable)
+        return reply if images == reply.images else replace(reply, images=images)
+
+    def _check(self, image: Path, origin: Path, line: int | None) -> None:
         try:
-            features = image_features(reply.images, self.encoder)
+            if "\0" in str(image):
+                raise InputError(image, "has a name that no image file can have")
+            image_features([image], PixelEncoder())
         except InputError as error:
-            problem = f"the image {error.path} {error.problem}"
-            raise InputError(origin, problem, reply.line) from error
-        self.used.update(path.resolve() for path in reply.images)
-        return features
+            raise InputError(origin, f"the image {error.path} {error.problem}", line) from error
+        self.readable.add(image)
+
+    def features(self, replies: Sequence[Reply], index: int) -> np.ndarray:
+        self.encoder = self.encoder or load_encoder(self._encoder_name)
+        return image_features(replies[index].images, self.encoder)
 
 
 class PostStore:
@@ -174,8 +205,8 @@ def borrow_comments(
 ) -> np.ndarray:
     """Pair each post with the most similar comment of each nearest post, as [pairs, 2] rows."""
     posts = token_counts(Ragged.open(folder, "posts.tokens"), vocabulary)[training_posts]
-    index = TfidfIndex(posts)
-    post_vectors = index.text_vectors  # stored by row, which is fast to read a post from
+    index = InvertedIndex.of(posts)
+    post_vectors = index.vectors(posts)
     comments = index.vectors(token_counts(Ragged.open(folder, "comments.tokens"), vocabulary))
     by_post = Ragged(np.argsort(owners, kind="stable"), np.append(0, np.bincount(owners).cumsum()))
 

@@ -1,5 +1,6 @@
 """This module holds the steps that prepare every corpus: labelling, storing and tokenizing."""
 
+import logging
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,12 +11,14 @@ from importlib.metadata import version
 from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
+from kibitz.corpus import moments, threads
 from kibitz.corpus.arrays import ArrayWriter, Ragged, RaggedWriter, Texts, TextWriter, open_array
-from kibitz.corpus.profile import Profile, read_meta
+from kibitz.corpus.ownership import is_prepared_file, list_own_files
+from kibitz.corpus.profile import Profile
 from kibitz.corpus.splits import TRAIN
 from kibitz.corpus.summary import Summary
 from kibitz.errors import InputError, KibitzError
@@ -26,8 +29,12 @@ from kibitz.text import Vocabulary
 from kibitz.text.tokenizers import CORPUS_TOKENIZERS, PRESPLIT, unsplit
 from kibitz.text.vocabulary import SEPARATOR, SPECIALS, UNK
 
+logger = logging.getLogger(__name__)
+
 MIN_VOCAB_SIZE = 16
+DEFAULT_COMMENT_TOKENS = {moments.TASK: 20, threads.TASK: 30}  # of --max-comment-tokens, by task
 _CHUNK = 20_000
+_MAX_WRONG_LABELS = 0.05  # of a file's labels; more suggest other classes, not slips in typing
 _FITTING_SAMPLE = 200_000  # the most texts of each set that a tokenizer is fitted on
 
 
@@ -66,14 +73,18 @@ class InputComment(Protocol):
     def line(self) -> int | None: ...
 
 
+Input = TypeVar("Input", bound=InputComment)
+
+
 @contextmanager
 def preparing(out: Path, settings: Settings, inputs: Sequence[Path]) -> Iterator["Preparation"]:
     """Yield a Preparation whose folder replaces `out` if the block raises no error."""
     for path in inputs:
         if path.resolve().is_relative_to(out.resolve()):
             raise InputError(out, f"would be replaced, but holds {path}; name another folder")
-    with atomic_folder(out, is_ours=_holds_only_prepared_files) as folder:
+    with atomic_folder(out, is_ours=is_prepared_file) as folder:
         yield Preparation(folder, settings)
+        list_own_files(folder)
 
 
 class Preparation:
@@ -114,6 +125,24 @@ class Preparation:
             labels[unlabelled] = self._labeller.label(texts, self.settings.classes).index
             self._model_labelled += len(unlabelled)
         self._labels.append(labels)
+
+    def without_wrong_labels(self, comments: Sequence[Input], origin: Path) -> list[Input]:
+        """Skip and count a file's comments whose label is no class. If many are, refuse it."""
+        kept, errors = [], []
+        for comment in comments:
+            try:
+                self._given_label(comment, origin)
+                kept.append(comment)
+            except InputError as error:
+                errors.append(error)
+        if errors:
+            labelled = sum(comment.sentiment is not None for comment in comments)
+            problem = f"{errors[0].problem} ({len(errors):,} of {labelled:,} labels are wrong)"
+            if not kept or len(errors) > max(1, _MAX_WRONG_LABELS * labelled):
+                raise InputError(origin, f"{problem}; check --classes", errors[0].line)
+            logger.warning("skipped %s", InputError(origin, problem, errors[0].line))
+            self.skipped["unknown label"] += len(errors)
+        return kept
 
     def _given_label(self, comment: InputComment, origin: Path) -> int:
         if comment.sentiment is None:
@@ -158,7 +187,10 @@ class Preparation:
         summary.add_splits("comments", splits["comments"])
         summary.add_skipped(self.skipped)
         tokens = Ragged.open(self.folder, "comments.tokens")
-        summary.add_vocabulary(vocabulary, tokens.values)
+        summary.add_vocabulary(vocabulary, tokens, training["comments"])
+        summary.add_lengths(tokens.lengths()[training["comments"]], DEFAULT_COMMENT_TOKENS[task])
+        if not settings.vocabulary:
+            summary.check_for_cut_words(vocabulary)
         if self._presplit:
             shutil.rmtree(self.folder / PRESPLIT)
             summary.add_tokenizer_agreement(vocabulary, Texts(self.folder, "comments"), tokens)
@@ -166,15 +198,6 @@ class Preparation:
         summary.add_classes(profile.sentiments, labels[training["comments"]])
         summary.add_labels(len(labels) - self._model_labelled, self._model_labelled, self._labeller)
         return summary
-
-
-def _holds_only_prepared_files(folder: Path) -> bool:
-    """Return whether the folder can be replaced without losing a user's checkpoints or notes."""
-    ours = ("meta.json", "dict.txt", "tokenizer.model")
-    return read_meta(folder) is not None and all(
-        path.name in ours or path.suffix == ".npy" or path.name.startswith(".DS_Store")
-        for path in folder.iterdir()
-    )
 
 
 def _write_tokens(

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kibitz.corpus.speech import holds_speech
 from kibitz.errors import InputError, KibitzError
 from kibitz.text import Vocabulary
+from kibitz.text.backbone import BackboneTokenizer
 from kibitz.text.tokenizers import CORPUS_TOKENIZERS
 
 FORMAT_VERSION = 1  # of the prepared folder
 CHECKPOINT_VERSION = 2  # of a checkpoint, which stores it in its profile
+_TOKENIZERS = CORPUS_TOKENIZERS | {BackboneTokenizer.name: BackboneTokenizer}
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Profile:
     frame_encoder: str | None = None  # None also for a benchmark's precomputed features
     frame_dim: int = 0
     timed: bool = False  # whether it has whole timelines, to learn the rate of comments from
+    has_speech: bool = False
 
     def encoder_name(self, instead: str | None = None) -> str:
         """Return `instead`, or else the name of the encoder that made this data's features."""
@@ -37,7 +41,8 @@ class Profile:
 
     def difference_from(self, trained: "Profile") -> str | None:
         """Name what stops a model with the profile `trained` from reading this data, or None."""
-        if self.vocabulary.symbols != trained.vocabulary.symbols:
+        reads_any = trained.vocabulary.is_pretrained and not self.vocabulary.is_pretrained
+        if self.vocabulary.symbols != trained.vocabulary.symbols and not reads_any:
             return "vocabulary"
         if self.sentiments != trained.sentiments:
             return "sentiment classes"
@@ -60,6 +65,7 @@ class Profile:
         return self._meta() | {
             "format_version": CHECKPOINT_VERSION,
             "timed": self.timed,
+            "has_speech": self.has_speech,
             "dictionary": self.vocabulary.listing(),
             "tokenizer_model": self.vocabulary.tokenizer.model.hex(),
         }
@@ -76,7 +82,7 @@ class Profile:
                     f"{newest}; upgrade Kibitz",
                 )
             model = bytes.fromhex(state["tokenizer_model"])
-            tokenizer = CORPUS_TOKENIZERS[state["tokenizer"]](model)
+            tokenizer = _TOKENIZERS[state["tokenizer"]](model)
             return cls(
                 task=state["task"],
                 vocabulary=Vocabulary.from_listing(tokenizer, state["dictionary"]),
@@ -84,6 +90,7 @@ class Profile:
                 frame_encoder=state["frame_encoder"],
                 frame_dim=state["frame_dim"],
                 timed=state["timed"],
+                has_speech=state.get("has_speech", False),
             )
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
             raise InputError(origin, f"is damaged ({type(error).__name__}: {error})") from error
@@ -101,6 +108,7 @@ class Profile:
             raise InputError(folder, "is not a prepared folder; make one with `kibitz prepare`")
         files = {
             "timed": (folder / "times.npy").exists(),
+            "has_speech": holds_speech(folder),
             "dictionary": (folder / "dict.txt").read_text(encoding="utf-8"),
             "tokenizer_model": (folder / "tokenizer.model").read_bytes().hex(),
         }

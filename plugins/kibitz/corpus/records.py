@@ -7,7 +7,8 @@ import numpy as np
 from kibitz.corpus.arrays import Ragged, Texts, open_array
 from kibitz.corpus.examples import Example, split_rows
 from kibitz.corpus.moments import Window
-from kibitz.corpus.threads import with_eos
+from kibitz.corpus.tokens import as_target, open_tokens
+from kibitz.text import Vocabulary
 
 
 def holds_records(folder: Path) -> bool:
@@ -25,10 +26,15 @@ class Records:
     """
 
     def __init__(
-        self, folder: Path, split: str, window: Window, every_comment: bool = True
+        self,
+        folder: Path,
+        split: str,
+        window: Window,
+        every_comment: bool = True,
+        vocabulary: Vocabulary | None = None,
     ) -> None:
         self._window = window
-        self._pool = _TextPool(folder)
+        self._pool = _TextPool(folder, vocabulary)
         self._contexts = Ragged.open(folder, "contexts")
         distances = open_array(folder, "distances")
         self._distances = Ragged(distances, self._contexts.offsets) if len(distances) else None
@@ -70,7 +76,7 @@ class Records:
             frames=self._window.clip(self._frames[video], second),
             second=second,
             group=video,
-            comment=with_eos(self._pool.tokens(row), self._window.comment_tokens),
+            comment=as_target(self._pool.tokens(row), self._window.comment_tokens),
             sentiment=int(self._labels[row]),
         )
 
@@ -104,12 +110,12 @@ class Records:
 
 
 class _TextPool:
-    """This class text_ids all texts by place: first the reference comments, then the `others`."""
+    """This class numbers all texts by place: first the reference comments, then the `others`."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, vocabulary: Vocabulary | None) -> None:
         self.places = open_array(folder, "places")  # the place of each text id
         self._texts = [Texts(folder, name) for name in ("comments", "others")]
-        self._tokens = [Ragged.open(folder, f"{name}.tokens") for name in ("comments", "others")]
+        self._tokens = [open_tokens(folder, name, vocabulary) for name in ("comments", "others")]
         self._comments = len(self._texts[0])
 
     def lengths(self) -> np.ndarray:

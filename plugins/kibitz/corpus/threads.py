@@ -11,6 +11,8 @@ from kibitz.corpus.arrays import Ragged, open_array
 from kibitz.corpus.examples import Example, split_rows
 from kibitz.corpus.profile import read_meta
 from kibitz.corpus.splits import SPLITS, TRAIN
+from kibitz.corpus.tokens import as_target, open_tokens
+from kibitz.text import Vocabulary
 from kibitz.text.vocabulary import EOS
 
 TASK = "post_commenting"
@@ -42,6 +44,9 @@ class Side:
     def __getitem__(self, pair: int) -> np.ndarray:
         return with_eos(self.sentences[self.rows[pair]], self.limit)
 
+    def target(self, pair: int) -> np.ndarray:
+        return as_target(self.sentences[self.rows[pair]], self.limit)
+
 
 class Pairs:
     """This dataset has one example for each pair of a post and a comment."""
@@ -68,7 +73,7 @@ class Pairs:
             context=self._context[index],
             frames=None if self._frames is None else self._frames[post][: self._images],
             group=post,
-            comment=self._comment[index],
+            comment=self._comment.target(index),
             sentiment=None if self._labels is None else int(self._labels[index]),
         )
 
@@ -84,6 +89,7 @@ def prepared_pairs(
     comment_tokens: int,
     every_comment: bool = True,
     images: int = 0,
+    vocabulary: Vocabulary | None = None,
 ) -> Pairs:
     """Return a pair for each comment of a split, or only for each post's first comment."""
     comments = split_rows(folder, split)
@@ -96,8 +102,8 @@ def prepared_pairs(
         posts, comments = np.append(posts, borrowers), np.append(comments, borrowed)
     has_images = images and (read_meta(folder) or {}).get("frame_dim")
     return Pairs(
-        Side(Ragged.open(folder, "posts.tokens"), posts, post_tokens),
-        Side(Ragged.open(folder, "comments.tokens"), comments, comment_tokens),
+        Side(open_tokens(folder, "posts", vocabulary), posts, post_tokens),
+        Side(open_tokens(folder, "comments", vocabulary), comments, comment_tokens),
         open_array(folder, "labels")[comments],
         Ragged.open(folder, "frames") if has_images else None,
         images,

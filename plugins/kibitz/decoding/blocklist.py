@@ -22,12 +22,14 @@ class Blocklist:
         folded = _folded(words)
         if any(len(word) > 4 * MAX_WORD_LENGTH for word in folded):  # folding can lengthen a word
             raise KibitzError(f"a blocked word can have at most {MAX_WORD_LENGTH} characters")
-        self._surfaces = [_fold(surface) for surface in surfaces]
+        self._words, self._surfaces = folded, surfaces
+        # These tokens of a byte-level tokenizer go on with a character that another has begun.
+        self._continuing = [at for at, text in enumerate(surfaces) if "\udc80" <= text < "\udcc0"]
         self._longest = max(map(len, folded), default=0)
 
         self.always: list[int] = []  # tokens that hold a whole word
         starting_with = defaultdict(list)
-        for token, surface in enumerate(self._surfaces):
+        for token, surface in enumerate(map(_fold, surfaces)):
             ends = range(1, len(surface) + 1)
             if any(surface[start:end] in folded for end in ends for start in range(end)):
                 self.always.append(token)
@@ -42,7 +44,12 @@ class Blocklist:
 
     def after(self, tokens: Sequence[int]) -> list[int]:
         """Return the tokens that would complete a blocked word which `tokens` has begun."""
-        tail = "".join(self._surfaces[token] for token in tokens)[-self._longest :]
+        text = _joined(self._surfaces[token] for token in tokens)
+        if "\udc80" <= text[-1:] <= "\udcff":
+            tail = text[-self._longest - 3 :]
+            texts = ((at, _fold(_joined([tail, self._surfaces[at]]))) for at in self._continuing)
+            return [at for at, each in texts if any(map(each.__contains__, self._words))]
+        tail = _fold(text)[-self._longest :]
         return [t for start in range(len(tail)) for t in self._completions.get(tail[start:], ())]
 
 
@@ -61,6 +68,11 @@ def contains_any(words: Iterable[str]) -> Callable[[str], bool]:
     """Return a function that tells whether a text holds any of `words`, as `Blocklist` would."""
     folded = _folded(words)
     return lambda text: any(map(_fold(text).__contains__, folded))
+
+
+def _joined(surfaces: Iterable[str]) -> str:
+    """Join tokens' texts, and with them the bytes of any character that they split."""
+    return "".join(surfaces).encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
 def _fold(text: str) -> str:

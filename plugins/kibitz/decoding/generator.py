@@ -12,10 +12,12 @@ from fairseq.sequence_generator import SequenceGenerator
 from torch import Tensor
 
 from kibitz.core import Batch, CommentModel, Draw
-from kibitz.core.model import has_latents
+from kibitz.core.model import has_variety
 from kibitz.core.noise import Noise
+from kibitz.core.rows import to_device
 from kibitz.corpus.profile import Profile
-from kibitz.decoding.search import Greedy, KeyedSampling, LatentSearchModel
+from kibitz.decoding.search import Greedy, KeyedSampling, LatentSearchModel, OpeningSampling
+from kibitz.decoding.single_beam import Hypothesis, has_single_beam, search_single_beam
 from kibitz.decoding.token_filter import TokenFilter
 from kibitz.errors import KibitzError
 from kibitz.sentiment import class_index
@@ -25,8 +27,6 @@ MAX_LATENTS = 1000
 PREDICTED, MIXED, ALL, REFERENCE = MODES = ("predicted", "mixed", "all", "reference")
 STEERING = 3.0
 _ROWS_AT_ONCE = 512  # bounds memory, however many latents and beams are asked for
-
-Hypothesis = dict[str, Any]  # fairseq's dict, plus the `sentiment` that was asked for, if any
 
 
 class Generator(Protocol):
@@ -69,7 +69,7 @@ class LatentSampling:
             raise KibitzError(
                 f"cannot hold the latent level {self.held!r} while another varies: {choice}"
             )
-        if not has_latents(model) and (self.latents, self.temperature) != (1, 1):
+        if not has_variety(model) and (self.latents, self.temperature) != (1, 1):
             raise KibitzError(
                 "this model has no latents to sample; use --beam with --nbest, or --sampling, or "
                 "train it as --arch latent_seq2seq --base-arch ARCH"
@@ -105,11 +105,13 @@ def build_generator(
         raise KibitzError(f"--min-len is more than the longest comment, {search.max_len_b} tokens")
     search.repeat_ngram_blocker = TokenFilter(
         profile.vocabulary, search.max_len_b, options.no_repeat_ngram_size, block_words
-    )
+    ).to(next(models[0].parameters()).device)
     if isinstance(plain := search.search, Sampling):
         search.search = KeyedSampling(search.tgt_dict, plain.sampling_topk, plain.sampling_topp)
     elif type(plain) is BeamSearch and search.beam_size == 1:
         search.search = Greedy(search.tgt_dict)
+        if getattr(models[0], "samples_words", False):
+            search.search = OpeningSampling(search.tgt_dict, sampling.temperature)
 
     nbest = min(options.nbest, search.beam_size)
     if ours:
@@ -138,6 +140,9 @@ class LatentGenerator:
                 self._classes = [class_index(sampling.sentiment, len(sentiments))]
             except KibitzError as error:
                 raise KibitzError(f"{error}; or {', '.join(MODES)}") from error
+        # Steering costs a backbone much of its fit, so it serves only a sentiment that was asked.
+        is_unasked = getattr(model, "is_pretrained", False) and sampling.mode in (MIXED, PREDICTED)
+        self._steering = 0.0 if is_unasked else sampling.steering
         self._draws = sampling.latents * sampling.draws_per_latent * max(1, len(self._classes))
         self.hypotheses = self._draws * nbest
 
@@ -146,33 +151,38 @@ class LatentGenerator:
         self, models: Any, sample: dict[str, Any], **options: Any
     ) -> list[list[Hypothesis]]:
         batch, prefixes = Batch.from_sample(sample), options.get("prefix_tokens")
-        encoded = self._model.encode(batch)
         noise = context_noise(batch, self._sampling.seed, self.search.pad)
+        encoded, device = self._model.encode(batch), batch.context.device
 
         sampling = self._sampling
-        results: list[list[Hypothesis]] = [[] for _ in batch.context]
-        all_rows = torch.arange(len(results) * self._draws, device=batch.context.device)
+        results: list[list[Hypothesis]] = [[] for _ in range(len(batch.context))]
+        all_rows = torch.arange(len(results) * self._draws)
         for rows in all_rows.split(max(1, _ROWS_AT_ONCE // self.search.beam_size)):
-            contexts, repeats = rows // self._draws, rows % sampling.draws_per_latent
+            owners = rows // self._draws
+            own, shared = encoded.select(owners), noise.select(owners)
+            rows, contexts = to_device(rows, device), to_device(owners, device)
+            repeats = rows % sampling.draws_per_latent
             slots = rows % self._draws // sampling.draws_per_latent  # by sentiment and latent
-            own, shared = encoded.select(contexts), noise.select(contexts)
             slot_noise, sentiment = shared.fork(slots % sampling.latents), None
             row_noise = slot_noise.fork(repeats)
             if self._model.takes_sentiment:
                 sentiment = self._sentiment(own, batch, contexts, slots, slot_noise)
                 row_noise = row_noise.fork(sentiment)
             draw = Draw(
-                row_noise, sampling.temperature, sentiment, sampling.held, shared, sampling.steering
+                row_noise, sampling.temperature, sentiment, sampling.held, shared, self._steering
             )
             state = self._model.draw(own, draw)
-            net_input = {"src_tokens": batch.context[contexts], "state": state}
-            found = self.search.generate(
-                models,
-                {"id": row_noise.keys, "net_input": net_input},
-                prefix_tokens=None if prefixes is None else prefixes[contexts],
-            )
+            if has_single_beam(self.search) and prefixes is None:
+                found = search_single_beam(self.search, state, row_noise.keys)
+            else:
+                net_input = {"src_tokens": batch.context[contexts], "state": state}
+                found = self.search.generate(
+                    models,
+                    {"id": row_noise.keys, "net_input": net_input},
+                    prefix_tokens=None if prefixes is None else prefixes[contexts],
+                )
             asked = [None] * len(rows) if sentiment is None else sentiment.tolist()
-            for context, index, best in zip(contexts.tolist(), asked, found, strict=True):
+            for context, index, best in zip(owners.tolist(), asked, found, strict=True):
                 results[context] += [each | {"sentiment": index} for each in best[: self._nbest]]
         return results
 
@@ -180,7 +190,7 @@ class LatentGenerator:
         self, encoded: Any, batch: Batch, contexts: Tensor, slots: Tensor, noise: Noise
     ) -> Tensor:
         if self._classes:
-            return slots.new_tensor(self._classes)[slots // self._sampling.latents]
+            return to_device(self._classes, slots.device)[slots // self._sampling.latents]
         if self._sampling.mode == REFERENCE:
             if batch.sentiment is None:
                 raise KibitzError("the sentiment `reference` needs a prepared split to come from")
@@ -211,11 +221,11 @@ class PlainGenerator:
 def context_noise(batch: Batch, seed: int, pad: int) -> Noise:
     """Return noise keyed by the seed, the context and the second, but not by the batch."""
     seconds = [0] * len(batch.context) if batch.seconds is None else batch.seconds.tolist()
-    seeds = batch.seeds or [0] * len(seconds)
+    seeds, contexts = batch.seeds or [0] * len(seconds), batch.tokens_on_host()[0]
     identities = (
         repr((int(seed) + int(own), second, [token for token in context if token != pad])).encode()
-        for own, second, context in zip(seeds, seconds, batch.context.tolist(), strict=True)
+        for own, second, context in zip(seeds, seconds, contexts.tolist(), strict=True)
     )
     digests = (blake2b(identity, digest_size=8).digest() for identity in identities)
     keys = [int.from_bytes(digest, "little", signed=True) for digest in digests]
-    return Noise(torch.tensor(keys, device=batch.context.device))
+    return Noise(to_device(keys, batch.context.device))

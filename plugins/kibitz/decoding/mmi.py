@@ -38,12 +38,12 @@ class MMIReranker:
 
     def _rerank(self, post: Tensor, beam: list[Hypothesis]) -> list[Hypothesis]:
         beam = sorted(beam, key=lambda each: -len(each["tokens"]))  # as fairseq's LSTM wants
-        replies = pad_sequence([each["tokens"] for each in beam], True, self._pad)
+        replies = pad_sequence([each["tokens"] for each in beam], True, self._pad).to(post.device)
         lengths, targets = (replies != self._pad).sum(1), post.repeat(len(beam), 1)
         output = self.reverse_model(replies, lengths, targets.roll(1, 1))
         log_probs = self.reverse_model.get_normalized_probs(output, log_probs=True)
         backward = -F.nll_loss(log_probs.transpose(1, 2), targets, reduction="none").sum(1)
-        forward = torch.stack([each["positional_scores"].sum() for each in beam])
+        forward = torch.stack([each["positional_scores"].sum() for each in beam]).to(backward)
         scores = forward.lerp(backward, self.weight) + self.length_reward * (lengths - 1)
-        best = scores.argsort(descending=True, stable=True)[: self.hypotheses]
+        best = scores.argsort(descending=True, stable=True)[: self.hypotheses].tolist()
         return [beam[index] | {"score": scores[index]} for index in best]

@@ -11,9 +11,12 @@ from torch import Tensor
 from kibitz.core import Rows
 from kibitz.core.noise import Noise
 
+_OPENINGS, _LATER_TOKENS = 200, 10  # the likeliest tokens to draw from
+_LATER_TEMPERATURE, _COLDEST = 0.5, 1e-4
+
 
 @dataclass
-class _Cursor:
+class Cursor:
     """This holds the decoder's state. It poses as the encoder output, which search reorders."""
 
     state: Rows
@@ -22,14 +25,14 @@ class _Cursor:
 class LatentSearchModel(EnsembleModel):
     """This adapter lets fairseq's search drive a `CommentModel` whose latents are drawn."""
 
-    def forward_encoder(self, net_input: dict[str, Any]) -> _Cursor:
-        return _Cursor(net_input["state"])
+    def forward_encoder(self, net_input: dict[str, Any]) -> Cursor:
+        return Cursor(net_input["state"])
 
-    def reorder_encoder_out(self, cursor: _Cursor, new_order: Tensor) -> _Cursor:
-        return _Cursor(cursor.state.select(new_order))
+    def reorder_encoder_out(self, cursor: Cursor, new_order: Tensor) -> Cursor:
+        return Cursor(cursor.state.select(new_order))
 
     def forward_decoder(
-        self, tokens: Tensor, cursor: _Cursor, incremental_states: Any, temperature: float = 1.0
+        self, tokens: Tensor, cursor: Cursor, incremental_states: Any, temperature: float = 1.0
     ) -> tuple[Tensor, Tensor | None]:
         logits, cursor.state = self.single_model.step(cursor.state, tokens[:, -1])
         logits = logits if temperature == 1 else logits / temperature
@@ -56,15 +59,7 @@ class KeyedSampling(Sampling):
         self, step: int, lprobs: Tensor, scores: Tensor, tokens: Tensor, keys: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         rows, beams, _ = lprobs.shape  # fairseq passes the ids back as `keys` at each step
-        allowed = lprobs.log_softmax(-1)  # masked tokens took some of the mass with them
-        candidates = None
-        if self.sampling_topp > 0:
-            weights, candidates = self._sample_topp(allowed)
-        elif self.sampling_topk > 0:
-            weights, candidates = allowed.exp().topk(min(self.sampling_topk, self.vocab_size))
-        else:
-            weights = allowed.exp()
-
+        weights, candidates = self._weights(lprobs, step)
         beam = torch.arange(beams, device=keys.device).repeat(rows, 1)
         noise = Noise(keys.repeat_interleave(beams)).fork("words").fork(beam.flatten()).fork(step)
         # A beam that has ended has no allowed token left; the search ignores what it draws.
@@ -73,3 +68,31 @@ class KeyedSampling(Sampling):
             chosen = candidates.gather(2, chosen)
         totals = lprobs.gather(2, chosen).squeeze(2)
         return totals + scores[:, :, step - 1] if step else totals, chosen.squeeze(2), beam
+
+    def _weights(self, lprobs: Tensor, step: int) -> tuple[Tensor, Tensor | None]:
+        """Return the weights to draw by, and their tokens unless they are the whole vocabulary."""
+        allowed = lprobs.log_softmax(-1)  # masked tokens took some of the mass with them
+        if self.sampling_topp > 0:
+            # fairseq's `_sample_topp` waits for a GPU, to cut the rows to the largest nucleus.
+            weights, candidates = allowed.exp().sort(descending=True)
+            weights[..., 1:] *= weights.cumsum(-1)[..., :-1] < self.sampling_topp
+            return weights, candidates
+        if self.sampling_topk > 0:
+            return allowed.exp().topk(min(self.sampling_topk, self.vocab_size))
+        return allowed.exp(), None
+
+
+class OpeningSampling(KeyedSampling):
+    """This sampling draws a comment's first token freely, and the rest close to the likeliest.
+
+    Comments then differ as viewers' do, and a small model still ends the sentence that it began.
+    """
+
+    def __init__(self, dictionary: Any, temperature: float) -> None:
+        super().__init__(dictionary)
+        self._temperature = max(temperature, _COLDEST)
+
+    def _weights(self, lprobs: Tensor, step: int) -> tuple[Tensor, Tensor | None]:
+        best, candidates = lprobs.topk(min(_LATER_TOKENS if step else _OPENINGS, self.vocab_size))
+        temperature = self._temperature * (_LATER_TEMPERATURE if step else 1)
+        return (best / temperature).softmax(-1), candidates

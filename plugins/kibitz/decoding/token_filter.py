@@ -2,16 +2,70 @@
 
 import unicodedata
 from collections.abc import Collection
+from copy import deepcopy
 from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 
+from kibitz.core.rows import to_device
 from kibitz.decoding.blocklist import Blocklist
 from kibitz.errors import KibitzError
 from kibitz.text import Vocabulary
 
 _LONGEST_RUN = 10  # a longer run of one character, as in 哈哈哈哈 or 23333, counts as a loop
+_CONTINUATION_BYTES, _MOST_OWED = bytes(range(0x80, 0xC0)), 3
+_TOKENS_A_CHARACTER = 3  # at most, for Chinese or Japanese under a byte-level tokenizer
+
+
+class _Tables(nn.Module):
+    """Every tensor that is set on this module is a buffer, so that `to` moves it."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(value, Tensor):
+            self.register_buffer(name, value, persistent=False)
+        else:
+            super().__setattr__(name, value)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
+class _PartialCharacters(_Tables):
+    """This table keeps the UTF-8 of a byte-level tokenizer whole, where a token splits a character.
+
+    A row "owes" the continuation bytes that its last character still lacks.
+    """
+
+    def __init__(self, surfaces: list[str]) -> None:
+        super().__init__()
+        encoded = [surface.encode(errors="surrogateescape") for surface in surfaces]
+        rests = [each.lstrip(_CONTINUATION_BYTES) for each in encoded]
+        self.pays = torch.tensor(list(map(len, encoded))) - torch.tensor(list(map(len, rests)))
+        self.only_pays = torch.tensor([not rest for rest in rests]) & (self.pays > 0)
+        self.leaves = torch.tensor(list(map(_bytes_lacking, rests)))
+        self.is_part = (self.pays > 0) | (self.leaves != 0)
+        owed = torch.arange(_MOST_OWED + 1).unsqueeze(1)
+        fits = (self.pays == owed) | (self.only_pays & (self.pays < owed))
+        self.banned = ~fits | (self.leaves < 0)  # [bytes owed, vocabulary]
+
+    def owed(self, written: Tensor) -> Tensor:
+        owed = written.new_zeros(len(written))
+        for token in written[:, -_MOST_OWED - 1 :].T:
+            owed = torch.where(self.only_pays[token], owed - self.pays[token], self.leaves[token])
+        return owed.clamp(min=0)
+
+
+def _bytes_lacking(data: bytes) -> int:
+    """Return how many more bytes make `data` whole UTF-8, or -1 if none can."""
+    for ending in (
+        first * bool(n) + b"\x80" * (n - 1) for n in range(4) for first in (b"\x80", b"\xa0")
+    ):
+        if (data + ending).decode(errors="ignore").encode() == data + ending:
+            return len(ending)
+    return -1
 
 
 class _TokenTraits:
@@ -29,16 +83,18 @@ class _TokenTraits:
         codes = torch.tensor([_run_character(surface) for surface in self.surfaces])
         letters = torch.tensor([surface.strip().isalpha() for surface in self.surfaces])
         self.run_character = codes * (~letters | torch.isin(codes, codes[self.widths >= 3]))
+        self.characters = _PartialCharacters(self.surfaces) if vocabulary.is_pretrained else None
 
 
 _traits_of = lru_cache(4)(_TokenTraits)
 
 
-class TokenFilter(nn.Module):
+class TokenFilter(_Tables):
     """This filter bans markers like `<unk>`, empty comments, repeated n-grams and blocked words.
 
     It takes the place of fairseq's n-gram blocker, the one hook that sees each step's scores. That
     blocker compares against the padding at the end of its buffer, so on a CPU it blocks nothing.
+    Only blocked words make a GPU wait, because they are matched as text.
     """
 
     def __init__(
@@ -46,18 +102,24 @@ class TokenFilter(nn.Module):
     ) -> None:
         super().__init__()
         self._max_tokens, self._ngram, self._eos = max_tokens, ngram, vocabulary.eos
-        self._traits = traits = _traits_of(vocabulary)
+        self._pad, traits = vocabulary.pad, _traits_of(vocabulary)
+        self._run_character, self._widths = traits.run_character, traits.widths
+        self._characters = deepcopy(traits.characters)  # `to` must not move the cached tables
         self._blocklist = Blocklist(block_words, traits.surfaces) if block_words else None
 
         never = traits.unseen.clone()
         if self._blocklist:
             never[[token for token in self._blocklist.always if token != self._eos]] = True
-        never_first = never | traits.blank
+        self._space = traits.blank & traits.spaced
+        self._has_spaces = bool(self._space.any())
+        banned = torch.stack([torch.zeros_like(traits.spaced), traits.spaced])
+        self._after_space = torch.where(banned, -torch.inf, 0.0)  # row 1 is added after a space
+        # A backbone's comment follows a name, and in Chinese the space between is its own token.
+        never_first = never | (traits.blank & ~(self._space & vocabulary.is_pretrained))
         never_first[self._eos] = True
         if never_first.all():
             raise KibitzError("the blocked words leave the model no word to write")
         self._never, self._never_first = never.nonzero()[:, 0], never_first.nonzero()[:, 0]
-        self._space, self._spaced = traits.blank & traits.spaced, traits.spaced.nonzero().T
 
     def forward(
         self, tokens: Tensor, scores: Tensor, bsz: int, beam_size: int, step: int
@@ -65,30 +127,40 @@ class TokenFilter(nn.Module):
         """Mask [rows, vocabulary] `scores` in place; `tokens` starts with one that is not text."""
         if step >= self._max_tokens:  # fairseq has left only the end of the comment
             return scores
-        written = tokens[:, 1 : step + 1].cpu()
-        scores[:, self._never if step else self._never_first] = -torch.inf
-        if step:  # a doubled space would let a blocked phrase through
-            scores[self._space[written[:, -1]].nonzero(), self._spaced] = -torch.inf
+        written = tokens[:, 1 : step + 1]
+        scores.index_fill_(1, self._never if step else self._never_first, -torch.inf)
+        if step and self._has_spaces:  # a doubled space would let a blocked phrase through
+            is_space = self._space[written[:, -1]]
+            scores += self._after_space.index_select(0, is_space.long())
+            if step == 1:  # a space alone is no comment
+                scores[:, self._eos].masked_fill_(is_space, -torch.inf)
+        if characters := self._characters:
+            scores.masked_fill_(characters.banned[characters.owed(written)], -torch.inf)
         if 0 < self._ngram <= step:
-            scores[self._repeats(written)] = -torch.inf
+            scores.scatter_(1, self._repeats(written, self._ngram), -torch.inf)
+        if characters and 0 < (in_bytes := _TOKENS_A_CHARACTER * self._ngram) <= step:
+            scores.scatter_(1, self._repeats(written, in_bytes), -torch.inf)
         if self._blocklist:
-            for row, so_far in enumerate(written.tolist()):
-                blocked = [t for t in self._blocklist.after(so_far) if t != self._eos]
-                scores[row, blocked] = -torch.inf
+            after = map(self._blocklist.after, written.tolist())
+            pairs = [(row, t) for row, tokens in enumerate(after) for t in tokens if t != self._eos]
+            if pairs:
+                scores[to_device(pairs, scores.device).unbind(1)] = -torch.inf
         return scores
 
-    def _repeats(self, written: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the rows and tokens that would repeat an n-gram, except in a short run."""
-        grams = written.unfold(1, self._ngram, 1)
-        tail = written[:, written.shape[1] - self._ngram + 1 :].unsqueeze(1)
-        rows, starts = (grams[:, :, :-1] == tail).all(-1).nonzero(as_tuple=True)
-        repeats = grams[rows, starts, -1]
+    def _repeats(self, written: Tensor, size: int) -> Tensor:
+        """Return the tokens that would repeat an n-gram, except in a short run, amid padding."""
+        grams = written.unfold(1, size, 1)
+        tail = written[:, written.shape[1] - size + 1 :].unsqueeze(1)
+        repeats, banned = grams[:, :, -1], (grams[:, :, :-1] == tail).all(-1)
 
-        character, backwards = self._traits.run_character[repeats], written[rows].flip(1)
-        in_run = (self._traits.run_character[backwards] == character.unsqueeze(1)).cumprod(1)
-        so_far = (in_run * self._traits.widths[backwards]).sum(1)
-        banned = (character == 0) | (so_far == 0) | (so_far >= _LONGEST_RUN)
-        return rows[banned], repeats[banned]
+        backwards = written.flip(1)
+        run = self._run_character[backwards]
+        so_far = ((run == run[:, :1]).cumprod(1) * self._widths[backwards]).sum(1, keepdim=True)
+        is_short_run = (run[:, :1] != 0) & (so_far < _LONGEST_RUN)
+        banned &= ~(is_short_run & (self._run_character[repeats] == run[:, :1]))
+        if self._characters and size == self._ngram:  # different characters share their first bytes
+            banned &= ~self._characters.is_part[grams].any(-1)
+        return repeats.masked_fill(~banned, self._pad)
 
 
 def _is_blank(surface: str) -> bool:

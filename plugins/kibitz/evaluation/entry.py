@@ -12,6 +12,8 @@ import numpy as np
 
 from kibitz.errors import KibitzError
 from kibitz.evaluation.report import Outcome
+from kibitz.inference.ranker import RERANKER
+from kibitz.inference.rerank_features import REACH
 from kibitz.inference.writer import Writer
 from kibitz.metrics import average
 
@@ -30,9 +32,11 @@ WRITING_OPTIONS: dict[str, Callable[[str], Any]] = {
     "beam": int,
     "top_p": float,
     "no_repeat_ngram": int,
+    "source": str.lower,
 }
 _TYPES = RANKING_OPTIONS | WRITING_OPTIONS
 _TYPES |= {"precision": str.lower, "mmi_model": Path, "search": Path}
+_TYPES |= {"without": lambda text: text.lower().split("+")}
 _SYNTAX = re.compile(r"(?:([^=/]+)=)?(.+?)((?:,[\w-]+=[^,]*)*)", re.DOTALL)
 
 
@@ -84,9 +88,12 @@ class ModelSummary:
             digest.update(parameter.detach().float().cpu().numpy().tobytes())
         shapes = [parameter.shape for parameter in parameters]
         # Context dropout decides the default scoring, and a row has one scoring.
+        design: tuple[object, ...]
         design = (type(writer.model), shapes, writer.sentiments, writer.task.cfg.context_dropout)
         vocabulary_hash = hash(tuple(writer.task.profile.vocabulary.symbols))
         context_comments = getattr(writer.task.cfg, "context_comments", 0)
+        if writer.learned_reranker:
+            design, context_comments = (*design, RERANKER), max(context_comments, REACH)
         return cls(entry, design, digest.hexdigest(), vocabulary_hash, context_comments)
 
 
@@ -117,7 +124,8 @@ def check_seeds(summaries: Sequence[ModelSummary]) -> None:
         if first.design != second.design:
             raise KibitzError(
                 f"{paths} are both called {name}, but are not seeds of one setting: their "
-                "architecture, sizes, classes or --context-dropout differ; give them two names"
+                "architecture, sizes, classes, reranker or --context-dropout differ; "
+                "give them two names"
             )
 
 

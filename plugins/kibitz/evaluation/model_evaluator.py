@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,17 @@ from kibitz.core import Batch, Latent, ModelOutput
 from kibitz.core.model import has_latents
 from kibitz.core.word_loss import token_nll
 from kibitz.corpus.examples import Example
-from kibitz.corpus.threads import with_eos
 from kibitz.errors import InputError, KibitzError
 from kibitz.evaluation.entry import RANKING_OPTIONS, WRITING_OPTIONS, Entry
 from kibitz.evaluation.report import Outcome
 from kibitz.evaluation.scorer import Scorer
-from kibitz.evaluation.splits import Case, Split
+from kibitz.evaluation.splits import RECENT, Case, Split
+from kibitz.evaluation.splits.base import SPEECH
 from kibitz.inference.commenter import Commenter
-from kibitz.inference.ranker import PMI, SUM, Ranking
+from kibitz.inference.ranker import PMI, RERANKER, SUM, Ranking
+from kibitz.inference.rerank_features import REACH
 from kibitz.inference.retrieval import CommentSearch
-from kibitz.inference.suggestion import Options, Prompt
+from kibitz.inference.suggestion import WRITTEN, Options, Prompt
 from kibitz.inference.writer import Writer
 from kibitz.metrics import Measure, macro_f1, mean_of, perplexity_of
 from kibitz.progress import progress
@@ -41,11 +43,11 @@ _BATCH_SIZE = 128
 class ModelEvaluator:
     """This collects one model's measures in `outcome`. Call `validate` before other methods."""
 
-    def __init__(self, entry: Entry, seed: int, writer: Any = None) -> None:
+    def __init__(self, entry: Entry, seed: int, writer: Any = None, replies: bool = False) -> None:
         """Load the entry's model, unless one that is already in memory is given as `writer`."""
         self.outcome, self._entry, self._seed = Outcome(entry.name), entry, seed
         precision = entry.options.get("precision", "auto")
-        self.writer: Any = writer or kibitz.load(entry.path, precision=precision)
+        self.writer: Any = writer or kibitz.load(entry.path, precision=precision, replies=replies)
         self.writes = getattr(self.writer.model, "writes", True)
         self.settings: dict[str, Any] = {}  # for the signature
         self._ranking = Ranking(**entry.select_options(RANKING_OPTIONS), seed=seed)
@@ -55,16 +57,21 @@ class ModelEvaluator:
     def validate(self, scorer: Scorer, count: int) -> None:
         """Refuse a model or options that do not fit the data. `count` is the comments per case."""
         self._scorer, split, task = scorer, scorer.ranking_task.split, self.writer.task
-        path, trained, data = self._entry.path, task.profile, split.profile
-        if trained.task != data.task:
-            raise InputError(path, f"is for {trained.task}, and the data for {data.task}")
-        if task.dimensions.frames and data.frame_dim not in (0, trained.frame_dim):
-            raise InputError(path, "was trained with another frame encoder")
+        trained, data = task.profile, split.profile
+        check_data(task, self._entry.path, split)
         if trained.vocabulary.symbols == data.vocabulary.symbols:
             task.profile = replace(trained, vocabulary=_StoredTokens(trained.vocabulary, split))
+        if data.has_speech and not task.dimensions.speech:
+            self.settings["speech"] = "untrained"
+        if without := self._entry.options.get("without"):
+            self.settings["without"] = "+".join(without)
         self._same_classes = trained.sentiments == data.sentiments
 
-        options: dict[str, Any] = {"oversample": 1, "n": count}
+        options: dict[str, Any] = {"n": count}
+        if not (self.writer.learned_reranker or self.writer.labeller):
+            options["oversample"] = 1
+        if self._entry.options.keys() & {"mmi_model", "search"}:
+            options["source"] = WRITTEN
         options |= self._entry.select_options(WRITING_OPTIONS)
         if classes := len(self.writer.sentiments):
             options.setdefault("sentiment", "mixed" if count % classes else "all")
@@ -74,24 +81,25 @@ class ModelEvaluator:
                 options["n"] = count // classes
         self._options = Options(**options)
         if self.writes:
-            self.writer.generator(self._options)
+            self.writer.check_options(self._options)
+        if self._ranking.scoring == RERANKER and not self.writer.learned_reranker:
+            raise InputError(self._entry.path, "has no reranker; `kibitz fit-reranker` adds one")
         if self._entry.options.keys() & {"mmi_model", "search"} and split.unit != "post":
             raise KibitzError("mmi_model and search are for models of replies")
 
     def rank(self, show_progress: bool = True) -> None:
-        ranker = self.writer.ranker(self._ranking)
-        encode = cache(self.writer.task.profile.vocabulary.encode)
         progress_bar = partial(progress, description=f"Ranking with {self.outcome.name}")
-        scores = ranker.scores(
-            [prompt.example for prompt in self._prompts],
-            [list(map(encode, texts)) for texts in self._scorer.ranking_task.candidates],
+        (scoring, scores), *others = self.writer.scores(
+            self._prompts,
+            self._scorer.ranking_task.candidates,
+            self._ranking,
             progress_bar if show_progress else iter,
-        )
-        self.outcome.measures |= self._scorer.score_ranking(scores.pop(ranker.scoring))
-        for scoring, others in scores.items():
-            self.outcome.measures[f"mrr_{scoring}"] = self._scorer.score_ranking(others)["mrr"]
+        ).items()
+        self.outcome.measures |= self._scorer.score_ranking(scores)
+        for name, own in others:
+            self.outcome.measures[f"mrr_{name}"] = self._scorer.score_ranking(own)["mrr"]
         self.settings |= {
-            "scoring": ranker.scoring,
+            "scoring": scoring,
             "precision": resolve(self.writer.precision, self.writer.device),
             **_non_default(self._ranking, Ranking(seed=self._seed), {"scoring"}),
         }
@@ -105,26 +113,32 @@ class ModelEvaluator:
             suggestions += write(self._prompts[start : start + _BATCH_SIZE])
         if "search" in extra:
             suggestions = list(map(CommentSearch(extra["search"]).replace, suggestions))
-        texts = [[each.text for each in row] for row in suggestions]
+        # Retrieval may find nothing, which counts as an empty comment.
+        texts = [[each.text for each in row] or [""] for row in suggestions]
         self._scorer.score_comments(self.outcome, texts)
         if (names := writer.sentiments) and "search" not in extra:
-            asked = [[names.index(each.sentiment) for each in row] for row in suggestions]
+            asked = [[names.index(each.sentiment) for each in row] or [0] for row in suggestions]
             self._scorer.score_control(self.outcome, asked, names)
+            chooser, judge = writer.labeller, self._scorer.labeller
+            if chooser and judge and chooser.name == judge.name and self._options.oversample > 1:
+                self.settings["chosen_by"] = judge.name
             if self._same_classes:
                 true = np.array([case.sentiment for case in self._scorer.cases])
                 f1 = macro_f1(true, self._predicted_classes(), len(names))
                 self.outcome.measures["predictor_f1"] = f1
         self.settings |= _non_default(self._options, Options(oversample=1), {"n"})
+        if (source := writer.source_for(self._options)) != WRITTEN:
+            self.settings["source"] = source
         self.settings |= {name: "yes" for name in ("mmi_model", "search") if name in extra}
 
     def measure_likelihood(self) -> None:
         """Measure what the model gains from its inputs and, if it writes, its likelihood."""
         task = self.writer.task
-        encode, limit = task.profile.vocabulary.encode, task.cfg.max_comment_tokens
+        encode = task.profile.vocabulary.encode
         examples = [
             replace(
                 prompt.example,
-                comment=with_eos(encode(case.references[0]), limit),
+                comment=task.candidate(encode(case.references[0])),
                 group=case.group,
             )
             for prompt, case in zip(self._prompts, self._scorer.cases, strict=True)
@@ -140,13 +154,7 @@ class ModelEvaluator:
         return list(map(self._prompt, self._scorer.cases))
 
     def _prompt(self, case: Case) -> Prompt:
-        writer, frames = self.writer, case.frames
-        if not (max_frames := writer.task.dimensions.frames) or frames is None or not len(frames):
-            frames = None
-        if isinstance(writer, Commenter):
-            prompt = writer.prompt(case.context, frames, ages=case.ages, second=case.second)
-        else:
-            prompt = writer.prompt(case.context[0], None if frames is None else frames[:max_frames])
+        prompt = case_prompt(self.writer, case.without(self._entry.options.get("without", ())))
         sentiment = case.sentiment if self._same_classes else None
         return replace(
             prompt,
@@ -162,6 +170,35 @@ class ModelEvaluator:
             batch = batch_in_order(examples, self.writer.task.dimensions, self.writer.device)
             classes += model.predict_sentiment(model.encode(batch)).argmax(-1).tolist()
         return classes
+
+
+def check_data(task: Any, model: Path, split: Split) -> None:
+    """Refuse data that the model cannot read."""
+    trained, data = task.profile, split.profile
+    if trained.task != data.task:
+        raise InputError(model, f"is for {trained.task}, and the data for {data.task}")
+    if task.dimensions.frames and data.frame_dim not in (0, trained.frame_dim):
+        raise InputError(model, "was trained with another frame encoder")
+
+
+def case_prompt(writer: Any, case: Case) -> Prompt:
+    frames = case.frames
+    if not (max_frames := writer.task.dimensions.frames) or frames is None or not len(frames):
+        frames = None
+    if isinstance(writer, Commenter):
+        # Another model of the table may have made the case's context longer.
+        reach = max(REACH if writer.learned_reranker else RECENT, writer.task.window.comments)
+        ages = None if case.ages is None else case.ages[-reach:]
+        heard = case if writer.reads_speech else case.without([SPEECH])
+        return writer.prompt(
+            case.context[-reach:],
+            frames,
+            ages=ages,
+            second=case.second,
+            speech=heard.speech,
+            speech_ages=heard.speech_ages,
+        )
+    return writer.prompt(case.context[0], None if frames is None else frames[:max_frames])
 
 
 class _StoredTokens(Vocabulary):
@@ -187,7 +224,8 @@ def _likelihood(writer: Writer, examples: Sequence[Example], seed: int) -> dict[
     lengths = list(map(len, comments))
     if not has_latents(writer.model):
         ranker = writer.ranker(Ranking(SUM, rank_sentiment="mixed"))
-        totals = ranker.scores(examples, [[comment[:-1]] for comment in comments])[SUM]
+        words = [[comment[comment != writer.task.dimensions.eos]] for comment in comments]
+        totals = ranker.scores(examples, words)[SUM]
         return {"perplexity": perplexity_of(-np.concatenate(totals), lengths)}
 
     figures: dict[str, list[float]] = defaultdict(list)

@@ -27,6 +27,7 @@ from kibitz.evaluation.model_evaluator import ModelEvaluator
 from kibitz.evaluation.report import Outcome, Report, signature
 from kibitz.evaluation.scorer import Scorer
 from kibitz.evaluation.splits import RECENT, Split, open_split
+from kibitz.evaluation.splits.base import INPUTS
 from kibitz.evaluation.splits.videos import DECOY_GAP
 from kibitz.metrics import TOKENIZATION, WordVectors, fit_vectors, read_vectors
 from kibitz.metrics.bootstrap import FEW_GROUPS, RESAMPLES
@@ -50,6 +51,7 @@ class Protocol:
     labeller: str | None = None
     vectors: Path | None = None
     seed: int = 1
+    without: Sequence[str] = ()  # inputs that no row is given
 
 
 def evaluate(
@@ -64,6 +66,7 @@ def evaluate(
     seed, parts = protocol.seed, set(protocol.parts)
     rows = group_by_name(entries)
     split = open_split(data, protocol.split)
+    _check_left_out(split, protocol.without, entries)
     count = protocol.count or (
         len(split.profile.sentiments) if split.unit == "moment" else _REPLIES
     )
@@ -73,6 +76,7 @@ def evaluate(
     if (history := max((each.context_comments for each in summaries), default=0)) > RECENT:
         split = open_split(data, protocol.split, history)
     task, notes = _build_task(split, protocol)
+    task.cases = [case.without(protocol.without) for case in task.cases]
     scorer = Scorer(task, seed)
     if WRITING in parts:
         scorer.labeller = _choose_labeller(data, protocol.labeller, notes)
@@ -96,6 +100,7 @@ def evaluate(
         f"{split.unit}s": len(task.cases),
         "cases": _fingerprint(task),
         "candidates": task.protocol,
+        "without": "+".join(protocol.without) or None,
         "context": "the file's" if not split.profile.timed and split.unit == "moment" else None,
         "n": count if WRITING in parts else None,
         "tok": TOKENIZATION,
@@ -137,6 +142,14 @@ def _check_arguments(entries: Sequence[Entry], baseline: str | None, protocol: P
         raise KibitzError(f"no part {min(unknown)!r}; --only takes {', '.join(PARTS)}")
 
 
+def _check_left_out(split: Split, shared: Sequence[str], entries: Sequence[Entry]) -> None:
+    left_out = {*shared, *(name for each in entries for name in each.options.get("without", ()))}
+    if unknown := left_out - set(INPUTS):
+        raise KibitzError(f"no input {min(unknown)!r}; --without takes {', '.join(INPUTS)}")
+    if left_out and split.unit != "moment":
+        raise KibitzError("--without leaves out an input of a video, and this data has posts")
+
+
 def _measure(
     entry: Entry, scorer: Scorer, count: int, parts: set[str]
 ) -> tuple[Outcome, dict[str, Any]]:
@@ -153,7 +166,7 @@ def _measure(
 
 def _load(entry: Entry, scorer: Scorer, count: int) -> ModelEvaluator:
     gc.collect()  # a writer is in a reference cycle, so only this frees the previous model
-    evaluator = ModelEvaluator(entry, scorer.seed)
+    evaluator = ModelEvaluator(entry, scorer.seed, replies=scorer.ranking_task.split.unit == "post")
     evaluator.validate(scorer, count)
     return evaluator
 
@@ -198,6 +211,10 @@ def _warnings(
     for name, settings in row_settings.items():
         if "pmi" in settings:
             yield f"{name} was trained without --context-dropout, so its pmi is crude."
+        if "chosen_by" in settings:
+            yield f"The labeller that judges Control also chose {name}'s comments; try another."
+        if "speech" in settings:
+            yield f"{name} was trained without speech, so it does not read this data's."
 
 
 def _seed_notes(models: list[Outcome]) -> Iterator[str]:

@@ -19,6 +19,7 @@ from kibitz.metrics import (
     text_measures,
     tokenize,
 )
+from kibitz.metrics.copies import holds_stock_phrase, is_copy
 from kibitz.sentiment import Labeller
 
 
@@ -45,16 +46,28 @@ class Scorer:
 
     def score_comments(self, outcome: Outcome, written: Sequence[list[str]]) -> None:
         outcome.samples = [
-            Sample(texts, case.references, " / ".join(case.context[-5:]), case.group)
+            Sample(texts, case.references, _shown(case), case.group)
             for texts, case in zip(written, self.cases, strict=True)
         ]
         outcome.measures |= text_measures(outcome.samples, self.vectors)
         if self.ranking_task.split.unit == "moment":
-            copies = [
+            same = [
                 sum(tuple(tokenize(text)) in recent for text in texts)
                 for texts, recent in zip(written, self._recent, strict=True)
             ]
-            outcome.measures["copied"] = ratio_of(copies, list(map(len, written)), 100)
+            outcome.measures["copied"] = ratio_of(same, list(map(len, written)), 100)
+            copies = [
+                sum(is_copy(text, case.context[-RECENT:]) for text in texts)
+                for texts, case in zip(written, self.cases, strict=True)
+            ]
+            outcome.measures["copied_loosely"] = ratio_of(copies, list(map(len, written)), 100)
+        if self.labeller and (classes := len(self.ranking_task.split.profile.sentiments)):
+            texts, sizes = [text for own in written for text in own], list(map(len, written))
+            given, is_stock = self.labeller.label(texts, classes).index, np.zeros(len(texts))
+            for rows in (np.flatnonzero(given == index) for index in range(classes)):
+                is_stock[rows] = holds_stock_phrase([texts[row] for row in rows])
+            totals = np.bincount(np.repeat(range(len(written)), sizes), is_stock, len(written))
+            outcome.measures["stock"] = ratio_of(totals, sizes, 100)
 
     def score_control(
         self, outcome: Outcome, asked: Sequence[list[int]], names: Sequence[str]
@@ -92,3 +105,8 @@ class Scorer:
                 for case, recent in zip(self.cases, self._recent, strict=True)
             ]
         )
+
+
+def _shown(case: Case) -> str:
+    """Return the end of a case's context, for a reader of the samples."""
+    return " / ".join([*(f"(said) {line}" for line in case.speech[-3:]), *case.context[-5:]])

@@ -1,7 +1,7 @@
 """This package reads and writes timed comments. Each format has a module, listed in `registry`."""
 
-from kibitz.formats.columns import MissingColumn
 from kibitz.formats.comment import Comment, CommentFile, clean_text
+from kibitz.formats.odd_entries import MissingColumn
 from kibitz.formats.registry import (
     READABLE,
     WRITABLE,

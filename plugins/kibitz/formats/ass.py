@@ -5,17 +5,16 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
-from kibitz.errors import InputError
-from kibitz.formats.comment import CUT_OFF, DRAWING, Comment, CommentFile, clean_text
-from kibitz.formats.textfile import read_text
+from kibitz.formats.comment import DRAWING, NOT_VIEWERS, Comment, CommentFile, clean_text
+from kibitz.formats.odd_entries import CUT_OFF, MALFORMED, OddEntry
+from kibitz.formats.textfile import read_text, wrong_format_error
 from kibitz.formats.times import format_time, parse_time
-from kibitz.formats.wrong_file_hints import wrong_format_error
 
 WIDTH, HEIGHT = 1920, 1080
 FONT_SIZE = 40
 SPEED = 240  # pixels a second
+MAX_DELAY = 3.0  # the seconds that a comment may wait for a free lane, by default
 
 _LANE_HEIGHT = 45
 _GAP = FONT_SIZE  # the pixels between two comments in one lane
@@ -48,74 +47,58 @@ _UNESCAPES = {"\\\u2060": "\\", "\\{": "{", "\\}": "}", "\\N": " ", "\\n": " ", 
 _MARKUP = re.compile("(\\\\[\u2060{}Nnh]|\\{[^{}]*\\})")
 _DRAWING_SCALE = re.compile(r"\\p(\d+)")
 _SECTION = re.compile(r"\[(?:script info|events)\]", re.IGNORECASE)
+# DanmakuFactory draws gifts, paid messages and positioned comments in these styles, beside R2L.
+_FACTORY_STYLES = {"message_box": NOT_VIEWERS, "MSG": NOT_VIEWERS, "SP": DRAWING}
 
 
 def read(path: Path) -> CommentFile:
     text, result = read_text(path), CommentFile()
-    names = _field_names(_FIELDS)
+    names, result.has_final_texts = _field_names(_FIELDS), "\nStyle: Generated," in text
+    left_out = _FACTORY_STYLES if re.search("R2L,|message_box,", text) else {}
     for line, source in enumerate(io.StringIO(text, newline=None), 1):
         kind, _, rest = source.partition(":")
-        kind = clean_text(kind).lower()
-        if kind == "format" and {"start", "text"} <= set(_field_names(rest)):
-            names = _field_names(rest)
-        elif kind == "dialogue":
-            values = rest.split(",", len(names) - 1)
-            try:
-                if len(values) == len(names):
-                    _read_event(dict(zip(names, values, strict=True)), line, result)
-                elif source.endswith("\n"):
-                    raise ValueError(f"has {len(values)} of the {len(names)} fields of an event")
+        if (kind := clean_text(kind).lower()) == "format":
+            fields, glued, rest = rest.partition("Dialogue:")  # one converter writes no line break
+            if {"start", "text"} <= set(_field_names(fields)):
+                names = _field_names(fields)
+            kind = "dialogue" if glued else kind
+        if kind == "dialogue":
+            event = dict(zip(names, rest.split(",", len(names) - 1), strict=False))
+            with result.odd.skipping(line):
+                if len(event) < len(set(names)):
+                    problem = f"has {len(event)} of the {len(names)} fields of an event"
+                    raise OddEntry(MALFORMED if source.endswith("\n") else CUT_OFF, problem)
+                if reason := left_out.get(event.get("style", "").strip()):
+                    result.skipped[reason] += 1
                 else:
-                    result.skipped[CUT_OFF] += 1
-            except ValueError as error:
-                raise InputError(path, str(error), line) from error
+                    _read_event(event, line, result)
     if not result.comments and not _SECTION.search(text):
         raise wrong_format_error(path, text, "ASS")
     return result
 
 
-def render(comments: Iterable[Comment]) -> bytes:
-    lanes, lines = Lanes(), [_HEADER]
+def render(comments: Iterable[Comment], max_delay: float = MAX_DELAY) -> bytes:
+    """Scroll each comment through the highest of the lanes that are free first.
+
+    All comments move at one speed, so none overlap. When every lane is busy, a comment waits off
+    screen, and one that would wait more than `max_delay` seconds is left out.
+    """
+    lines, free_at = [_HEADER], [0.0] * (HEIGHT // _LANE_HEIGHT)
     for comment in sorted(comments, key=lambda comment: comment.time):
         time = round(comment.time, 2)
-        scroll = lanes.place(time, comment.text)
-        start, end = format_time(time, 2), format_time(time + scroll.seconds, 2)
+        enter_at, lane = min((max(free, time), lane) for lane, free in enumerate(free_at))
+        if enter_at - time > max_delay:
+            continue
+        width = round(FONT_SIZE * sum(map(_max_width, comment.text)))
+        free_at[lane] = enter_at + (width + _GAP) / SPEED
+        left, top = WIDTH + round((enter_at - time) * SPEED), lane * _LANE_HEIGHT
+        start, end = format_time(time, 2), format_time(time + (left + width) / SPEED, 2)
         style = "Generated,generated" if comment.generated else "Viewer,"
         lines.append(
-            f"Dialogue: 0,{start},{end},{style},0,0,0,,"
-            f"{{\\move({scroll.start},{scroll.top},{scroll.end},{scroll.top})}}"
+            f"Dialogue: 0,{start},{end},{style},0,0,0,,{{\\move({left},{top},{-width},{top})}}"
             f"{comment.text.translate(_ESCAPES)}\n"
         )
     return "".join(lines).encode("utf-8-sig")
-
-
-class ScrollPath(NamedTuple):
-    """A ScrollPath gives the start x, end x and y of a comment's top left corner, in pixels."""
-
-    start: int
-    end: int
-    top: int
-
-    @property
-    def seconds(self) -> float:
-        return (self.start - self.end) / SPEED
-
-
-class Lanes:
-    """Lanes assigns each comment to a horizontal strip of the screen, so that none overlap.
-
-    All comments move at one speed. When every lane is busy, a comment waits off screen.
-    """
-
-    def __init__(self) -> None:
-        self._free_at = [0.0] * (HEIGHT // _LANE_HEIGHT)
-
-    def place(self, time: float, text: str) -> ScrollPath:
-        """Return a path in the highest of the lanes that are free first. Call in order of time."""
-        enter_at, lane = min((max(free, time), lane) for lane, free in enumerate(self._free_at))
-        width = round(FONT_SIZE * sum(map(_max_width, text)))
-        self._free_at[lane] = enter_at + (width + _GAP) / SPEED
-        return ScrollPath(WIDTH + round((enter_at - time) * SPEED), -width, lane * _LANE_HEIGHT)
 
 
 def _max_width(character: str) -> float:

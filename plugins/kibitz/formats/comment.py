@@ -2,20 +2,27 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
+from kibitz.formats import viewer_words
+from kibitz.formats.odd_entries import IMPOSSIBLE_TIME, OddEntries
 from kibitz.formats.times import is_possible_time
 
 MAX_COMMENT_LENGTH = 1000  # Bilibili allows 100 characters, Twitch 500
 # These are reasons to skip an entry, and keys of `CommentFile.skipped`.
-CUT_OFF, DRAWING, IMPOSSIBLE_TIME = "cut off", "drawing code", "impossible time"
+DRAWING, NOT_VIEWERS = "drawing code", "not a viewer's text"
+DRAWING_MODES = ("7", "8", "9")  # Bilibili's positioned text, scripts, and BAS animations
+DAMAGE = "\ufffd\u2060"  # `decode` puts this for bad bytes. A lone U+FFFD may be the file's own.
 
 # This matches terminal colour codes, control characters except tabs and line breaks, surrogates,
-# the byte-order mark, and the two non-characters that XML forbids. Joiners and variation selectors
-# are kept, because emoji are built from them.
+# zero-width guards, the byte-order mark, and the two non-characters that XML forbids.
 _NOT_TEXT = re.compile(
-    r"\x1b\[[0-9;]{0,30}m|[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufeff\ufffe\uffff]"
+    r"\x1b\[[0-9;]{0,30}m"
+    r"|[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\u034f\u200b\ud800-\udfff\ufeff\ufffe\uffff\U000e0000]"
 )
+# Emoji and some scripts need these beside other characters, but alone they show nothing.
+_INVISIBLE = re.compile(r"[ \xad\u180e\u200c-\u200f\u202a-\u202e\u2060-\u2069\u2800\u3164\ufe0f]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +35,7 @@ class Comment:
     generated: bool = False
     video: str | None = None  # for a file that holds several videos
     line: int | None = field(default=None, compare=False, repr=False)
+    retrieved: bool = False  # whether a track took it from a model's training comments
 
 
 @dataclass
@@ -36,19 +44,50 @@ class CommentFile:
 
     comments: list[Comment] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
+    odd: OddEntries = field(default_factory=OddEntries, compare=False, repr=False)
+    warnings: set[str] = field(default_factory=set, compare=False, repr=False)
+    # This is true if the file names its senders apart from the texts, or if Kibitz wrote it.
+    has_final_texts: bool = field(default=False, compare=False, repr=False)
 
-    def add(self, comment: Comment) -> None:
-        """Keep the comment, or count the reason for skipping it. Its text must already be clean."""
-        if not comment.text:
-            self.skipped["empty"] += 1
-        elif len(comment.text) > MAX_COMMENT_LENGTH:
+    def add(self, comment: Comment, senders: Collection[str] | None = None) -> None:
+        """Keep the viewer's words, or count the reason for skipping them. The text must be clean.
+
+        With `senders`, the names of whoever sent it (perhaps none), a notice in it is dropped.
+        """
+        text = comment.text
+        if senders is not None:
+            text, self.has_final_texts = viewer_words.without_notice(text, senders), True
+        is_notice = text != comment.text
+        if "/n" in text and not comment.generated:
+            text = clean_text(viewer_words.LINE_BREAK.sub(lambda found: found[1] or " ", text))
+        if not text:
+            self.skipped[NOT_VIEWERS if is_notice else "empty"] += 1
+        elif DAMAGE in text:
+            self.odd.add(ValueError("has bytes that are not UTF-8"), comment.line)
+        elif viewer_words.POSITIONED_CODE.match(text):
+            self.skipped[DRAWING] += 1
+        elif len(text) > MAX_COMMENT_LENGTH:
             self.skipped["too long"] += 1
         elif not is_possible_time(comment.time):
             self.skipped[IMPOSSIBLE_TIME] += 1
         else:
-            self.comments.append(comment)
+            self.comments.append(comment if text == comment.text else replace(comment, text=text))
+
+    def drop_names_and_notices(self) -> None:
+        """Drop each sender's `name:` before a text, and then the notices among the texts."""
+        comments, self.comments = self.comments, []
+        names = viewer_words.sender_names([comment.text for comment in comments])
+        for comment, name in zip(comments, names, strict=True):
+            if name:
+                self.add(replace(comment, text=comment.text[len(name) + 1 :].lstrip()), [name])
+                self.warnings.add('removed the "name:" before the texts, taking it for the sender')
+            elif viewer_words.TWITCH_NOTICE.match(comment.text):
+                self.add(comment, [])
+            else:
+                self.comments.append(comment)
 
 
 def clean_text(text: str) -> str:
     """Drop control characters and turn each run of whitespace into one space."""
-    return " ".join(_NOT_TEXT.sub("", text).split())
+    text = " ".join(_NOT_TEXT.sub("", text).split())
+    return "" if _INVISIBLE.fullmatch(text) else text

@@ -5,94 +5,106 @@ import re
 import reprlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from kibitz.errors import InputError
-from kibitz.formats import jsonl, live_chat, niconico
-from kibitz.formats.columns import CommentColumns, MissingColumn
-from kibitz.formats.comment import CUT_OFF, CommentFile
-from kibitz.formats.json_node import JsonNode
-from kibitz.formats.textfile import read_text
-from kibitz.formats.wrong_file_hints import wrong_format_error
+from kibitz.formats import jsonl, live_chat
+from kibitz.formats.comment import CommentFile
+from kibitz.formats.odd_entries import MISSING_FIELD, OddEntry
+from kibitz.formats.rows import LAYOUTS, Choice, add_row, cached_header, lookup
+from kibitz.formats.textfile import read_text, wrong_format_error
 
-_SITES = (
-    (live_chat.is_youtube, live_chat.collect_youtube),
-    (niconico.is_json, niconico.collect_json),
-    (live_chat.is_twitch, live_chat.collect_twitch),
-)
-_ERROR_KEYS = ("code", "error", "errors", "status", "meta")
-_GAP = re.compile(r"[\s\ufeff\x1a\x00]*")  # joined files and crashes leave these characters
-_EXPECTED = "niconico, Twitch or YouTube JSON"
+_STATUS_PATHS = ("code", "errorCode", "error", "errors", "status", "meta.status")
+_SUCCESS = ("0", "200", "ok", "success")
+_NICONICO_RECORDS = {"ping", "thread", "leaf", "global_num_res"}  # they stand between the comments
+_MAX_PLACE_LENGTH = 200  # this bounds the depth of lists inside lists
+_NEXT_DOCUMENT = re.compile(r"[^\s\ufeff\x1a\x00]|\Z")  # joined files and crashes leave these
+_TWO_LINES_OF_OBJECTS = re.compile(r"\{.*\n\s*\{")
 
 
-def read(path: Path, columns: CommentColumns) -> CommentFile:
+def read(path: Path, choice: Choice) -> CommentFile:
     text, result = read_text(path), CommentFile()
     if not text.startswith(("{", "["), _skip_gap(text, 0)):
-        raise wrong_format_error(path, text, _EXPECTED)
+        raise wrong_format_error(path, text, "JSON")
     for line, document in _documents(text, path, result):
-        try:
-            _collect(document, columns, path, line, result)
-        except ValueError as error:
-            raise InputError(path, str(error), line) from error
+        _Walker(choice, line, result).add(document, "", None)
     return result
 
 
-def read_lines(path: Path, columns: CommentColumns) -> CommentFile:
-    """Read a JSON Lines file. YouTube's chat is JSON Lines too, and is passed on to `read`."""
+def read_lines(path: Path, choice: Choice) -> CommentFile:
     result = CommentFile()
-    for line, row in jsonl.read_rows(path):
-        if "replaychatitemaction" in row:
-            return read(path, columns)
-        if not columns.is_header(list(row)):
-            raise MissingColumn(path, columns.header_problem(list(row)), line)
-        try:
-            result.add(columns.parse_row(list(row), list(row.values()), line))
-        except ValueError as error:
-            raise InputError(path, str(error), line) from error
+    for line, row in jsonl.parse_lines(read_text(path), result.odd):
+        _Walker(choice, line, result).add(row, "", None)
     return result
 
 
-def _documents(text: str, path: Path, result: CommentFile) -> Iterator[tuple[int | None, JsonNode]]:
+class _Walker(NamedTuple):
+    """A _Walker looks for rows in one JSON document."""
+
+    choice: Choice
+    line: int | None
+    result: CommentFile
+
+    def add(self, value: Any, at: str, parent: Any) -> None:
+        """Add every row in a value. `at` is its place in the document, for messages."""
+        choice, line, result = self
+        with result.odd.skipping(line, at):
+            if isinstance(value, list) and len(at) < _MAX_PLACE_LENGTH:
+                for index, entry in enumerate(value):
+                    self.add(entry, f"{at}[{index}]", parent)
+            elif not isinstance(value, dict) or len(at) >= _MAX_PLACE_LENGTH:
+                raise OddEntry(MISSING_FIELD, f"is {reprlib.repr(value)}, not an object")
+            elif live_chat.YOUTUBE_REPLAY in value:
+                live_chat.collect_youtube(value, result)
+            elif not cached_header(tuple(value), choice).missing:
+                add_row(value, choice, line, result, parent)
+            elif listed := _listed_rows(value):
+                if listed[0] == "data.threads" or live_chat.recognises(value):
+                    choice = Choice(unit=choice.unit)  # these two exports have no columns to name
+                _Walker(choice, line, result).add(listed[1], f"{at}.{listed[0]}".lstrip("."), value)
+            elif line is None and not at and value.keys() & {"meta", *_STATUS_PATHS}:
+                shown = reprlib.repr(value)
+                raise ValueError(f"holds no comments, perhaps a server's error: {shown}")
+            elif len(value) != 1 or not value.keys() <= _NICONICO_RECORDS:
+                add_row(value, choice, line, result, parent)
+
+
+def _listed_rows(document: dict[str, Any]) -> tuple[str, Any] | None:
+    """Return the path of the document's rows, and the rows. Their own keys pick their layout."""
+    if isinstance(document.get("chat"), dict):  # niconico's older JSON wraps each row
+        return "chat", document["chat"]
+    for layout in LAYOUTS.values():
+        if layout.rows and isinstance(rows := lookup(document, layout.rows), list):
+            states = filter(None, (lookup(document, path) for path in _STATUS_PATHS))
+            if not rows and any(str(state).lower() not in _SUCCESS for state in states):
+                return None
+            if (keys := layout.keys) and "columns" not in document:  # pandas writes "data" too
+                rows = [dict(zip(keys, r, strict=False)) if type(r) is list else r for r in rows]
+            return layout.rows, rows
+    is_empty_chat = "streamer" in document and document.get("comments", "") is None
+    return ("comments", []) if is_empty_chat else None
+
+
+def _documents(text: str, path: Path, result: CommentFile) -> Iterator[tuple[int | None, Any]]:
     """Yield each JSON document in a text. Its line is None if it is the only document."""
-    line, counted_to, start = 1, 0, _skip_gap(text, 0)
-    document = JsonNode(None)
+    line, counted_to, start, is_first = 1, 0, _skip_gap(text, 0), True
     while start < len(text):
         line += text.count("\n", counted_to, start)
         try:
-            value, end = jsonl.DECODER.raw_decode(text, start)
+            document, end = jsonl.DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            if live_chat.is_youtube(document) and "\n" not in text[start:]:
-                result.skipped[CUT_OFF] += 1  # a download that was stopped
-                return
-            problem = f"is cut off or not JSON at column {error.colno} ({error.msg})"
-            raise InputError(path, problem, error.lineno) from error
-        except RecursionError as error:
-            raise InputError(path, "is nested too deeply", line) from error
-        except ValueError as error:
-            raise InputError(path, "holds a number too long to read", line) from error
-        is_first = document.value is None
-        document, counted_to, start = JsonNode(value), start, _skip_gap(text, end)
+            if is_first and not _TWO_LINES_OF_OBJECTS.match(text, start):
+                problem = f"is cut off or not JSON at column {error.colno} ({error.msg})"
+                raise InputError(path, problem, error.lineno) from error
+            yield from jsonl.parse_lines(text[start:], result.odd, line)  # it is JSON Lines
+            return
+        except (ValueError, RecursionError) as error:
+            problem = "is nested too deeply, or has a number too long"
+            raise InputError(path, problem, line) from error
+        counted_to, start = start, _skip_gap(text, end)
         yield (None if is_first and start == len(text) else line), document
+        is_first = False
 
 
 def _skip_gap(text: str, start: int) -> int:
-    gap = _GAP.match(text, start)
-    return gap.end() if gap else start
-
-
-def _collect(
-    document: JsonNode, columns: CommentColumns, path: Path, line: int | None, result: CommentFile
-) -> None:
-    for entry in document if isinstance(document.value, list) else [document]:
-        if collect := next((collect for matches, collect in _SITES if matches(entry)), None):
-            collect(entry, result)
-        elif isinstance(row := entry.value, dict) and columns.is_header(list(row)):
-            try:
-                result.add(columns.parse_row(list(row), list(row.values()), line))
-            except ValueError as error:
-                raise ValueError(f"{entry.location} {error}".lstrip()) from error
-        elif entry is document and any(map(entry.has, _ERROR_KEYS)):
-            raise ValueError(f"holds no comments, perhaps a server's error: {reprlib.repr(row)}")
-        else:
-            why = columns.header_problem(list(row)) if isinstance(row, dict) else "is not an object"
-            problem = f"{entry.location} is not {_EXPECTED}, and as a row {why}"
-            raise MissingColumn(path, problem.lstrip(), line)
+    return next(_NEXT_DOCUMENT.finditer(text, start)).start()

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from kibitz.errors import InputError
 from kibitz.formats.comment import Comment
 from kibitz.formats.fields import optional_fields
+from kibitz.formats.odd_entries import CUT_OFF, MALFORMED, OddEntries, OddEntry
 from kibitz.formats.textfile import read_text
 
 _LAYOUT = "JSON Lines has one whole {...} object on each line"
@@ -22,30 +22,40 @@ def render(comments: Iterable[Comment]) -> bytes:
 
 
 def read_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield each line's number and object. The keys are stripped and in lower case."""
+    """Yield each line's number and object, with keys stripped and in lower case. Skip no line."""
+    odd = OddEntries()
+    for line, row in parse_lines(read_text(path), odd):
+        with odd.skipping(line):
+            yield line, with_lowercase_keys(row.items())
+    if odd.counts:
+        raise odd.error(path)
+
+
+def parse_lines(
+    text: str, odd: OddEntries, first_line: int = 1
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield each line's number and object. Lines that hold no object go to `odd`."""
     # Unlike str.splitlines, this ends lines at LF, CR LF and CR only.
-    for line, text in enumerate(io.StringIO(read_text(path), newline=None), start=1):
+    for line, source in enumerate(io.StringIO(text, newline=None), first_line):
         # Joining files leaves byte-order marks in the middle, and DOS's `copy` a Ctrl-Z at the end.
-        if source := text.strip().strip("\ufeff\x1a"):
-            try:
-                row = _parse_row(source)
-            except ValueError as error:
-                raise InputError(path, str(error), line) from error
-            yield line, row
+        if stripped := source.strip().strip("\ufeff\x1a\x00"):
+            with odd.skipping(line):
+                yield line, _parse_row(stripped, MALFORMED if source.endswith("\n") else CUT_OFF)
 
 
-def _parse_row(source: str) -> dict[str, Any]:
+def _parse_row(source: str, reason: str) -> dict[str, Any]:
     if source.startswith("["):
         raise ValueError(f"starts a JSON array; {_LAYOUT}")
     try:
         row = DECODER.decode(source)
     except json.JSONDecodeError as error:
-        raise ValueError(f"is not JSON at column {error.colno} ({error.msg}); {_LAYOUT}") from error
+        problem = f"is not JSON at column {error.colno} ({error.msg}); {_LAYOUT}"
+        raise OddEntry(reason, problem) from error
     except RecursionError as error:
         raise ValueError("is nested too deeply") from error
     if not isinstance(row, dict):
         raise ValueError(f"holds {reprlib.repr(row)}, not an object; {_LAYOUT}")
-    return with_lowercase_keys(row.items())
+    return row
 
 
 def with_lowercase_keys(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:

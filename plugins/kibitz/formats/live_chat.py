@@ -1,68 +1,72 @@
-"""This module reads Twitch chat as TwitchDownloader saves it, and YouTube chat as yt-dlp does."""
+"""This module reads Twitch chat saved as text, and YouTube chat as yt-dlp saves it."""
 
-from kibitz.formats.comment import Comment, CommentFile, clean_text
-from kibitz.formats.json_node import JsonNode
+import io
+import re
+from pathlib import Path
+from typing import Any
 
-_TWITCH_TIME = "content_offset_seconds"
-_YOUTUBE_REPLAY = "replayChatItemAction"
+from kibitz.formats.comment import NOT_VIEWERS, Comment, CommentFile, clean_text
+from kibitz.formats.fields import text_field
+from kibitz.formats.rows import Choice, add_row, lookup
+from kibitz.formats.textfile import read_text
+from kibitz.formats.times import parse_seconds, parse_time
+
+TEXT_LINE = re.compile(r"\[(?P<time>\d+:[\d:.]+)\] (?P<sender>[^\s:]+):(?P<text>.*)")
+YOUTUBE_REPLAY = "replayChatItemAction"
 _YOUTUBE_TIME = "videoOffsetTimeMsec"
 # The other items are notices from YouTube, stickers, and the ticker's copies of paid messages.
-_YOUTUBE_VIEWER_ITEMS = (
-    "liveChatTextMessageRenderer",
-    "liveChatPaidMessageRenderer",
-    "liveChatMembershipItemRenderer",
-)
+_YOUTUBE_VIEWER_ITEMS = [
+    f"{action}.liveChat{kind}Renderer"
+    for action in ("addChatItemAction.item", "replaceChatItemAction.replacementItem")
+    for kind in ("TextMessage", "PaidMessage", "MembershipItem")
+]
 
 
-def is_twitch(document: JsonNode) -> bool:
-    entries = document.get("comments")
-    if isinstance(entries, list) and (not entries or JsonNode(entries[0]).has(_TWITCH_TIME)):
-        return True
-    return document.has("comments") and document.has("streamer")
+def read_twitch_text(path: Path) -> CommentFile:
+    result = CommentFile()
+    for line, source in enumerate(io.StringIO(read_text(path), newline=None), 1):
+        with result.odd.skipping(line):
+            if parts := TEXT_LINE.match(source := clean_text(source)):
+                comment = Comment(parse_time(parts["time"]), parts["text"].strip(), line=line)
+                result.add(comment, [parts["sender"]])
+            elif source:
+                raise ValueError(
+                    f"{source[:60]!r} is not chat like [0:01:23] name: text; in "
+                    "TwitchDownloader, choose relative timestamps or JSON"
+                )
+    return result
 
 
-def collect_twitch(document: JsonNode, result: CommentFile) -> None:
-    for entry in document["comments"]:
-        result.add(Comment(entry[_TWITCH_TIME].number(), entry["message"]["body"].text()))
+def recognises(document: Any) -> bool:
+    """Tell whether JSON is Twitch's. This and `collect` are public in `kibitz.formats.twitch`."""
+    return lookup(document, "comments.0.content_offset_seconds") is not None
 
 
-recognises, collect = is_twitch, collect_twitch  # their names in `kibitz.formats.twitch`
+def collect(document: Any, result: CommentFile) -> None:
+    for row in document["comments"]:
+        add_row(row, Choice(), None, result, document)
 
 
-def is_youtube(document: JsonNode) -> bool:
-    return document.has(_YOUTUBE_REPLAY)
-
-
-def collect_youtube(document: JsonNode, result: CommentFile) -> None:
+def collect_youtube(document: dict[str, Any], result: CommentFile) -> None:
     """Add the viewers' messages from one line of the file, which is one `replayChatItemAction`."""
-    replay = document[_YOUTUBE_REPLAY]
+    actions = lookup(document, f"{YOUTUBE_REPLAY}.actions")
+    if not isinstance(actions, list):
+        raise ValueError(f'{YOUTUBE_REPLAY} has no list of "actions"')
     # While a stream is still live, yt-dlp puts the time beside the action.
-    timed = document if document.has(_YOUTUBE_TIME) else replay
-    for action in replay["actions"]:
-        if message := _youtube_message(action):
-            text = clean_text("".join(map(_run_text, message["runs"])))
-            result.add(Comment(timed[_YOUTUBE_TIME].number() / 1000, text))
+    offset = document.get(_YOUTUBE_TIME, document[YOUTUBE_REPLAY].get(_YOUTUBE_TIME))
+    for action in actions:
+        item = next(filter(None, (lookup(action, path) for path in _YOUTUBE_VIEWER_ITEMS)), None)
+        if not isinstance(runs := lookup(item, "message.runs"), list):
+            result.skipped[NOT_VIEWERS] += 1
+        elif str(lookup(item, "timestampText.simpleText")).startswith(("-", "−")):
+            result.skipped["before the stream"] += 1  # its offset is 0
         else:
-            result.skipped["not a viewer's text"] += 1
+            text = clean_text("".join(map(_run_text, runs)))
+            result.add(Comment(parse_seconds(offset, "ms"), text))
 
 
-def _youtube_message(action: JsonNode) -> JsonNode | None:
-    for key, inner in (("addChatItemAction", "item"), ("replaceChatItemAction", "replacementItem")):
-        if action.has(key):
-            item = action[key][inner]
-            for kind in _YOUTUBE_VIEWER_ITEMS:
-                if item.has(kind) and item[kind].has("message"):
-                    return item[kind]["message"]
-    return None
-
-
-def _run_text(run: JsonNode) -> str:
+def _run_text(run: Any) -> str:
     """Return the text of a run, which is YouTube's word for a piece of text or one emoji."""
-    if not run.has("emoji"):
-        text = run["text"]
-        return text.value if isinstance(text.value, str) else text.text()  # its spaces matter
-    emoji = run["emoji"]
-    if emoji.has("emojiId") and not emoji.get("isCustomEmoji"):
-        return emoji["emojiId"].text()
-    names = emoji["shortcuts"] if emoji.has("shortcuts") else ()
-    return next((name.text() for name in names), "")
+    emoji = None if lookup(run, "emoji.isCustomEmoji") else lookup(run, "emoji.emojiId")
+    text = lookup(run, "text") or emoji or lookup(run, "emoji.shortcuts.0")
+    return text if isinstance(text, str) else text_field({"text": text}, "text")  # spaces matter

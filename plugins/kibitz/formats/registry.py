@@ -1,34 +1,45 @@
 """This module picks a file's reader or writer by its suffix. List a new format in its tables."""
 
 import gzip
+import logging
+import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
+from tempfile import TemporaryFile
 
-from kibitz.errors import InputError
-from kibitz.formats import ass, bilibili, jsonfile, jsonl, sheets, spreadsheet, srt_vtt, xmlfile
-from kibitz.formats.columns import CommentColumns
-from kibitz.formats.comment import IMPOSSIBLE_TIME, Comment, CommentFile, clean_text
-from kibitz.formats.times import MAX_SECONDS, is_possible_time
+from kibitz.errors import InputError, KibitzError
+from kibitz.formats import ass, bilibili, jsonfile, jsonl, live_chat, spreadsheet, srt_vtt, xmlfile
+from kibitz.formats.comment import Comment, CommentFile, clean_text
+from kibitz.formats.odd_entries import IMPOSSIBLE_TIME
+from kibitz.formats.rows import Choice
+from kibitz.formats.sheets import SUFFIXES as TABLE_SUFFIXES
+from kibitz.formats.textfile import read_bytes
+from kibitz.formats.times import MAX_SECONDS, UNITS_PER_SECOND, is_possible_time
 from kibitz.outputs import atomic_file
+
+logger = logging.getLogger(__name__)
 
 _READERS: dict[str, Callable[[Path], CommentFile]] = {
     ".xml": xmlfile.read,
     ".pb": bilibili.read_protobuf,
+    ".bin": bilibili.read_protobuf,
+    ".txt": live_chat.read_twitch_text,
     ".ass": ass.read,
     ".ssa": ass.read,
     ".srt": srt_vtt.read_srt,
     ".vtt": srt_vtt.read_vtt,
 }
-_COLUMN_READERS: dict[str, Callable[[Path, CommentColumns], CommentFile]] = {
+_COLUMN_READERS: dict[str, Callable[[Path, Choice], CommentFile]] = {
     ".json": jsonfile.read,
     ".jsonl": jsonfile.read_lines,
     ".ndjson": jsonfile.read_lines,
-    **dict.fromkeys(sheets.SUFFIXES, spreadsheet.read),
+    **dict.fromkeys(TABLE_SUFFIXES, spreadsheet.read),
 }
 _WRITERS: dict[str, Callable[[Iterable[Comment]], bytes]] = {
-    ".xml": bilibili.render_xml,
+    ".xml": xmlfile.render,
     ".jsonl": jsonl.render,
     ".ndjson": jsonl.render,
     ".csv": spreadsheet.render,
@@ -39,49 +50,85 @@ _WRITERS: dict[str, Callable[[Iterable[Comment]], bytes]] = {
 READABLE = (*_READERS, *_COLUMN_READERS)
 WRITABLE = tuple(_WRITERS)
 
+# Most files with these suffixes hold something else, so their first bytes must show comments.
+_STARTS = {
+    ".bin": re.compile(rb"\A\n[\x80-\xff]?[\x01-\x7f][\x08\x10]"),
+    ".txt": re.compile(live_chat.TEXT_LINE.pattern.encode()),
+}
 _ONE_VIDEO_ONLY = (".ass", ".srt", ".vtt")
 _YT_DLP_TRACKS = (".live_chat", ".danmaku", ".rechat", ".comments")  # between name and suffix
 
 
 def read_comments(
-    path: Path, time_column: str | None = None, text_column: str | None = None
+    path: Path,
+    time_column: str | None = None,
+    text_column: str | None = None,
+    time_unit: str | None = None,
+    *,
+    as_written: bool = False,
 ) -> CommentFile:
     """Read a file's comments in order of time. Comments of equal time keep the file's order.
 
     A column is a heading, a JSON key, or a number from 1. Formats without columns ignore it.
+    `time_unit` (s, ds, cs or ms) is for plain numbers in a column whose unit is not known.
+    `as_written` keeps names and notices in the texts, as the subtitles of speech need.
     """
+    if time_unit is not None and time_unit not in UNITS_PER_SECOND:
+        raise KibitzError(f"--time-unit is one of {', '.join(UNITS_PER_SECOND)}, not {time_unit!r}")
     suffix = require_suffix(path, READABLE, "a comment file")
     if suffix in _READERS:
         result = _READERS[suffix](path)
     else:
-        result = _COLUMN_READERS[suffix](path, CommentColumns(time_column, text_column))
+        result = _COLUMN_READERS[suffix](path, Choice(time_column, text_column, time_unit))
+    if not (as_written or result.has_final_texts or any(c.generated for c in result.comments)):
+        result.drop_names_and_notices()
+    for warning in sorted(result.warnings):
+        logger.warning(f"{path}: {warning}")
+    result.comments.sort(key=attrgetter("time"))
+    latest = result.comments[-1].time if result.comments else 0
+    result.odd.judge(path, len(result.comments), result.skipped, latest)
     if result.skipped[IMPOSSIBLE_TIME] and not result.comments:
         raise InputError(path, f"has no time between 0 and {MAX_SECONDS:,} seconds")
-    result.comments.sort(key=attrgetter("time"))
     return result
 
 
-def render_comments(suffix: str, comments: Iterable[Comment]) -> bytes:
-    """Return the bytes of a file in the format of `suffix`, which is one of `WRITABLE`."""
-    return _render(Path(f"comments{suffix}"), comments)
+def render_comments(
+    suffix: str, comments: Iterable[Comment], max_delay: float = ass.MAX_DELAY
+) -> bytes:
+    """Return the bytes that `write_comments` would write to a file with this suffix."""
+    return _render(Path(f"comments{suffix}"), comments, max_delay)[0]
 
 
-def write_comments(path: Path, comments: Iterable[Comment]) -> None:
-    """Write the whole file or nothing. Subtitles are sorted by time; others keep the order."""
-    data = _render(path, comments)
+def write_comments(
+    path: Path, comments: Iterable[Comment], max_delay: float = ass.MAX_DELAY
+) -> int:
+    """Write the whole file or nothing, and return the number of comments in it.
+
+    Subtitles are sorted by time. ASS leaves out what would come over `max_delay` seconds late.
+    """
+    data, count = _render(path, comments, max_delay)
     with atomic_file(path) as partial:
         partial.write_bytes(data)
+    return count
 
 
-def check_writable(path: Path) -> None:
-    """Refuse a name that `write_comments` would refuse, before the work of making comments."""
-    require_suffix(path, WRITABLE, "a file to write")
-    if path.is_dir():
-        raise InputError(path, "is a folder; name a file to write")
+def check_writable(path: Path, max_delay: float = ass.MAX_DELAY) -> None:
+    """Refuse what `write_comments` would refuse, before the work of making comments."""
+    _render(path, [], max_delay)
+    try:
+        if path.is_dir():
+            raise InputError(path, "is a folder; name a file to write")
+        TemporaryFile(dir=next(filter(Path.exists, path.resolve().parents))).close()
+    except OSError as error:
+        raise InputError(path, f"cannot be written: {error.strerror}") from error
 
 
 def is_comment_file(path: Path) -> bool:
-    """Return whether the name is that of a file of timed comments. The file is not opened."""
+    """Return whether this is a file of timed comments. Only .txt and .bin files are opened."""
+    if start := _STARTS.get(_format_suffix(path)):
+        with suppress(InputError):  # UTF-16 has a zero beside each ASCII character
+            return bool(start.search(read_bytes(path)[:500].replace(b"\0", b"")))
+        return False
     return has_suffix(path, READABLE) and not path.name.endswith(".info.json")  # yt-dlp's metadata
 
 
@@ -100,20 +147,28 @@ def require_suffix(path: Path, suffixes: tuple[str, ...], kind: str) -> str:
 
 def strip_format_suffix(path: Path) -> Path:
     """Return `a.b` for `a.b.XML.gz` or `a.b.live_chat.json`. Other files keep their names."""
-    if not is_comment_file(path):
+    if _format_suffix(path) not in _STARTS and not is_comment_file(path):
         return path
     stem = _without_gz(path).with_suffix("")
     return stem.with_suffix("") if stem.suffix in _YT_DLP_TRACKS else stem
 
 
-def _render(path: Path, comments: Iterable[Comment]) -> bytes:
+def _render(path: Path, comments: Iterable[Comment], max_delay: float) -> tuple[bytes, int]:
     suffix = require_suffix(path, WRITABLE, "a file to write")
+    if not max_delay >= 0:  # this refuses NaN too
+        raise KibitzError(f"--max-delay is 0 or more seconds, or inf, not {max_delay:g}")
     cleaned = [_clean_for_writing(comment, path) for comment in comments]
     if suffix in _ONE_VIDEO_ONLY and len({comment.video for comment in cleaned} - {None}) > 1:
         raise InputError(path, "cannot keep several videos apart; write .jsonl, .csv or .xml")
-    data = _WRITERS[suffix](cleaned)
+    data = ass.render(cleaned, max_delay) if suffix == ".ass" else _WRITERS[suffix](cleaned)
+    count = data.count(b"\nDialogue:") if suffix == ".ass" else len(cleaned)
+    if count < len(cleaned):
+        logger.warning(
+            f"{path}: {len(cleaned) - count:,} of {len(cleaned):,} comments did not fit on screen "
+            f"within {max_delay:g} s, and are left out; --max-delay inf writes them all"
+        )
     # The gzip header gets no date, so that equal comments give equal bytes.
-    return gzip.compress(data, mtime=0) if _is_gzipped(path) else data
+    return (data if path == _without_gz(path) else gzip.compress(data, mtime=0)), count
 
 
 def _clean_for_writing(comment: Comment, path: Path) -> Comment:
@@ -134,8 +189,4 @@ def _format_suffix(path: Path) -> str:
 
 
 def _without_gz(path: Path) -> Path:
-    return path.with_suffix("") if _is_gzipped(path) else path
-
-
-def _is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path

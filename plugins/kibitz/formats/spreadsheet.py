@@ -3,95 +3,99 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from kibitz.errors import InputError
-from kibitz.formats.columns import CommentColumns, MissingColumn
 from kibitz.formats.comment import Comment, CommentFile
+from kibitz.formats.odd_entries import AMBIGUOUS_TIME, MissingColumn, OddEntries, OddEntry
+from kibitz.formats.rows import Choice, Header, cached_header
 from kibitz.formats.sheets import HoursAndMinutes, Row, Sheet, read_table
 from kibitz.formats.times import has_decimal_commas
 
-_HEADER = ["time", "text", "sentiment", "generated", "video"]
+_HEADER = ["time", "text", "sentiment", "generated", "video", "retrieved"]
 # A spreadsheet would run such a cell as a formula, so it is written after an apostrophe. A cell
 # that has apostrophes before the formula gets one more, so that reading can restore it.
 _FORMULA = re.compile(r"'*[-=+@－＝＋＠]")
 
 
-def read(path: Path, columns: CommentColumns) -> CommentFile:
-    sheet = read_table(path, columns.is_header)
-    if len(columns.chosen) == 2 and all(map(_is_position, columns.chosen.values())):
-        sheet, columns = _read_by_position(path, columns), CommentColumns()
+def read(path: Path, choice: Choice) -> CommentFile:
+    def is_header(cells: Sequence[str]) -> bool:
+        return not cached_header(tuple(cells), choice).missing
+
+    odd = OddEntries()
+    if all(re.fullmatch(r"[1-9][0-9]{0,3}", name or "") for name in (choice.time, choice.text)):
+        sheet, choice = _read_by_position(path, choice, odd)
+    else:
+        sheet = read_table(path, is_header, odd)
     if sheet.header is None:
-        raise _no_header_error(sheet, columns, path)
-    result, header = CommentFile(skipped=sheet.skipped), sheet.header
-    result.skipped.update("above the header" for row in sheet.titles if row.filled() > 1)
-    index = columns.time_column(header.cells)
+        raise odd.error(path) if odd.counts else _no_header_error(sheet, choice, path)
+    result, headings = CommentFile(skipped=sheet.skipped, odd=odd), sheet.header
+    header = Header(tuple(headings.cells), choice)
+    index = header.positions["time"][0]
     decimal_commas = has_decimal_commas(row[index] for _, row in sheet.rows if index < len(row))
     for row in sheet.rows:
         try:
-            result.add(_parse_row(row, header, columns, decimal_commas))
+            header.add(_cells(row, headings, header, decimal_commas), row.line, result, None)
         except ValueError as error:
-            if not columns.is_header(row.cells):
-                raise InputError(path, str(error), row.line) from error
-            header = row  # each of several joined files has its own header
+            if is_header(row.cells):  # each of several joined files has its own header
+                headings, header = row, Header(tuple(row.cells), choice)
+            else:
+                odd.add(error, row.line)
     return result
 
 
 def render(comments: Iterable[Comment]) -> bytes:
     out = io.StringIO()
     writer = csv.writer(out)
-    writer.writerow(_HEADER)
+    comments = list(comments)
+    width = len(_HEADER) - (not any(each.retrieved for each in comments))
+    writer.writerow(_HEADER[:width])
     for each in comments:
-        flag = "true" if each.generated else "false"
-        cells = (each.time, each.text, each.sentiment, flag, each.video)
+        generated, retrieved = (str(flag).lower() for flag in (each.generated, each.retrieved))
+        cells = (each.time, each.text, each.sentiment, generated, each.video, retrieved)[:width]
         writer.writerow(f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in cells)
     return out.getvalue().encode("utf-8-sig")  # Excel detects UTF-8 by the byte-order mark
 
 
-def _parse_row(row: Row, header: Row, columns: CommentColumns, decimal_commas: bool) -> Comment:
-    row.check_fits(header)
-    cells = row.cells + [""] * (len(header.cells) - len(row.cells))
-    index = columns.time_column(header.cells)
+def _cells(row: Row, headings: Row, header: Header, decimal_commas: bool) -> list[str]:
+    row.check_fits(headings)
+    cells = row.cells + [""] * (len(headings.cells) - len(row.cells))
+    index = header.positions["time"][0]
     if isinstance(cells[index], HoursAndMinutes):
-        raise ValueError(
-            f"the time {cells[index]} is stored as hours and minutes, and may mean minutes and "
-            "seconds; format the column as h:mm:ss, or give seconds"
-        )
+        problem = f"the time {cells[index]} is stored as hours and minutes, and may mean minutes"
+        advice = "format the column as h:mm:ss, or give seconds"
+        raise OddEntry(AMBIGUOUS_TIME, f"{problem} and seconds; {advice}")
     if decimal_commas:
         cells[index] = cells[index].replace(",", ".")
     # Only `render` puts an apostrophe before a formula. In other files, `'-'` is an emoticon.
-    if "generated" in columns.locate(tuple(header.cells)):
+    if "generated" in header.positions:
         cells = [c[1:] if c.startswith("'") and _FORMULA.match(c) else c for c in cells]
-    return columns.parse_row(header.cells, cells, row.line)
+    return cells
 
 
-def _is_position(name: str) -> bool:
-    return bool(re.fullmatch(r"[1-9][0-9]{0,3}", name))
-
-
-def _read_by_position(path: Path, columns: CommentColumns) -> Sheet:
+def _read_by_position(path: Path, choice: Choice, odd: OddEntries) -> tuple[Sheet, Choice]:
     """Read the sheet, and give it a header made from the column numbers that the user chose."""
-    sheet = read_table(path, lambda _: False)
+    sheet = read_table(path, lambda _: False, odd)
     if not sheet.rows:
-        return sheet
-    first = sheet.rows[0]
+        return sheet, choice
+    first, unit = sheet.rows[0], choice.unit
     headings = [""] * len(first.cells)
-    for field, number in columns.chosen.items():
-        if int(number) > len(headings) or headings[int(number) - 1]:
+    for field, number in (("time", int(choice.time or 0)), ("text", int(choice.text or 0))):
+        if number > len(headings) or headings[number - 1]:
             raise InputError(path, f"has no column {number} for the {field}", first.line)
-        headings[int(number) - 1] = field
-    if not any(map(str.isdigit, first.cells[headings.index("time")])):
+        headings[number - 1] = field
+    if not any(map(str.isdigit, name := first.cells[headings.index("time")])):
+        unit = Header(tuple(first.cells), Choice(name, None, unit)).unit
         sheet.skipped["header"] += 1
         del sheet.rows[0]
-    return sheet._replace(header=Row(first.line, headings))
+    return sheet._replace(header=Row(first.line, headings)), Choice(unit=unit)
 
 
-def _no_header_error(sheet: Sheet, columns: CommentColumns, path: Path) -> InputError:
+def _no_header_error(sheet: Sheet, choice: Choice, path: Path) -> InputError:
     if not sheet.rows:
         return InputError(path, "is empty")
-    nearest = max(
-        sheet.rows[:20], key=lambda row: (len(columns.locate(tuple(row.cells))), row.filled() > 1)
-    )
+    headers = [(Header(tuple(row.cells), choice), row) for row in sheet.rows[:20]]
+    header, row = max(headers, key=lambda each: (len(each[0].positions), each[1].filled() > 1))
     advice = "without a header, give --time-column and --text-column as numbers from 1"
-    return MissingColumn(path, f"{columns.header_problem(nearest.cells)}; {advice}", nearest.line)
+    return MissingColumn(path, f"{header.problem()}; {advice}", row.line)

@@ -8,11 +8,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from kibitz.errors import InputError
 from kibitz.formats.comment import Comment, CommentFile, clean_text
-from kibitz.formats.textfile import read_text
+from kibitz.formats.odd_entries import BAD_TIME, OddEntry
+from kibitz.formats.textfile import read_text, wrong_format_error
 from kibitz.formats.times import format_time, parse_time
-from kibitz.formats.wrong_file_hints import wrong_format_error
 
 _SECONDS_SHOWN = 4
 _TIMING = re.compile(r"(-?\d[\d:.,]{2,30})\s*(?:-->\s*-?\d+:\d|->\s*\d+:\d\d:\d\d[.,]\d)")
@@ -40,14 +39,13 @@ class Cue(NamedTuple):
     """A Cue is one subtitle: a timing line, and the text below it."""
 
     line: int
-    time: float
+    timing: str
     blocks: list[list[str]]  # the lines up to the next timing line, split at blank lines
 
 
 def read_srt(path: Path) -> CommentFile:
     text, result = read_text(path), CommentFile()
-    cues = _parse_cues(text, path)
-    if not cues and text.strip():
+    if not (cues := _parse_cues(text)) and text.strip():
         raise wrong_format_error(path, text, "SRT")
     for cue in cues:
         lines = [line for block in cue.blocks for line in block]
@@ -57,7 +55,7 @@ def read_srt(path: Path) -> CommentFile:
         source = " ".join(lines)
         plain = _resolve_entities(_SRT_BREAK.sub(" ", _SRT_STYLING.sub("", source)))
         plain = clean_text(_SRT_ESCAPED.sub(r"\1", plain))
-        result.add(Comment(cue.time, plain, generated=_SRT_GENERATED in source, line=cue.line))
+        _add_cue(cue, plain, _SRT_GENERATED in source, result)
     return result
 
 
@@ -73,13 +71,12 @@ def render_srt(comments: Iterable[Comment]) -> bytes:
 
 def read_vtt(path: Path) -> CommentFile:
     text, result = read_text(path), CommentFile()
-    cues = _parse_cues(text, path)
-    if not cues and not text.lstrip().startswith("WEBVTT"):
+    if not (cues := _parse_cues(text)) and not text.lstrip().startswith("WEBVTT"):
         raise wrong_format_error(path, text, "WebVTT")
     for cue in cues:
         source = " ".join(_vtt_text_lines(cue, is_last=cue is cues[-1]))
         plain = clean_text(_resolve_entities(_VTT_STYLING.sub("", source)))
-        result.add(Comment(cue.time, plain, generated="<c.generated" in source, line=cue.line))
+        _add_cue(cue, plain, "<c.generated" in source, result)
     return result
 
 
@@ -87,9 +84,8 @@ def render_vtt(comments: Iterable[Comment]) -> bytes:
     blocks = ["WEBVTT"]
     for timing, comment in _timing_lines(comments, "."):
         text = html.escape(comment.text, quote=False).translate(_VTT_ESCAPES)
-        blocks.append(
-            f"{timing}\n{_VTT_GENERATED}{text}</c>" if comment.generated else f"{timing}\n{text}"
-        )
+        text = f"{_VTT_GENERATED}{text}</c>" if comment.generated else text
+        blocks.append(f"{timing}\n{text}")
     return "".join(f"{block}\n\n" for block in blocks).encode()
 
 
@@ -100,20 +96,22 @@ def _vtt_text_lines(cue: Cue, *, is_last: bool) -> list[str]:
     return lines + [line for b in later if b and not _VTT_NOT_A_CUE.match(b[0]) for line in b]
 
 
-def _parse_cues(text: str, path: Path) -> list[Cue]:
+def _add_cue(cue: Cue, text: str, generated: bool, result: CommentFile) -> None:
+    with result.odd.skipping(cue.line):
+        if not (timing := _TIMING.match(cue.timing)):
+            example = "00:01:23,500 --> 00:01:27,500"
+            raise OddEntry(BAD_TIME, f"{reprlib.repr(cue.timing)} is not a timing like {example}")
+        result.add(Comment(parse_time(timing[1]), text, generated=generated, line=cue.line))
+
+
+def _parse_cues(text: str) -> list[Cue]:
     cues: list[Cue] = []
     for line, source in enumerate(io.StringIO(text, newline=None), 1):
         if source.startswith("\ufeff") and cues:  # a joined file starts here
             cues[-1].blocks.append([])
         source = source.rstrip("\n").strip("\ufeff\x1a\x00")
-        if timing := _TIMING.match(source.strip()):
-            try:
-                cues.append(Cue(line, parse_time(timing[1]), [[]]))
-            except ValueError as error:
-                raise InputError(path, str(error), line) from error
-        elif _BROKEN_TIMING.match(source.strip()[:80]):
-            problem = f"{reprlib.repr(source)} is not a timing like 00:01:23,500 --> 00:01:27,500"
-            raise InputError(path, problem, line)
+        if _TIMING.match(source.strip()) or _BROKEN_TIMING.match(source.strip()[:80]):
+            cues.append(Cue(line, source.strip(), [[]]))
         elif cues and source.strip():
             cues[-1].blocks[-1].append(source)
         elif cues and (cues[-1].blocks[-1] or len(cues[-1].blocks) == 1):

@@ -1,19 +1,29 @@
-"""This module reads a file, gzipped or not, as bytes or as text in a detected encoding."""
+"""This module reads a file, gzipped or not, as bytes or text, and says what a wrong one holds."""
 
 import gzip
-import io
 import math
+import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 
 from kibitz.errors import InputError
+from kibitz.formats.comment import DAMAGE, clean_text
 
 MAX_BYTES = 256 * 2**20  # about three million comments of Bilibili XML
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "gb18030", "cp950", "cp932", "cp1252"]
+_ENCODINGS = ["utf_16", "utf_32", "gb18030", "cp950", "cp932", "cp1252"]
+_BAD_BYTES = re.compile("[\udc80-\udcff]+")
+_HINT_BY_START = {
+    r'[{\[] ?["{]': "JSON, perhaps a server's error",
+    r"<(!doctype )?html": "a web page, perhaps a server's error",
+    r"<[?!a-z]": "other XML",
+}
 
 
 def read_text(path: Path) -> str:
@@ -22,36 +32,38 @@ def read_text(path: Path) -> str:
 
 
 def read_bytes(path: Path) -> bytes:
-    """Return a file's bytes, gunzipped if they are gzip. Browsers unpack a file but keep `.gz`."""
+    with open_bytes(path) as file:
+        data = file.read(MAX_BYTES + 1)
+    check_size(len(data), path)
+    return data
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[Any]:
+    """Open a file, gunzipped if its bytes are gzip. Browsers unpack a file but keep `.gz`."""
     try:
         with path.open("rb") as file:
-            data = _read_limited(file, path)
-        if data.startswith(_GZIP_MAGIC):
-            with gzip.open(io.BytesIO(data)) as unpacked:
-                data = _read_limited(unpacked, path)
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(path, f"is a damaged gzip file ({error})") from error
     except OSError as error:
         raise InputError(path, f"cannot be read: {error.strerror}") from error
-    return data
 
 
 def decode(data: bytes, name: Path | str) -> str:
     """Decode bytes, and drop any byte-order mark. `name` is their source, for error messages."""
     check_size(len(data), name)
+    text, damaged = _BAD_BYTES.subn(DAMAGE, data.decode("utf-8-sig", "surrogateescape"))
+    if not damaged or len(text) - len(text.encode("ascii", "ignore")) > 10 * damaged:
+        return text  # nearly all that is not ASCII is UTF-8, which does not happen by chance
     # Comments are full of emoticons and symbols that look like a wrong decoding, so no candidate is
     # dropped for looking odd. A declared encoding is ignored, because editors do not update it.
     candidates = charset_normalizer.from_bytes(
-        data,
-        steps=16,
-        threshold=math.inf,
-        cp_isolation=_ENCODINGS,
-        preemptive_behaviour=False,
+        data, steps=16, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     )
     if not candidates:
         raise InputError(name, "is damaged, compressed or in an unknown encoding; save it as UTF-8")
-    # The best candidate comes first, but unusual UTF-8 text can rank below a wrong decoding of it.
-    return str(max(candidates, key=lambda each: "utf_8" in each.could_be_from_charset))
+    return str(candidates.best())
 
 
 def check_size(size: int, name: Path | str) -> None:
@@ -59,7 +71,10 @@ def check_size(size: int, name: Path | str) -> None:
         raise InputError(name, f"holds more than {MAX_BYTES // 2**20} MiB; split it")
 
 
-def _read_limited(file: io.BufferedIOBase, path: Path) -> bytes:
-    data = file.read(MAX_BYTES + 1)
-    check_size(len(data), path)
-    return data
+def wrong_format_error(path: Path, text: str, expected: str) -> InputError:
+    if not (start := clean_text(text.lstrip()[:120])):
+        return InputError(path, "is empty")
+    for pattern, kind in _HINT_BY_START.items():
+        if re.match(pattern, start, re.IGNORECASE):
+            return InputError(path, f"is not {expected} but {kind}: {start}")
+    return InputError(path, f"is not {expected}; it starts: {start}")

@@ -5,13 +5,16 @@ import reprlib
 import unicodedata
 from collections.abc import Iterable
 
+from kibitz.formats.odd_entries import AMBIGUOUS_TIME, BAD_TIME, IMPOSSIBLE_TIME, OddEntry
+
 MAX_SECONDS = 7 * 24 * 3600  # above any live recording, far below any Unix time
+UNITS_PER_SECOND = {"s": 1, "ds": 10, "cs": 100, "ms": 1000}
 
 _CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,5}):([0-5]?\d(?:[.,]\d+)?)")
 _SECONDS = re.compile(r"([-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?) ?(?:s|秒)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}[, ]\d{3}\.\d+")
-_DECIMAL_COMMA = re.compile(r"\d+,\d+")
+_DECIMAL_COMMA = re.compile(rf"(?!{_THOUSANDS.pattern}$)\d+,\d+")
 _MAX_TIME_LENGTH = 64
 
 
@@ -20,28 +23,34 @@ def is_possible_time(seconds: float) -> bool:
     return 0 <= seconds <= MAX_SECONDS
 
 
-def parse_time(value: object, per_second: int = 1) -> float:
-    """Return the seconds in 83.5 or "00:01:23,500". A bare number is divided by `per_second`."""
-    if value is None:
-        raise ValueError("the time is null; give one, or remove the row")
-    seconds = _parse_seconds(value) if isinstance(value, str) else value
-    if isinstance(seconds, bool) or not isinstance(seconds, int | float):
-        raise ValueError(f"{reprlib.repr(value)} is not a time; write 83.5, 1:23.5 or 00:01:23,500")
-    unit = 1 if isinstance(value, str) and ":" in value else per_second
-    if not 0 <= seconds <= MAX_SECONDS * unit:
-        raise ValueError(
-            f"the time {reprlib.repr(value)} is not between 0 and {MAX_SECONDS:,}; "
-            "give seconds from the video's start, not milliseconds or a date"
-        )
-    return seconds / unit
+def parse_time(value: object) -> float:
+    """Return the seconds in 83.5 or "00:01:23,500", and refuse an impossible time."""
+    return check_time(parse_seconds(value), value, "s")
+
+
+def parse_seconds(value: object, unit: str | None = None) -> float:
+    """Return the seconds, however many. `unit` is that of a plain number."""
+    number = _parse_text(value) if isinstance(value, str) else value
+    if isinstance(number, bool) or not isinstance(number, int | float):
+        shown = "a missing value" if value is None else reprlib.repr(value)
+        raise OddEntry(BAD_TIME, f"{shown} is not a time; write 83.5, 1:23.5 or 00:01:23,500")
+    is_clock = isinstance(value, str) and ":" in unicodedata.normalize("NFKC", value)
+    # By way of a string, a huge integer becomes infinity and does not overflow.
+    return float(str(number)) / UNITS_PER_SECOND["s" if is_clock else unit or "s"]
+
+
+def check_time(seconds: float, written: object, unit: str | None) -> float:
+    if not is_possible_time(seconds):
+        problem = f"the time {reprlib.repr(written)} is not between 0 and {MAX_SECONDS:,} seconds"
+        advice = "" if unit else "; if the times are not seconds, give --time-unit"
+        may_be_ms = not unit and is_possible_time(seconds / 1000)
+        raise OddEntry(IMPOSSIBLE_TIME, problem + advice, seconds if may_be_ms else 0)
+    return seconds
 
 
 def has_decimal_commas(texts: Iterable[str]) -> bool:
     """Return whether a column has a time such as 83,5, which shows that its 1,234 means 1.234."""
-    return any(
-        _DECIMAL_COMMA.fullmatch(each) and not _THOUSANDS.fullmatch(each)
-        for each in map(str.strip, texts)
-    )
+    return any(_DECIMAL_COMMA.fullmatch(text.strip()) for text in texts)
 
 
 def format_time(seconds: float, decimals: int) -> str:
@@ -50,7 +59,7 @@ def format_time(seconds: float, decimals: int) -> str:
     return f"{whole // 3600}:{whole // 60 % 60:02}:{whole % 60:02}.{fraction:0{decimals}}"
 
 
-def _parse_seconds(text: str) -> float | None:
+def _parse_text(text: str) -> float | None:
     text = text.strip()
     if len(text) > _MAX_TIME_LENGTH:
         return None
@@ -65,9 +74,7 @@ def _parse_seconds(text: str) -> float | None:
     if plain := _SECONDS.fullmatch(text):
         number = plain[1]
         if _THOUSANDS.fullmatch(number):
-            raise ValueError(
-                f"the time {text!r} can be read two ways; "
-                f"write {number.replace(',', '.')} or {number.replace(',', '')}"
-            )
+            ways = f"{number.replace(',', '.')} or {number.replace(',', '')}"
+            raise OddEntry(AMBIGUOUS_TIME, f"the time {text!r} can be read two ways; write {ways}")
         return float(number.replace(",", "."))
     return None

@@ -1,30 +1,157 @@
-"""This module reads an XML file of comments, after detecting if it is Bilibili's or niconico's."""
+"""This module reads Bilibili's and niconico's XML, even when it is malformed, and writes the first.
+
+Video players accept files that no XML parser does, and a recovering parser drops the text around a
+bare `<` or `&`. So this scans for one kind of element, builds no tree and expands no entity.
+"""
 
 import re
+import reprlib
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 
-from kibitz.formats import bilibili, niconico
-from kibitz.formats.comment import CommentFile
-from kibitz.formats.textfile import decode, read_bytes
-from kibitz.formats.wrong_file_hints import wrong_format_error
-from kibitz.formats.xml_scanner import NAME
+from kibitz.errors import InputError
+from kibitz.formats.comment import DRAWING, DRAWING_MODES, Comment, CommentFile, clean_text
+from kibitz.formats.fields import build_comment, optional_fields
+from kibitz.formats.odd_entries import BAD_TIME, CUT_OFF, IMPOSSIBLE_TIME, OddEntry
+from kibitz.formats.rows import Choice, add_row
+from kibitz.formats.textfile import decode, read_bytes, wrong_format_error
 
+_NAME = r"[\w:.-]+"
+_QUOTED = r"""(?:"[^"]*"|'[^']*')"""
+_CDATA = r"<!\[CDATA\[(?P<literal>(?:(?!<!\[CDATA\[).){0,4000}?)\]\]>"
+_ATTRIBUTE = re.compile(rf"({_NAME})\s*=\s*({_QUOTED})")
+_ESCAPE = re.compile(
+    r"&(?:(?P<name>amp|lt|gt|quot|apos)|#(?P<decimal>[0-9]{1,10})|#[xX](?P<hex>[0-9a-fA-F]{1,8}));"
+    f"|{_CDATA}",
+    re.DOTALL,
+)
+_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _NON_ASCII = bytes(range(0x80, 0x100))
-_FIRST_ELEMENT = re.compile(rf"<({NAME})")
+_FIRST_ELEMENT = re.compile(rf"<({_NAME})")
 _SITE_TAG = re.compile(r"<(?:(?P<niconico>packet|chat)|i|d)[\s>/]", re.IGNORECASE)
 _JSON_START = re.compile(r"\s*[{\[]")
-_EXPECTED = "Bilibili or niconico XML"
+_XML_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"})
+_XML_HEADER = (
+    '<?xml version="1.0" encoding="UTF-8"?>\n<i>\n'
+    "<chatserver>chat.bilibili.com</chatserver><chatid>0</chatid><mission>0</mission>"
+    "<maxlimit>{count}</maxlimit><state>0</state><real_name>0</real_name><source>k-v</source>\n"
+)
+_PLAIN_STYLE = "1,25,16777215,0,0,0"  # scrolling, normal size, white; no date, pool or sender
 
 
 def read(path: Path) -> CommentFile:
     # A crash can cut a character in two. Strip trailing non-ASCII bytes: a whole file has none.
-    document = decode(read_bytes(path).rstrip(_NON_ASCII), path)
-    root = _FIRST_ELEMENT.search(document)
-    if root is None or _JSON_START.match(document):
-        raise wrong_format_error(path, document, _EXPECTED)
-    site_tag = _SITE_TAG.search(document)
-    parse = niconico.parse_xml if site_tag and site_tag["niconico"] else bilibili.parse_xml
-    result = parse(document, path)
-    if not result.comments and root[1].lower() not in ("i", "packet"):
-        raise wrong_format_error(path, document, _EXPECTED)
+    document, result = decode(read_bytes(path).rstrip(_NON_ASCII), path), CommentFile()
+    result.has_final_texts = _XML_HEADER.partition("{")[0] in document
+    root = None if _JSON_START.match(document) else _FIRST_ELEMENT.search(document)
+    if root:
+        site_tag = _SITE_TAG.search(document)
+        _scan(document, "chat" if site_tag and site_tag["niconico"] else "d", path, result)
+    if not root or (not result.comments and root[1].lower() not in ("i", "packet")):
+        raise wrong_format_error(path, document, "Bilibili or niconico XML")
+    if result.skipped[IMPOSSIBLE_TIME] and not result.comments:
+        advice = 'if p gives the time third, in milliseconds, start with <?xml version="2.0"?>'
+        raise InputError(path, f"has no time that a video can have; {advice}")
     return result
+
+
+def render(comments: Iterable[Comment]) -> bytes:
+    elements = []
+    for serial, comment in enumerate(comments, 1):
+        attributes = "".join(
+            f' {name}="{"true" if value is True else str(value).translate(_XML_ESCAPES)}"'
+            for name, value in optional_fields(comment).items()
+        )
+        text = comment.text.translate(_XML_ESCAPES)
+        elements.append(f'<d p="{comment.time},{_PLAIN_STYLE},{serial}"{attributes}>{text}</d>\n')
+    return "".join([_XML_HEADER.format(count=len(elements)), *elements, "</i>\n"]).encode()
+
+
+def _scan(document: str, tag: str, path: Path, result: CommentFile) -> None:
+    """Add each `<tag>` to the result: `<d>` for Bilibili, or `<chat>` for niconico."""
+    line, counted_to, version, last_end = 1, 0, "1", document.rfind(f"</{tag}>")
+    for token in _token_pattern(tag).finditer(document):
+        line += document.count("\n", counted_to, token.start())
+        counted_to = token.start()
+        if token["attributes"] is not None:
+            if token["cut"] is not None:
+                result.skipped[CUT_OFF] += 1
+            elif not (text := clean_text(_unescape(token["text"] or ""))):
+                result.skipped["empty"] += 1
+            else:
+                pairs = _ATTRIBUTE.findall(token["attributes"])
+                fields = {name.lower(): _unescape(value[1:-1]) for name, value in pairs}
+                try:
+                    if tag == "chat":
+                        add_row({"vpos": None, **fields, "content": text}, Choice(), line, result)
+                    else:
+                        _add_bilibili(text, fields, version, line, result)
+                except ValueError as error:
+                    result.odd.add(error, line)
+        elif token["version"]:
+            version = token["version"]
+        elif token["entity"]:
+            raise InputError(path, "declares an entity, and those are never expanded", line)
+        elif token["unclosed"] is not None:
+            raise InputError(path, "has a <!-- that is never closed", line)
+        elif token["broken"] and counted_to < last_end:
+            start = clean_text(document[counted_to : counted_to + 60])
+            result.odd.add(ValueError(f"has a malformed <{tag}> tag: {start}"), line)
+        elif token["broken"]:
+            result.skipped[CUT_OFF] += 1
+            return
+
+
+def _add_bilibili(
+    text: str, fields: dict[str, str], version: str, line: int, to: CommentFile
+) -> None:
+    """Add a `<d p="seconds,mode,...">`. `version` is from the nearest XML declaration before it."""
+    p = fields.pop("p", "").split(",", 4)
+    try:
+        time, mode = (float(p[2]) / 1000, int(p[3])) if version == "2" else (float(p[0]), int(p[1]))
+    except (IndexError, ValueError) as error:
+        layout = "id,pool,milliseconds,mode" if version == "2" else "seconds,mode"
+        problem = f"p={reprlib.repr(','.join(p))} does not start with {layout}"
+        raise OddEntry(BAD_TIME, problem) from error
+    if str(mode) in DRAWING_MODES:
+        to.skipped[DRAWING] += 1
+    else:
+        to.add(
+            build_comment(time, text, fields, line) if fields else Comment(time, text, line=line)
+        )
+
+
+def _token_pattern(tag: str) -> re.Pattern[str]:
+    # The scan is linear because no alternative scans far, fails and is retried: an open comment
+    # or element runs to the end of the file, and a start tag has at most 100 attributes.
+    return re.compile(
+        rf"""<(?:
+            {tag}(?P<attributes>(?:\s+{_NAME}\s*=\s*{_QUOTED}){{0,100}})\s*
+            (?:/>|>(?P<text>(?:\s*{_CDATA})?.*?)
+                (?:</{tag}\s*>|(?P<cut>(?=<{tag}\s+{_NAME}\s*=\s*["'])|\Z)))
+          | (?P<broken>{tag}(?![\w:.-]))
+          | \?xml\s+version\s*=\s*["'](?P<version>\d)
+          | !--.*?(?:-->|(?P<unclosed>\Z))
+          | (?P<entity>!ENTITY)
+        )""",
+        re.VERBOSE | re.DOTALL | re.IGNORECASE,
+    )
+
+
+def _unescape(source: str) -> str:
+    """Resolve CDATA, numeric references and the five predefined entities; the rest is text."""
+    if "&" not in source and "<" not in source:
+        return source
+    text = _ESCAPE.sub(_resolve, source)
+    # Some writers spell an emoji as two references, one for each half of its surrogate pair.
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "ignore")
+
+
+def _resolve(escape: re.Match[str]) -> str:
+    if escape["name"]:
+        return _ENTITIES[escape["name"]]
+    if escape["literal"] is not None:
+        return escape["literal"]
+    code = int(escape["decimal"]) if escape["decimal"] else int(escape["hex"], 16)
+    return chr(code) if code <= sys.maxunicode else escape[0]

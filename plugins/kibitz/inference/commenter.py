@@ -2,11 +2,9 @@
 
 import logging
 import math
-from bisect import bisect_left, insort
-from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from operator import attrgetter
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,26 +12,26 @@ import numpy as np
 import torch
 
 from kibitz.core.stock import as_comment_model
-from kibitz.corpus.examples import PACE_SECONDS, Example
-from kibitz.decoding.generator import ALL, MAX_LATENTS
+from kibitz.corpus.examples import PACE_SECONDS, UNKNOWN_AGE, Example
+from kibitz.corpus.summary import late_comment_warnings
 from kibitz.errors import KibitzError
 from kibitz.formats import Comment, clean_text, read_comments
 from kibitz.inference.suggestion import Options, Prompt, Suggestion
+from kibitz.inference.track import Track
 from kibitz.inference.writer import Writer
-from kibitz.media import load_encoder, video_features
+from kibitz.media import load_encoder, video_features, video_seconds
+from kibitz.media.speech import Line, NoSpeech, read_subtitles, video_speech
+from kibitz.progress import Progress
 from kibitz.training.dataset import batch_in_order
 
 logger = logging.getLogger(__name__)
 
-_MOMENTS_AT_ONCE = 256
+_MOMENTS_AT_ONCE = 64
 _MAX_SILENCE = 60  # with no video, a track pauses so many seconds after a viewer's comment
-MAX_DENSITY = 6000  # every density is in comments a minute
-_DEFAULT_DENSITY = 30  # for a model that cannot predict one
-_DENSITY_RANGE = (2, 120)  # outside it, a screen is empty for long, or too full to read
-_RECENT_COMMENTS = 50  # a track avoids repeating so many of its latest comments
-_MAX_OWN_CONTEXT = 8  # a context of the model's own comments is cleared at this length
-_OWN_CONTEXT_TOP_P = 0.3  # from no context, greedy search finds only a few stock phrases
-_TIME = attrgetter("time")
+_MAX_PAUSE = 180  # or so many after a line of speech, since a song may have no subtitles
+NO_SPEECH = "This model was trained without speech, so it does not read what is said."
+NO_COMMENTS = "This model was trained with --context-comments 0, so it does not read comments."
+NO_FRAMES = "This model was trained without frames, so it does not look at the picture."
 
 
 @dataclass(frozen=True)
@@ -47,6 +45,10 @@ class Forecast:
 class Commenter(Writer):
     """A Commenter writes and ranks live video comments. `kibitz.load` returns one."""
 
+    @property
+    def reads_speech(self) -> bool:
+        return self.task.dimensions.speech
+
     def suggest(
         self,
         context: Sequence[str] = (),
@@ -56,6 +58,7 @@ class Commenter(Writer):
         **options: Any,
     ) -> list[Suggestion]:
         """Write `n` comments for one moment. The arguments are those of `prompt`."""
+        self._warn_if_unread(context)
         return self.write([self.prompt(context, frames, n=n, **options)])[0]
 
     def rank(
@@ -65,10 +68,14 @@ class Commenter(Writer):
         frames: np.ndarray | None = None,
         *,
         ages: Sequence[float] | None = None,
+        speech: Sequence[str] = (),
+        speech_ages: Sequence[float] | None = None,
         **ranking: Any,
     ) -> list[float]:
         """Score each candidate; higher fits better. `ranking` takes the fields of `Ranking`."""
-        return self._rank(self.prompt(context, frames, ages=ages).example, candidates, **ranking)
+        self._warn_if_unread(context)
+        prompt = self.prompt(context, frames, ages=ages, speech=speech, speech_ages=speech_ages)
+        return self._rank(prompt, candidates, **ranking)
 
     def comment(
         self,
@@ -76,23 +83,45 @@ class Commenter(Writer):
         video: str | Path | None = None,
         *,
         frame_encoder: str | None = None,
+        subtitles: str | Path | Iterable[Line] | None = None,
+        speech: str | None = None,
+        progress: Progress = iter,
         **options: Any,
     ) -> list[Comment]:
-        """Write a track for a video, its comments so far, or both. `options` go to `Track`."""
+        """Write a track from any of a video, its subtitles, and its comments so far.
+
+        With no `subtitles`, the video's own are read, or else the recognizer that `speech` names
+        listens to it, such as "whisper:base". `options` go to `Track`.
+        """
         track, viewers = Track(self, **options), _sorted_comments(comments)
-        if video is None and not viewers:
-            raise KibitzError("there is nothing to comment on: give a video, comments, or both")
-        features = self.frame_features(video, frame_encoder) if video else None
-        if features is None:
-            seconds: Sequence[int] = _active_seconds(viewers, track.every)
+        lines = self._lines(video, subtitles, speech, bool(viewers or self.task.window.frames))
+        if video is None and not viewers and not lines:
+            raise KibitzError("there is nothing to comment on: give a video, subtitles or comments")
+        self._warn_if_unread(viewers)
+        self.warn_if_unknown([each.text for each in viewers], "the comments")
+        self.warn_if_unknown([each.text for each in lines if self.reads_speech], "the speech")
+        features = None
+        if video is None:
+            seconds: Sequence[int] = _active_seconds(viewers, lines, track.every)
+        elif lines and self.reads_speech and not self.task.window.frames:
+            self._warn_once(NO_FRAMES)
+            seconds = range(0, video_seconds(Path(video)), track.every)
         else:
+            features = self.frame_features(video, frame_encoder)
             seconds = range(0, len(features), track.every)
+            features = features if self.task.window.frames else None
+        if video is not None and viewers:
+            lengths = {str(video): ([each.time for each in viewers], video_seconds(Path(video)))}
+            for warning in late_comment_warnings(lengths):
+                logger.warning(warning)
         for comment in viewers:
             track.add_viewer_comment(comment)
+        for line in lines:
+            track.add_speech(line)
 
         written: list[Comment] = []
         stride = 1 if track.uses_own_context else _MOMENTS_AT_ONCE
-        for start in range(0, len(seconds), stride):
+        for start in progress(range(0, len(seconds), stride)):
             moments = (
                 track.prompt(second, None if features is None else features[: second + 1])
                 for second in seconds[start : start + stride]
@@ -109,25 +138,45 @@ class Commenter(Writer):
         *,
         ages: Sequence[float] | None = None,
         second: int = 0,
+        speech: Sequence[str] = (),
+        speech_ages: Sequence[float] | None = None,
         **options: Any,
     ) -> Prompt:
         """Build the input for the moment that follows the comments in `context`, oldest first.
 
         `ages` gives the seconds since each comment. `frames` are rows of `frame_features`, ending
-        with this moment's. `options` are the fields of `Options`.
+        with this moment's. `speech` holds the lines that have begun, oldest first, and
+        `speech_ages` the seconds since each began. `options` are the fields of `Options`.
         """
-        window, texts = self.task.window, [context] if isinstance(context, str) else context
-        if ages is not None and not (len(ages) == len(texts) and all(0 <= a < 1e9 for a in ages)):
-            raise KibitzError("ages must give the seconds since each comment of the context")
-        cleaned = list(map(clean_text, texts))
-        kept = [at for at, text in enumerate(cleaned) if text]
-        kept = kept[max(0, len(kept) - window.comments) :]
-        earlier = [self.task.profile.vocabulary.encode(cleaned[at]) for at in kept]
+        window, encode = self.task.window, self.task.profile.vocabulary.encode
+        texts, whole_ages = _cleaned(context, ages, "ages", "comment of the context")
+        lines, line_ages = _cleaned(speech, speech_ages, "speech_ages", "line of speech")
+        for warning in self.ignored_inputs(bool(lines), frames is not None):
+            self._warn_once(warning)
+        if self.reads_speech and not texts:
+            whole_ages = []  # as in training, where an empty context has a known age
+        start = max(0, len(texts) - window.comments)
+        earlier = list(map(encode, texts[start:]))
         if frames is not None:
             frames = window.clip(self._check_features(np.asarray(frames)), len(frames))
-        token_ages = None if ages is None else window.ages(earlier, np.ceil(ages)[kept])
+        token_ages = None if whole_ages is None else window.ages(earlier, whole_ages[start:])
         example = Example(window.context(earlier), frames, second, ages=token_ages)
-        return Prompt(example, [text for text in cleaned if text], Options(**options))
+        prompt = Prompt(example, texts, Options(**options), ages=whole_ages)
+        if not self.reads_speech:
+            return prompt
+        latest = slice(-window.speech_lines, None)
+        read_ages = (line_ages or [UNKNOWN_AGE] * len(lines))[latest]
+        example = example.with_speech(*window.speech(list(map(encode, lines[latest])), read_ages))
+        return replace(prompt, example=example, speech_texts=lines, speech_ages=line_ages)
+
+    def ignored_inputs(
+        self, speech: bool = False, frames: bool = False, comments: bool = False
+    ) -> list[str]:
+        """Return a warning for each of the given inputs that the model was not trained on."""
+        warnings = [NO_SPEECH] * (speech and not self.reads_speech)
+        warnings += [NO_FRAMES] * (frames and not self.task.window.frames)
+        reads_comments = self.task.window.comments or self.learned_reranker
+        return warnings + [NO_COMMENTS] * (comments and not reads_comments)
 
     @torch.no_grad()
     def forecast(self, prompts: Sequence[Prompt]) -> list[Forecast]:
@@ -150,6 +199,41 @@ class Commenter(Writer):
         encoder = load_encoder(self.task.profile.encoder_name(frame_encoder))
         return self._check_features(video_features(Path(video), encoder))
 
+    def _lines(
+        self,
+        video: str | Path | None,
+        subtitles: str | Path | Iterable[Line] | None,
+        recognizer: str | None,
+        has_other_input: bool,
+    ) -> list[Line]:
+        """Return what is said. For a model that reads no speech, it only sets a track's length."""
+        if recognizer and video is None:
+            raise KibitzError("--speech listens to a video, so it needs --video FILE")
+        if (subtitles is not None or recognizer) and not self.reads_speech:
+            logger.warning(NO_SPEECH)
+        elif subtitles is not None and recognizer:
+            logger.warning("The subtitles are read, so --speech %s is not used.", recognizer)
+        if isinstance(subtitles, str | Path):
+            return read_subtitles(Path(subtitles))
+        if subtitles is not None or video is None or not self.reads_speech:
+            return sorted(subtitles or (), key=lambda line: line.time)
+        try:
+            return video_speech(Path(video), recognizer)
+        except NoSpeech as error:
+            if not has_other_input:
+                raise
+            logger.warning("Commenting without speech: %s", error)
+            return []
+
+    def _warn_if_unread(self, comments: Sequence[Any]) -> None:
+        """`prompt` cannot do this, since a track also gives it the model's own comments."""
+        for warning in self.ignored_inputs(comments=len(comments) > 0):
+            self._warn_once(warning)
+
+    @cached_property
+    def _warn_once(self) -> Callable[[str], None]:
+        return cache(logger.warning)
+
     def _check_features(self, features: np.ndarray) -> np.ndarray:
         expected = self.task.profile.frame_dim
         if self.task.window.frames and features.shape[1:] != (expected,):
@@ -157,6 +241,17 @@ class Commenter(Writer):
                 f"the model takes {expected} features a frame, not the shape {features.shape}"
             )
         return features
+
+
+def _cleaned(
+    texts: Sequence[str], ages: Sequence[float] | None, argument: str, noun: str
+) -> tuple[list[str], list[int] | None]:
+    """Return the texts that are not empty once cleaned, and their ages in whole seconds."""
+    texts = [texts] if isinstance(texts, str) else texts
+    if ages is not None and not (len(ages) == len(texts) and all(0 <= age < 1e9 for age in ages)):
+        raise KibitzError(f"{argument} must give the seconds since each {noun}")
+    kept = {at: text for at, text in enumerate(map(clean_text, texts)) if text}
+    return list(kept.values()), None if ages is None else [math.ceil(ages[at]) for at in kept]
 
 
 def _sorted_comments(comments: str | Path | Iterable[Comment] | None) -> list[Comment]:
@@ -168,106 +263,25 @@ def _sorted_comments(comments: str | Path | Iterable[Comment] | None) -> list[Co
     return timeline
 
 
-def read_viewer_comments(path: Path, *columns: str | None) -> list[Comment]:
-    """Read a comment file, and warn of what was skipped. `columns` go to `read_comments`."""
-    file = read_comments(path, *columns)
+def read_viewer_comments(path: Path, *layout: str | None) -> list[Comment]:
+    """Read a comment file, and warn of what was skipped. `layout` goes to `read_comments`."""
+    file = read_comments(path, *layout)
     for reason, count in file.skipped.items():
         logger.warning("%s: skipped %d (%s)", path, count, reason)
     return file.comments
 
 
-def _active_seconds(viewers: list[Comment], every: int) -> list[int]:
-    """Return the moments up to the first one after the last comment, skipping long silences.
+def _active_seconds(viewers: list[Comment], lines: list[Line], every: int) -> list[int]:
+    """Return the moments up to the first one after the last input, skipping long silences.
 
     Real files have stray times days past the video's end, which must not stretch the track.
     """
-    last = int(viewers[-1].time) + every
+    silences = {int(comment.time): _MAX_SILENCE for comment in viewers}
+    if lines:
+        silences |= dict.fromkeys([-1, *(int(line.time) for line in lines)], _MAX_PAUSE)
+    last = max(silences) + every
     seconds: set[int] = set()
-    for second in {int(comment.time) for comment in viewers}:
+    for second, silence in silences.items():
         following = (second // every + 1) * every
-        seconds.update(range(following, min(following + _MAX_SILENCE, last + 1), every))
+        seconds.update(range(following, min(following + silence, last + 1), every))
     return sorted(seconds)
-
-
-class Track:
-    """A Track schedules generated comments along a video or a live stream.
-
-    At each moment, call `prompt`, then the model's `write`, then `place`. Until a viewer comments,
-    the model's own comments are its context. The model would copy them until one phrase filled the
-    track, so that context is cleared regularly, and the words are sampled.
-    """
-
-    def __init__(
-        self,
-        commenter: Commenter,
-        every: int = 2,
-        density: float | None = None,
-        n: int | None = None,
-        **options: Any,
-    ) -> None:
-        """Moments are `every` seconds apart. `density` is comments a minute, and `n` comments a
-        moment; with neither, the model predicts the density. `options` go to `Options`."""
-        if every < 1:
-            raise KibitzError(f"--every must be at least 1 second, not {every}")
-        if density is not None and n is not None:
-            raise KibitzError("--density and -n both say how many comments to write; give one")
-        if density is not None and not 0 < density <= MAX_DENSITY:
-            raise KibitzError(f"--density must be over 0 and at most {MAX_DENSITY}, not {density}")
-        self.every, self.density, self._n = every, density, n
-        self.options = Options(n=1 if n is None else n, **options)
-        commenter.check_options(self.options)
-        self._commenter = commenter
-        self._viewer_comments: list[Comment] = []
-        self._own_context: list[Comment] = []
-        self._recent_texts: deque[str] = deque(maxlen=_RECENT_COMMENTS)
-        self._remainder = 0.5  # of a comment; starting at a half rounds counts to the nearest
-
-    @property
-    def uses_own_context(self) -> bool:
-        return not self._viewer_comments
-
-    def add_viewer_comment(self, comment: Comment) -> None:
-        insort(self._viewer_comments, comment, key=_TIME)
-
-    def prompt(self, second: int, frames: np.ndarray | None = None) -> Prompt | None:
-        """Return the prompt for `second`, or None if no comment is due. `frames` end there."""
-        history = self._viewer_comments or self._own_context
-        end = bisect_left(history, float(second), key=_TIME)
-        start = max(0, end - max(self._commenter.task.window.comments, _RECENT_COMMENTS))
-        earlier = history[start:end]
-        del history[:start]  # a live stream has no end, so its history must not keep growing
-        prompt = self._commenter.prompt(
-            [comment.text for comment in earlier],
-            frames,
-            ages=[second - int(comment.time) for comment in earlier],
-            second=second,
-        )
-        if not (count := self._n or self._comments_due(prompt)):
-            return None
-        options = replace(self.options, n=count)
-        if self.uses_own_context and not (options.beam or options.top_p):
-            options = replace(options, top_p=_OWN_CONTEXT_TOP_P)
-        return replace(prompt, options=options, recent_texts=self._recent_texts)
-
-    def place(self, prompt: Prompt, suggestions: Sequence[Suggestion]) -> list[Comment]:
-        """Return the suggestions as comments, spread evenly until the next moment."""
-        gap = self.every / max(len(suggestions), 1)
-        placed = [
-            Comment(round(prompt.example.second + turn * gap, 3), each.text, each.sentiment, True)
-            for turn, each in enumerate(suggestions)
-        ]
-        if self.uses_own_context:
-            is_full = len(self._own_context) >= _MAX_OWN_CONTEXT
-            self._own_context = [] if is_full else self._own_context + placed
-        return placed
-
-    def _comments_due(self, prompt: Prompt) -> int:
-        density = self.density
-        if density is None:
-            predicted = self._commenter.forecast([prompt])[0].density
-            low, high = _DENSITY_RANGE
-            density = _DEFAULT_DENSITY if predicted is None else min(max(predicted, low), high)
-        if str(self.options.sentiment).strip().lower() == ALL:
-            density /= len(self._commenter.sentiments)
-        self._remainder, count = math.modf(self._remainder + density * self.every / 60)
-        return min(int(count), MAX_LATENTS)

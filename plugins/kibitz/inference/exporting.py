@@ -1,7 +1,10 @@
 """This module exports a checkpoint as a folder that can be handed on, with its model card."""
 
+import hashlib
+import json
 import logging
 import re
+import shutil
 from argparse import Namespace
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,18 +13,17 @@ from typing import Any
 
 import kibitz.training.registry  # noqa: F401
 from kibitz.corpus import moments
-from kibitz.errors import KibitzError
+from kibitz.errors import InputError, KibitzError
+from kibitz.inference.retrieval import CommentIndex, index_path
 from kibitz.outputs import atomic_folder
 from kibitz.training.checkpoints import load_checkpoint, read_saved
-from kibitz.training.exported import (
-    CARD,
-    FORMAT_VERSION,
-    SavedModel,
-    is_only_an_export,
-    write_exported,
-)
+from kibitz.training.exported import CARD, FORMAT, FORMAT_VERSION, INDEX, SavedModel, write_exported
 
 logger = logging.getLogger(__name__)
+
+_CONFIG, _CARD_DIGEST = "config.json", "card_sha256"
+_EARLIER_CARD = "README.earlier.md"
+_ALWAYS_WRITTEN = (_CONFIG, "model.safetensors", "dict.txt", "tokenizer.model")
 
 # A Namespace holds every flag of the training run; these are the model's own.
 _SIZES = re.compile(r"base_arch|dropout|(en|de)coder_.*(dim|size|layers|heads)|latent_(dim|prior)")
@@ -62,14 +64,24 @@ neither read nor write a token that is not in `dict.txt`.
 - A comment's sentiment is the class that was asked for, not a judgement of the text.
 - This card holds no measure of quality; `kibitz evaluate` gives those.
 """
+_HOLDS_COMMENTS = (
+    f"{INDEX} holds the training comments word for word, as real people wrote them. Hand it on "
+    "only if you may publish those."
+)
 _NOT_DESCRIBED = "The source and licence of the data were not given (`kibitz export --about`)."
 
 
 def export_model(
-    source: Path, out: Path, about: str | None = None, frame_encoder: str | None = None
+    source: Path,
+    out: Path,
+    about: str | None = None,
+    frame_encoder: str | None = None,
+    with_index: bool = False,
 ) -> None:
     """Export `source` to `out`. `about` describes its data; `frame_encoder` renames its encoder."""
     saved, (_, model) = read_saved(source), load_checkpoint(source)
+    if with_index and not index_path(source).is_file():
+        raise InputError(source, "has no index; make one with `kibitz index DATA CHECKPOINT`")
     if frame_encoder:
         if not saved.profile.frame_dim:
             raise KibitzError("this model takes no frames, so it has no --frame-encoder")
@@ -80,9 +92,58 @@ def export_model(
             "model on, give its hub name with --frame-encoder.",
             saved.profile.frame_encoder,
         )
-    with atomic_folder(out, is_only_an_export) as folder:
+    with atomic_folder(out, _is_exported_file) as folder:
         write_exported(folder, saved)
-        (folder / CARD).write_text(model_card(saved, model, about), encoding="utf-8")
+        card = model_card(saved, model, about)
+        if with_index:
+            CommentIndex.open(index_path(source), saved.profile).save(index_path(folder))
+            logger.warning(_HOLDS_COMMENTS)
+            card += f"- **{_HOLDS_COMMENTS}**\n"
+        (folder / CARD).write_text(card, encoding="utf-8")
+        config = json.loads((folder / _CONFIG).read_bytes())
+        config[_CARD_DIGEST] = _digest(folder / CARD)
+        (folder / _CONFIG).write_text(json.dumps(config, indent=2) + "\n")
+        _keep_earlier_card(out, folder)
+
+
+def _keep_earlier_card(out: Path, folder: Path) -> None:
+    """Carry over a card of the first release, as nothing shows whether a user has added to it."""
+    if (out / _EARLIER_CARD).is_file():
+        shutil.copyfile(out / _EARLIER_CARD, folder / _EARLIER_CARD)
+    elif (out / CARD).is_file() and _CARD_DIGEST not in _exported_config(out):
+        shutil.copyfile(out / CARD, folder / _EARLIER_CARD)
+        logger.warning(
+            "The earlier model card is kept as %s. Delete it if you added nothing to it.",
+            out / _EARLIER_CARD,
+        )
+
+
+def _exported_config(folder: Path) -> dict[str, Any]:
+    """Return the folder's config.json if an export wrote it, and else nothing."""
+    try:
+        config = json.loads((folder / _CONFIG).read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return config if isinstance(config, dict) and config.get("format") == FORMAT else {}
+
+
+def _is_exported_file(path: Path) -> bool:
+    """Return whether an export wrote this file. A model card that was edited is the user's."""
+    if not (config := _exported_config(path.parent)):
+        return False
+    if path.name == _EARLIER_CARD:
+        return _CARD_DIGEST in config  # each later export carries it over
+    if path.name == CARD:
+        if _CARD_DIGEST in config:
+            return bool(config[_CARD_DIGEST] == _digest(path))
+        return b", a Kibitz model" in path.read_bytes()  # the first release kept no digest
+    if path.name == "reranker.safetensors":
+        return bool(config.get("has_reranker"))
+    return path.name in (*_ALWAYS_WRITTEN, INDEX)  # `kibitz index` can add the index later
+
+
+def _digest(card: Path) -> str:
+    return hashlib.sha256(card.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
 
 
 def model_card(saved: SavedModel, model: Any, about: str | None = None) -> str:
@@ -106,7 +167,9 @@ def model_card(saved: SavedModel, model: Any, about: str | None = None) -> str:
         version=FORMAT_VERSION,
         about=about or _NOT_DESCRIBED,
         data=_markdown_table(_data_facts(saved)),
-        settings=_markdown_table(sizes | saved.inputs),
+        settings=_markdown_table(
+            sizes | saved.inputs | {"reranker": saved.reranker and "included"}
+        ),
         training=_markdown_table(saved.training),
         **saved.inputs,
     )
@@ -116,6 +179,7 @@ def _data_facts(saved: SavedModel) -> dict[str, Any]:
     profile, encoder = saved.profile, saved.profile.frame_encoder
     if encoder and Path(encoder).is_absolute():
         encoder = "a local ResNet"
+    reads_speech = saved.inputs.get("speech") and saved.inputs.get("speech_lines")
     frames = f"{profile.frame_dim} features each, by {encoder or 'an encoder that is not known'}"
     return {
         "task": profile.task,
@@ -124,6 +188,7 @@ def _data_facts(saved: SavedModel) -> dict[str, Any]:
         "their occurrences": f"{sum(profile.vocabulary.counts.values()):,}",
         "sentiment classes": ", ".join(profile.sentiments) or "none",
         "frames": frames if profile.frame_dim else "none",
+        "speech": "subtitles or transcripts" if profile.has_speech and reads_speech else None,
     }
 
 

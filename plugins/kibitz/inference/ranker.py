@@ -1,7 +1,7 @@
 """This module scores candidate comments, in the same way for every kind of model."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,26 +12,27 @@ from scipy.special import logsumexp
 from kibitz.core import Batch, Draw
 from kibitz.core.stock import as_comment_model
 from kibitz.corpus.examples import Example
-from kibitz.corpus.threads import with_eos
 from kibitz.decoding.generator import MAX_LATENTS, MIXED, PREDICTED, REFERENCE, context_noise
 from kibitz.decoding.likelihood import log_likelihoods
 from kibitz.errors import KibitzError
 from kibitz.options import check_ranges, option
+from kibitz.progress import Progress
 from kibitz.training.dataset import batch_in_order
 
-SUM, MEAN, PMI = SCORINGS = ("sum", "mean", "pmi")
+SUM, MEAN, PMI, RERANKER = SCORINGS = ("sum", "mean", "pmi", "reranker")
 _SENTIMENTS = (PREDICTED, MIXED, REFERENCE)
 _CANDIDATES_AT_ONCE = 512
 
 Tokens = Sequence[int] | np.ndarray
-Progress = Callable[[Sequence[Any]], Iterable[Any]]
 
 
 @dataclass(frozen=True)
 class Ranking:
     """A Ranking says how candidates are scored. Its fields are the keyword arguments of `rank`."""
 
-    scoring: str | None = option(None, "sum, mean or pmi (the default with context dropout)")
+    scoring: str | None = option(
+        None, "sum, mean, pmi or reranker; by default reranker, else pmi, else mean"
+    )
     length_exponent: float = option(0.5, "pmi is divided by this power of the length", 0, 1)
     rank_sentiment: str = option(PREDICTED, "predicted, mixed (summed out), or reference")
     rank_latents: int = option(0, "latent samples; 0 uses the prior's mean", 0, MAX_LATENTS)
@@ -69,9 +70,8 @@ class Ranker:
         progress: Progress = iter,
     ) -> dict[str, list[np.ndarray]]:
         """Return the scores by `self.scoring`, and by sum and mean, which are computed anyway."""
-        limit = self._task.cfg.max_comment_tokens
         queries = [
-            _Query(example, [with_eos(tokens, limit) for tokens in own])
+            _Query(example, list(map(self._task.candidate, own)))
             for example, own in zip(examples, candidates, strict=True)
         ]
         if not self._model.writes:
@@ -90,7 +90,7 @@ class Ranker:
 
     def _match_scores(self, query: _Query) -> np.ndarray:
         pairs = [replace(query.example, comment=comment) for comment in query.comments]
-        return self._model.match(self._batch(pairs)).cpu().numpy()
+        return self._model.match(self._batch(pairs)).float().cpu().numpy()
 
     def _without_context(
         self, queries: list[_Query], classes: list[int | None], progress: Progress
@@ -137,12 +137,12 @@ class Ranker:
     ) -> tuple[np.ndarray, list[int | None]]:
         """Average likelihoods over latents and classes. `rows` gives each comment's context."""
         model, latents = self._model, self._ranking.rank_latents if self._model.has_latents else 0
-        encoded = model.encode(batch)
-        noise = context_noise(batch, self._ranking.seed, self._task.dimensions.pad)
+        encoded, sizes = model.encode(batch), self._task.dimensions
+        noise = context_noise(batch, self._ranking.seed, sizes.pad)
         contexts = len(batch.context)
         choices: list[tuple[torch.Tensor | None, Any]] = [(None, 0.0)]  # classes, log-weights
         assumed: list[int | None] = [None] * contexts
-        if model.takes_sentiment:
+        if model.takes_sentiment and (mode == REFERENCE or not model.sentiment_is_optional):
             prior = model.predict_sentiment(encoded).float().log_softmax(-1)
             if mode == MIXED:
                 weights = enumerate(prior.cpu().numpy()[rows].T)
@@ -157,7 +157,7 @@ class Ranker:
         for sentiment, weight in choices:
             for draw_index in range(max(latents, 1)):
                 state = model.draw(encoded, Draw(noise.fork(draw_index), temperature, sentiment))
-                terms.append(log_likelihoods(model, state, comments, rows) + weight)
+                terms.append(log_likelihoods(model, state, comments, rows, sizes.eos) + weight)
         return logsumexp(terms, 0) - np.log(max(latents, 1)), assumed
 
     def _batch(self, examples: Sequence[Example]) -> Batch:

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from kibitz.core.model import has_latents
+from kibitz.core.model import has_variety
 from kibitz.corpus.examples import Example
 from kibitz.decoding.generator import Generator
 from kibitz.decoding.mmi import MMIReranker
@@ -16,22 +17,23 @@ from kibitz.errors import KibitzError
 from kibitz.formats import clean_text
 from kibitz.formats.posts import MAX_POST_LENGTH
 from kibitz.inference.retrieval import CommentSearch
-from kibitz.inference.suggestion import Options, Prompt, Suggestion
+from kibitz.inference.suggestion import WRITTEN, Options, Prompt, Suggestion
 from kibitz.inference.writer import Writer
 from kibitz.media import FrameEncoder, image_features, load_encoder
-from kibitz.training.precision import AUTO
+from kibitz.progress import Progress
 
 logger = logging.getLogger(__name__)
 
 Images = Sequence[str | Path] | np.ndarray  # files, or their [images, features]
+_POSTS_AT_ONCE = 64
 
 
 class Replier(Writer):
     """A Replier writes and ranks replies to posts. `kibitz.load` returns one."""
 
-    def __init__(self, task: Any, model: Any, precision: str = AUTO) -> None:
-        super().__init__(task, model, precision)
-        self._encoders: dict[str, FrameEncoder] = {}
+    @cached_property
+    def _encoders(self) -> dict[str, FrameEncoder]:
+        return {}
 
     def reply(
         self, post: str, n: int = 5, *, images: Images | None = None, **options: Any
@@ -48,6 +50,7 @@ class Replier(Writer):
         frame_encoder: str | None = None,
         mmi_model: str | Path | None = None,
         search: str | Path | CommentSearch | None = None,
+        progress: Progress = iter,
         **options: Any,
     ) -> list[list[Suggestion]]:
         """Write `n` replies to each post. `options` are the fields of `Options`.
@@ -65,12 +68,20 @@ class Replier(Writer):
             self.prompt(post, own, frame_encoder=frame_encoder, n=n, **options)
             for post, own in zip(posts, images, strict=True)
         ]
+        if search or mmi_model:
+            if options.get("source") not in (None, WRITTEN):
+                raise KibitzError("--search and --mmi-model need --source written")
+            prompts = [
+                replace(each, options=replace(each.options, source=WRITTEN)) for each in prompts
+            ]
         if isinstance(search, str | Path):
             search = CommentSearch(Path(search))
+        self.warn_if_unknown(posts, "the post" if len(posts) == 1 else "the posts")
+        write, replies = self.write, []
         if mmi_model:
-            replies = self.draw(self.reranker(Options(n=n, **options), Path(mmi_model)), prompts)
-        else:
-            replies = self.write(prompts)
+            write = partial(self.draw, self.reranker(Options(n=n, **options), Path(mmi_model)))
+        for start in progress(range(0, len(prompts), _POSTS_AT_ONCE)):
+            replies += write(prompts[start : start + _POSTS_AT_ONCE])
         blocked = options.get("block_words", ())
         return [search.replace(each, blocked) for each in replies] if search else replies
 
@@ -78,7 +89,7 @@ class Replier(Writer):
         self, post: str, candidates: Sequence[str], images: Images | None = None, **ranking: Any
     ) -> list[float]:
         """Score each candidate; higher fits better. `ranking` takes the fields of `Ranking`."""
-        return self._rank(self.prompt(post, images).example, candidates, **ranking)
+        return self._rank(self.prompt(post, images), candidates, **ranking)
 
     def prompt(
         self,
@@ -98,11 +109,11 @@ class Replier(Writer):
         """Return the post's tokens as the model reads them. A reply's `attention` weighs these."""
         tokenizer = self.task.profile.vocabulary.tokenizer
         tokens = tokenizer.encode(clean_text(post))[: self.task.cfg.max_context_tokens]
-        return [tokenizer.surface(token).strip() for token in tokens]
+        return tokenizer.words(tokens)
 
     def reranker(self, options: Options, reverse: Path) -> Generator:
         """Return a generator that reranks its beam by mutual information (MMI) with the post."""
-        if has_latents(self.model):
+        if has_variety(self.model):
             raise KibitzError("MMI reranks the beam of a model without latents, such as seq2seq")
         options = replace(options, oversample=1, seed=None)
         whole_beam = self.generator(replace(options, n=options.plain_beam()))

@@ -3,15 +3,20 @@
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from kibitz.corpus.examples import Example
 from kibitz.decoding.generator import MAX_LATENTS, MIXED, PLAIN_BEAM, STEERING
 from kibitz.errors import KibitzError
 from kibitz.metrics import is_looping, tokenize
+from kibitz.metrics.copies import is_copy
 from kibitz.options import check_ranges, option
 
 # These three weights are in nats a token, the unit of a suggestion's score.
 _RELEVANCE_WEIGHT, _SIMILARITY_WEIGHT, _FAULT_PENALTY = 1.0, 4.0, 100.0
+_COPY_PENALTY = 5.0  # in the reranker's log-odds: a copy is still better than sheer nonsense
+WRITTEN, RETRIEVED, BOTH = SOURCES = ("written", "retrieved", "both")
+COPY_REACH = 50  # the comments of a context that a suggestion should not copy
 _DUPLICATE = 0.8  # from this similarity on, one text counts as a copy of another
 
 
@@ -30,9 +35,12 @@ class Options:
     top_p: float | None = option(None, "sample each word from this nucleus", 0.001, 1)
     no_repeat_ngram: int = option(2, "no run of so many tokens comes twice; 0 allows any", 0)
     block_words: Collection[str] = option((), "words and phrases to keep out")
+    source: str | None = option(None, "written, retrieved or both; both with a reranker and index")
 
     def __post_init__(self) -> None:
         check_ranges(self)
+        if self.source not in (None, *SOURCES):
+            raise KibitzError(f"--source is one of {', '.join(SOURCES)}, not {self.source!r}")
         if isinstance(self.block_words, str):
             raise KibitzError("block_words is a list of words, not one string")
         object.__setattr__(self, "block_words", tuple(self.block_words))  # hashable
@@ -50,6 +58,9 @@ class Prompt:
     context_texts: Sequence[str]  # the context's comments, or the post
     options: Options
     recent_texts: deque[str] | None = None  # a track's latest; `write` avoids them, and adds more
+    ages: Sequence[float] | None = None  # the seconds since each of `context_texts`
+    speech_texts: Sequence[str] | None = None  # the lines just said; None if the model reads none
+    speech_ages: Sequence[float] | None = None
 
 
 @dataclass(frozen=True)
@@ -58,37 +69,56 @@ class Suggestion:
 
     text: str
     sentiment: str | None  # the class that the model was asked for
-    score: float  # mean log-probability of the tokens, given the latent
-    generated: bool = True
+    score: float  # mean log-probability of the tokens, given the latent; or the one that chose it
+    generated: bool = True  # false for a retrieved comment, which a person wrote
     attention: tuple[float, ...] | None = None  # on each input token, averaged over the steps
+
+    @property
+    def retrieved(self) -> bool:
+        return not self.generated
 
 
 def select_diverse(
     drawn: Sequence[Suggestion],
     sentiments: Sequence[str | None],
-    context_texts: Iterable[str],
+    context_texts: Sequence[str],
     recent_texts: Iterable[str] = (),
+    reranked: bool = False,
 ) -> list[Suggestion]:
     """Pick one of `drawn` for each entry of `sentiments`, by maximal marginal relevance.
 
     `recent_texts` are what a track has shown lately. A suggestion that copies one of those or the
-    context, or that loops, is taken only when nothing else is left.
+    context, or that loops, is taken only when nothing else is left. If the scores are
+    `reranked`, they already hold the relevance, and shortened and padded copies lose too.
     """
+    context_texts, recent_texts = (
+        context_texts[-COPY_REACH:] if reranked else context_texts,
+        [*recent_texts],
+    )
     context, recent = list(map(_word_set, context_texts)), list(map(_word_set, recent_texts))
     topic = frozenset().union(*context)
     words = [_word_set(each.text) for each in drawn]
     quality = {}
     for index, (each, own) in enumerate(zip(drawn, words, strict=True)):
-        relevance = len(own & topic) / max(len(own), 1)
-        faults = is_looping(each.text) + any(_dice(own, text) >= _DUPLICATE for text in context)
-        quality[index] = each.score + _RELEVANCE_WEIGHT * relevance - _FAULT_PENALTY * faults
+        # Retrieval has left out the copies, and a real comment may repeat itself.
+        loops = each.generated and is_looping(each.text)
+        if reranked:
+            copies = each.generated and is_copy(each.text, [*context_texts, *recent_texts])
+            quality[index] = each.score - _COPY_PENALTY * copies - _FAULT_PENALTY * loops
+        else:
+            faults = loops + any(_dice(own, text) >= _DUPLICATE for text in context)
+            relevance = len(own & topic) / max(len(own), 1)
+            quality[index] = each.score + _RELEVANCE_WEIGHT * relevance - _FAULT_PENALTY * faults
     similarity = [max((_dice(own, text) for text in recent), default=0.0) for own in words]
+
+    kept: list[Suggestion] = []
 
     def marginal_relevance(index: int) -> float:
         repeat_penalty = 3 * _FAULT_PENALTY * (similarity[index] >= _DUPLICATE)
+        if reranked and drawn[index].text not in [each.text for each in kept]:
+            repeat_penalty = min(repeat_penalty, _COPY_PENALTY)
         return quality[index] - _SIMILARITY_WEIGHT * similarity[index] - repeat_penalty
 
-    kept = []
     for sentiment in sentiments:
         if left := [index for index in quality if drawn[index].sentiment == sentiment]:
             del quality[best := max(left, key=marginal_relevance)]
@@ -98,6 +128,7 @@ def select_diverse(
     return kept
 
 
+@lru_cache(4096)  # a track compares the same texts at every moment
 def _word_set(text: str) -> frozenset[str]:
     return frozenset(tokenize(text))
 

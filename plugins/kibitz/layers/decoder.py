@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from kibitz.core import Rows
 from kibitz.core.config import BlockSize
+from kibitz.core.products import Linear
 from kibitz.core.rows import Packing, Shared
 from kibitz.layers.dropout import Dropout
 from kibitz.layers.first_weights import init_identity
@@ -66,7 +67,7 @@ class Decoder(nn.Module):
     def __init__(self, size: BlockSize, layers: int, vectors: int = 0, sequences: int = 0) -> None:
         super().__init__()
         if vectors:
-            self.vector_attention = nn.Linear(vectors * size.width, layers * size.width)
+            self.vector_attention = Linear(vectors * size.width, layers * size.width)
         stack = nn.ModuleList(_DecoderLayer(size, sequences) for _ in range(layers))
         self.layers = cast(Sequence[_DecoderLayer], stack)
         self.dropout = Dropout(size.dropout)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from kibitz.core import Batch, Dimensions
+from kibitz.core.products import Linear
 from kibitz.layers.dropout import Dropout
 from kibitz.layers.memory import Memory
 
@@ -45,7 +46,7 @@ class FrameEmbedding(nn.Module):
         self.slots = max(dimensions.frames, 1)  # data without frames still gets one placeholder
         self.frame_dropout = frame_dropout
         self.placeholder = nn.Parameter(torch.randn(self.slots, width) * 0.1)
-        self.projection = nn.Linear(dimensions.frame_dim, width) if dimensions.frames else None
+        self.projection = Linear(dimensions.frame_dim, width) if dimensions.frames else None
 
     def forward(self, batch: Batch) -> Memory:
         """Add each frame to its slot's placeholder, which also marks the frames' order."""
@@ -70,7 +71,7 @@ def zipf_output(width: int, vocabulary: int) -> nn.Linear:
     From a flat bias, a tanh before this layer saturates to take the bias's role, and then passes no
     gradient for hundreds of updates.
     """
-    layer = nn.Linear(width, vocabulary)
+    layer = Linear(width, vocabulary)
     layer.bias.data = -torch.arange(vocabulary).clamp(min=_FIRST_WORD).log()
     return layer
 
@@ -79,7 +80,7 @@ def output_layer(embedding: nn.Embedding, tied: bool) -> nn.Linear:
     """Return the projection onto the vocabulary. If `tied`, its weights are the embeddings."""
     vocabulary, width = embedding.weight.shape
     if not tied:
-        return nn.Linear(width, vocabulary)
+        return Linear(width, vocabulary)
     layer = zipf_output(width, vocabulary)
     layer.weight = embedding.weight
     return layer
@@ -87,4 +88,4 @@ def output_layer(embedding: nn.Embedding, tied: bool) -> nn.Linear:
 
 def decoder_input(width: int, tied: bool) -> nn.Module:
     """Return a map that stops a shallow decoder with a tied output from repeating its input."""
-    return nn.Linear(width, width, bias=False) if tied else nn.Identity()
+    return Linear(width, width, bias=False) if tied else nn.Identity()

@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from kibitz.core.products import Linear
+
 
 @dataclass(frozen=True)
 class Memory:
@@ -30,9 +32,20 @@ class Memory:
         states = torch.cat([self.states, other.states], 1)
         return Memory(states, torch.cat([self.is_token, other.is_token], 1))
 
+    def split(self, rows: int) -> list["Memory"]:
+        """Return groups of so many rows, each cut to its longest. This would wait for a GPU."""
+        groups = []
+        for states, is_token in zip(
+            self.states.split(rows), self.is_token.split(rows), strict=True
+        ):
+            longest = int(is_token.any(0).nonzero()[-1]) + 1
+            groups.append(Memory(states[:, :longest], is_token[:, :longest]))
+        return groups
+
     def read(self, queries: Tensor) -> Tensor:
         """Attend with one head and no learned weights, and return [batch, queries, width]."""
-        scores = queries @ self.states.transpose(1, 2) * queries.shape[-1] ** -0.5
+        # Scaled after the product, the scores could overflow in fp16.
+        scores = (queries * queries.shape[-1] ** -0.5) @ self.states.transpose(1, 2)
         weights = scores.float().masked_fill(~self.attention_mask, -torch.inf).softmax(-1)
         return weights.to(self.states.dtype) @ self.states
 
@@ -52,7 +65,7 @@ class AttentionPooling(nn.Module):
         self.score = None
         if not single:
             self.score = nn.Sequential(
-                nn.Linear(width, width // 2), nn.ReLU(), nn.Linear(width // 2, 1, bias=False)
+                Linear(width, width // 2), nn.ReLU(), Linear(width // 2, 1, bias=False)
             )
 
     def forward(self, sequence: Memory) -> Tensor:

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from kibitz.core.config import BlockSize
+from kibitz.core.products import Linear
 from kibitz.core.rows import Packing
 from kibitz.layers.dropout import Dropout
 from kibitz.layers.memory import Memory
@@ -18,9 +19,9 @@ class Attention(nn.Module):
     def __init__(self, size: BlockSize) -> None:
         super().__init__()
         self.heads = size.heads
-        self.query = nn.Linear(size.width, size.width)
-        self.key_value = nn.Linear(size.width, 2 * size.width)
-        self.output = nn.Sequential(nn.Linear(size.width, size.width), Dropout(size.dropout))
+        self.query = Linear(size.width, size.width)
+        self.key_value = Linear(size.width, 2 * size.width)
+        self.output = nn.Sequential(Linear(size.width, size.width), Dropout(size.dropout))
 
     def forward(self, states: Tensor, memory: Tensor, attention_mask: Tensor | None) -> Tensor:
         return self.output(self.mix(self.query(states), self.key_value(memory), attention_mask))
@@ -92,9 +93,9 @@ class FeedForward(nn.Sequential):
     def __init__(self, size: BlockSize) -> None:
         super().__init__(
             nn.LayerNorm(size.width),
-            nn.Linear(size.width, size.inner_width),
+            Linear(size.width, size.inner_width),
             nn.ReLU(inplace=True),
-            nn.Linear(size.inner_width, size.width),
+            Linear(size.inner_width, size.width),
             Dropout(size.dropout),
         )
 

@@ -32,6 +32,8 @@ _KNOWN = {
     "empty": MetricInfo("Empty", _DIVERSITY, False, 1),
     "looping": MetricInfo("Looping", _DIVERSITY, False, 1),
     "copied": MetricInfo("Copied", _DIVERSITY, None, 1),  # real viewers copy too
+    "copied_loosely": MetricInfo("Copied loosely", _DIVERSITY, None, 1),
+    "stock": MetricInfo("Stock phrases", _DIVERSITY, None, 1),
     "bleu_ref@1": MetricInfo("BLEU_ref@1", _OVERLAP, True, 1),
     "bleu_ref@4": MetricInfo("BLEU_ref@4", _OVERLAP, True, 2),
     "rouge_l": MetricInfo("ROUGE-L", _OVERLAP, True, 1),
@@ -43,6 +45,7 @@ _KNOWN = {
     "control": MetricInfo("Control", _CONTROL, True, 1),
     "predictor_f1": MetricInfo("Predictor F1", _CONTROL, True, 1),
     "context_gain": MetricInfo("Context gain", _LATENTS, True, 2),
+    "speech_gain": MetricInfo("Speech gain", _LATENTS, True, 2),
     "frame_gain": MetricInfo("Frame gain", _LATENTS, True, 2),
     "kl": MetricInfo("KL", _LATENTS, None, 2),
     "active_units": MetricInfo("Active units", _LATENTS, None, 0),

@@ -19,7 +19,7 @@ from kibitz.sentiment.labeller import SCALES, Labeller, Labels
 FORMAT_VERSION = 1
 MANIFEST = "labeller.json"
 WEIGHTS = "labeller.safetensors"
-DAMAGED = "is damaged; make the folder again with `kibitz label --fit`"
+DAMAGED = "is damaged; make a new folder with `kibitz label --fit`"
 
 MAX_NGRAM = 3
 CODE_POINT_BITS = 21
@@ -88,9 +88,13 @@ def is_linear_labeller(folder: Path) -> bool:
     return (folder / MANIFEST).is_file() or (folder / WEIGHTS).is_file()
 
 
-def holds_only_a_labeller(folder: Path) -> bool:
-    """Return whether the folder has no other files, so that fitting again may replace it."""
-    return {path.name for path in folder.iterdir()} <= {MANIFEST, WEIGHTS}
+def is_labeller_file(path: Path) -> bool:
+    """Return whether fitting wrote this file, so that fitting again may replace it."""
+    try:
+        _read_class_count(path.with_name(MANIFEST))
+    except InputError:
+        return False
+    return path.name in (MANIFEST, WEIGHTS)
 
 
 def _read_class_count(path: Path) -> int:

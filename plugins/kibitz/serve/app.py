@@ -1,10 +1,10 @@
 """This module assembles the web application, and runs it on a socket with uvicorn."""
 
+import asyncio
 import socket
 from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
-from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
@@ -16,9 +16,11 @@ from kibitz.errors import KibitzError
 from kibitz.inference.writer import Writer
 from kibitz.serve import live, routes
 from kibitz.serve.guard import Access, RequestGuard, error_response
+from kibitz.serve.lifetime import OpenRequests, RequestLifetime
 from kibitz.serve.limits import MAX_BODY, QUEUE_SIZE
 from kibitz.serve.schemas import describe
-from kibitz.serve.service import BusyError, FrameFeaturizer, Service, Worker
+from kibitz.serve.service import FrameFeaturizer, Service
+from kibitz.serve.worker import BusyError, Worker
 
 
 def build_app(
@@ -35,7 +37,8 @@ def build_app(
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         writer.task.profile.vocabulary.encode("热身")  # jieba takes a second over its first text
-        with Worker(writer, queue) as worker:
+        # After a second Ctrl-C, this is cancelled instead of ended.
+        with Worker(writer, queue) as worker, suppress(asyncio.CancelledError):
             app.state.service = Service(writer, worker, featurizer, block_words, bool(access.token))
             yield
 
@@ -51,6 +54,8 @@ def build_app(
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=routes.STATIC))
     app.add_middleware(RequestGuard, access)
+    app.state.open_requests = OpenRequests()
+    app.add_middleware(RequestLifetime, app.state.open_requests)
     for kind in (KibitzError, BusyError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _handle_error)
     return app
@@ -87,11 +92,20 @@ def base_url(listener: socket.socket) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}/"
 
 
-def build_server(app: Any) -> uvicorn.Server:
+class _Server(uvicorn.Server):
+    """This server ends its requests itself. uvicorn would cut them off, each with a traceback."""
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        assert isinstance(self.config.app, FastAPI)
+        await self.config.app.state.open_requests.finish(is_hurried=lambda: self.force_exit)
+        await super().shutdown(sockets)
+
+
+def build_server(app: FastAPI) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
         log_level="warning",  # lower levels log URLs, and a WebSocket's URL holds the token
         ws_max_size=MAX_BODY,
         timeout_graceful_shutdown=5,
     )
-    return uvicorn.Server(config)
+    return _Server(config)

@@ -16,7 +16,11 @@ from kibitz.serve.limits import MAX_BODY, MAX_FILE_BODY
 
 _PUBLIC_PATHS = ("/", "/health", "/openapi.json")
 _DRAIN_SECONDS = 2
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "1", "Connection": "close"},
+}
 
 
 @dataclass(frozen=True)

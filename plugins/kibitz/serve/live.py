@@ -2,22 +2,30 @@
 
 import json
 import math
+from bisect import bisect_left, insort
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
 from pydantic import TypeAdapter, ValidationError
 
+from kibitz.corpus.examples import HistoryCache
 from kibitz.errors import KibitzError
 from kibitz.formats import Comment
-from kibitz.inference.commenter import Forecast, Track
+from kibitz.inference.commenter import Forecast
 from kibitz.inference.suggestion import Prompt
+from kibitz.inference.track import Track
+from kibitz.media.speech import Line
 from kibitz.serve import limits, schemas
-from kibitz.serve.service import BusyError, Service, ServiceDependency
+from kibitz.serve.service import Service, ServiceDependency
+from kibitz.serve.worker import BusyError
 
 _MESSAGE: TypeAdapter[schemas.Message] = TypeAdapter(schemas.Message)
+_TIME = attrgetter("time")
 
 router = APIRouter()
 
@@ -32,7 +40,8 @@ async def live(socket: WebSocket, service: ServiceDependency) -> None:
             await socket.send_text(json.dumps(_error_message(error)))
             await socket.close(status.WS_1008_POLICY_VIOLATION)
             return
-        while (event := await socket.receive())["type"] == "websocket.receive":
+        while True:  # `RequestLifetime` cancels this when the client leaves
+            event = await socket.receive()
             try:
                 message = _MESSAGE.validate_json(event.get("text") or event.get("bytes") or "")
                 answer = await stream.handle(message)
@@ -58,6 +67,9 @@ class _Stream:
         self._pending: deque[Comment] = deque(maxlen=limits.MAX_CONTEXT)
         self._frames: deque[np.ndarray] = deque(maxlen=service.featurizer.max_frames)
         self._latest: deque[Comment] = deque(maxlen=self._commenter.task.window.comments)
+        self._lines: list[Line] = []  # the latest that have begun, then those still to come
+        self._got_speech = self._got_frames = self._got_comments = False
+        self._forecast_cache = HistoryCache()
         self._second = -1
 
     async def handle(self, message: schemas.Message) -> dict[str, Any] | None:
@@ -65,12 +77,27 @@ class _Stream:
         if isinstance(message, schemas.Tick):
             return await self._tick(math.ceil(message.time))
         if isinstance(message, schemas.LiveComment):
+            self._got_comments = True
             self._pending.append(Comment(message.time, message.text))
+        elif isinstance(message, schemas.LiveSpeech):
+            self._got_speech = True
+            if self._commenter.reads_speech:
+                self._add_speech(Line(message.time, message.text))
         elif isinstance(message, schemas.LiveFrame):
-            await worker.call(lambda: self._add_frame(message))
+            self._got_frames = True
+            if self._service.featurizer.max_frames:
+                await worker.call(lambda: self._add_frame(message))
         else:
             await worker.call(lambda: self._apply_settings(message))
         return None
+
+    def _add_speech(self, line: Line) -> None:
+        if len(self._lines) >= limits.MAX_LINES:
+            raise KibitzError(
+                f"a stream holds {limits.MAX_LINES:,} lines of speech; send a tick that passes some"
+            )
+        insort(self._lines, line, key=_TIME)
+        self._track.add_speech(line)
 
     def _add_frame(self, message: schemas.LiveFrame) -> None:
         features = self._service.featurizer.features([message.frame])
@@ -94,11 +121,14 @@ class _Stream:
             written = await self._service.worker.write(lambda: prompt)
             comments = [
                 {"time": placed.time}
-                | schemas.Generated.model_validate(each, from_attributes=True).model_dump()
+                | schemas.Generated.model_validate(schemas.marked(each)).model_dump()
                 for placed, each in zip(self._track.place(prompt, written), written, strict=True)
             ]
         expected = {"sentiments": forecast.sentiments, "density": forecast.density}
-        return {"type": "comments", "time": second, "comments": comments, "forecast": expected}
+        answer = {"type": "comments", "time": second, "comments": comments, "forecast": expected}
+        return answer | self._service.warnings(
+            self._got_speech, self._got_frames, self._got_comments
+        )
 
     def _prepare_tick(self, second: int) -> tuple[Forecast, Prompt | None]:
         for comment in [self._pending.popleft() for _ in range(len(self._pending))]:
@@ -108,11 +138,19 @@ class _Stream:
             else:
                 self._pending.append(comment)
         frames = np.stack(self._frames) if self._frames else None
-        # The forecast has its own prompt: it reads viewers only, and a silent moment needs one too.
+        begun = bisect_left(self._lines, second, key=_TIME)
+        first = max(0, begun - self._commenter.task.window.speech_lines)
+        said = self._lines[first:begun]
+        del self._lines[:first]
+        # The forecast has its own prompt: it never reads generated comments, and a moment with no
+        # comment due needs one too.
         moment = self._commenter.prompt(
             [comment.text for comment in self._latest],
             frames,
             ages=[second - int(comment.time) for comment in self._latest],
             second=second,
+            speech=[line.text for line in said],
+            speech_ages=[second - int(line.time) for line in said],
         )
+        moment = replace(moment, example=replace(moment.example, cache=self._forecast_cache))
         return self._commenter.forecast([moment])[0], self._track.prompt(second, frames)

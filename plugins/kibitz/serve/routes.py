@@ -1,18 +1,21 @@
 """This module defines the HTTP routes: first the public API, then those of the player page."""
 
+import math
 import re
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from fastapi import APIRouter, Request
 from fastapi.responses import FileResponse, Response
 
-from kibitz.core.model import has_latents
+from kibitz.core.model import has_variety
 from kibitz.errors import InputError, KibitzError
-from kibitz.formats import WRITABLE, Comment, CommentFile, read_comments, render_comments
+from kibitz.formats import WRITABLE, Comment, read_comments, render_comments
 from kibitz.inference.commenter import Commenter
+from kibitz.media.subtitles import parse_subtitles
 from kibitz.serve import schemas
 from kibitz.serve.service import ServiceDependency
 
@@ -27,8 +30,11 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
         413: "The body is too large.",
         422: "The body is malformed, or asks what this model cannot do.",
         429: "The queue is full.",
+        503: "The server is stopping.",
     }.items()
 }
+
+Parsed = TypeVar("Parsed")
 
 router, player_router = APIRouter(), APIRouter(include_in_schema=False)
 
@@ -41,23 +47,30 @@ async def health(service: ServiceDependency) -> schemas.Health:
         task=writer.task.name,
         writes=getattr(writer.model, "writes", True),
         sentiments=list(writer.sentiments),
-        variety=has_latents(writer.model),
+        variety=has_variety(writer.model),
+        retrieves=writer.index_file is not None,
+        reads_speech=isinstance(writer, Commenter) and writer.reads_speech,
         frames=service.featurizer.max_frames,
         picture_side=encoder.side if encoder else None,
         token=service.has_token,
     )
 
 
-@router.post("/v1/comments", response_model=schemas.Comments, responses=_PROBLEMS)
+@router.post(
+    "/v1/comments",
+    response_model=schemas.Comments,
+    response_model_exclude_unset=True,
+    responses=_PROBLEMS,
+)
 async def comments(body: schemas.CommentsRequest, service: ServiceDependency) -> Any:
     """Write comments for a moment of a video. Frames are one a second, and end at that moment."""
     commenter = service.commenter
 
     def prompt() -> Any:
-        frames, options = service.featurizer.features(body.frames), service.options(body)
-        return commenter.prompt(body.context, frames, ages=body.ages, n=body.n, **options)
+        return commenter.prompt(**service.inputs(body), n=body.n, **service.options(body))
 
-    return {"comments": list(map(asdict, await service.worker.write(prompt)))}
+    written = list(map(schemas.marked, await service.worker.write(prompt)))
+    return {"comments": written} | service.warnings(body.speech, body.frames, body.context)
 
 
 @router.post("/v1/replies", response_model=schemas.Replies, responses=_PROBLEMS)
@@ -71,25 +84,30 @@ async def replies(body: schemas.RepliesRequest, service: ServiceDependency) -> A
         return replier.prompt(body.post, images, n=body.n, **service.options(body))
 
     written = await service.worker.write(prompt)
-    return {"words": words, "replies": list(map(asdict, written))}
+    return {"words": words, "replies": list(map(schemas.marked, written))}
 
 
-@router.post("/v1/rank", responses=_PROBLEMS)
-async def rank(body: schemas.RankRequest, service: ServiceDependency) -> schemas.Scores:
+@router.post(
+    "/v1/rank",
+    response_model=schemas.Scores,
+    response_model_exclude_unset=True,
+    responses=_PROBLEMS,
+)
+async def rank(body: schemas.RankRequest, service: ServiceDependency) -> Any:
     """Score how well each candidate fits a moment or a post."""
-    features = service.featurizer.features
 
-    def scores() -> list[float]:
+    def answer() -> dict[str, Any]:
         if isinstance(service.writer, Commenter):
             if body.post or body.images:
-                raise KibitzError("this model comments on videos; send context and frames")
-            frames = features(body.frames)
-            return service.writer.rank(body.context, body.candidates, frames, ages=body.ages)
-        if body.post is None or body.context or body.ages or body.frames:
-            raise KibitzError("this model replies to posts; send post and any images, no context")
-        return service.replier.rank(body.post, body.candidates, features(body.images))
+                raise KibitzError("this model comments on videos; send context, speech or frames")
+            scores = service.writer.rank(candidates=body.candidates, **service.inputs(body))
+            return {"scores": scores} | service.warnings(body.speech, body.frames, body.context)
+        if body.post is None or any(getattr(body, name) for name in schemas.Moment.model_fields):
+            raise KibitzError("this model replies to posts; send post and any images, no more")
+        images = service.featurizer.features(body.images)
+        return {"scores": service.replier.rank(body.post, body.candidates, images)}
 
-    return schemas.Scores(scores=await service.worker.call(scores))
+    return await service.worker.call(answer)
 
 
 class _TrackComment(schemas.StrictModel):
@@ -98,6 +116,7 @@ class _TrackComment(schemas.StrictModel):
     sentiment: str | None = None
     score: float | None = None
     generated: Literal[True] = True
+    retrieved: bool = False
 
 
 @player_router.get("/")
@@ -114,29 +133,50 @@ async def formats() -> list[str]:
 async def read(name: str, request: Request, service: ServiceDependency) -> dict[str, Any]:
     """Parse the request's body, which is a comment file called `name`."""
     content = await request.body()
-    file = await service.worker.call(lambda: _parse_upload(name, content))
-    comments = [{"time": c.time, "text": c.text, "generated": c.generated} for c in file.comments]
+    file = await service.worker.call(lambda: _parse_upload(name, content, read_comments))
+    if len({comment.video for comment in file.comments}) > 1:
+        raise InputError(name, "holds the comments of several videos; give those of one")
+    comments = [
+        {"time": c.time, "text": c.text, "generated": c.generated}
+        | ({"retrieved": True} if c.retrieved else {})
+        for c in file.comments
+    ]
     return {"comments": comments, "skipped": file.skipped}
+
+
+@player_router.post("/player/subtitles")
+async def subtitles(name: str, request: Request, service: ServiceDependency) -> dict[str, Any]:
+    """Parse the request's body, which is a subtitle file called `name`."""
+    content = await request.body()
+    lines, skipped = await service.worker.call(
+        lambda: _parse_upload(name, content, parse_subtitles)
+    )
+    if not lines:
+        kind = "holds generated comments, and" if skipped["generated"] else "has"
+        raise InputError(name, f"{kind} no lines of speech")
+    answer = {"lines": list(map(asdict, lines)), "skipped": skipped}
+    return answer | service.warnings(speech=lines, frames=None)
 
 
 @player_router.post("/player/write")
 async def write(suffix: str, track: list[_TrackComment], service: ServiceDependency) -> Response:
     if suffix not in WRITABLE:
         raise InputError("suffix", f"is one of {', '.join(WRITABLE)}")
-    comments = [Comment(each.time, each.text, each.sentiment, generated=True) for each in track]
-    content = await service.worker.call(lambda: render_comments(suffix, comments))
+    comments = [
+        Comment(each.time, each.text, each.sentiment, True, retrieved=each.retrieved)
+        for each in track
+    ]
+    # A download is the whole track, so a crowded ASS file shows comments late and leaves none out.
+    content = await service.worker.call(lambda: render_comments(suffix, comments, math.inf))
     return Response(content, media_type="application/octet-stream")
 
 
-def _parse_upload(name: str, content: bytes) -> CommentFile:
+def _parse_upload(name: str, content: bytes, parse: Callable[[Path], Parsed]) -> Parsed:
     suffix = _SUFFIX.search(name)  # nothing else of the client's name reaches the disk
     with TemporaryDirectory() as folder:
         path = Path(folder, f"comments{suffix[0] if suffix else ''}")
         path.write_bytes(content)
         try:
-            file = read_comments(path)
+            return parse(path)
         except InputError as error:
             raise InputError(name, error.problem, error.line) from error
-    if len({comment.video for comment in file.comments}) > 1:
-        raise InputError(name, "holds the comments of several videos; give those of one")
-    return file

@@ -1,6 +1,7 @@
 """This module defines the server's requests, its responses, and a live stream's messages."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -9,6 +10,7 @@ from kibitz.decoding.generator import STEERING
 from kibitz.formats.comment import MAX_COMMENT_LENGTH
 from kibitz.formats.posts import MAX_POST_LENGTH
 from kibitz.formats.times import MAX_SECONDS
+from kibitz.inference.suggestion import Suggestion
 from kibitz.serve import limits
 
 Text = Annotated[str, Field(max_length=MAX_COMMENT_LENGTH)]
@@ -35,21 +37,33 @@ class Style(StrictModel):
     )
     variety: float = Field(1.0, ge=0, le=10, description="Scales the latents' spread.")
     steering: float = Field(
-        STEERING, ge=0, le=20, description="How hard sotvae_plus steers words to the sentiment."
+        STEERING,
+        ge=0,
+        le=20,
+        description="How hard a model that can steers words to the sentiment.",
     )
     seed: int | None = Field(None, gt=-(2**63), lt=2**63, description="Makes it repeatable.")
+    source: Literal["written", "retrieved", "both"] | None = Field(
+        None, description="Retrieved comments are real ones from training, and need an index."
+    )
 
     def options(self) -> dict[str, Any]:
         """Return the style as keyword arguments of `Options`."""
+        options: dict[str, Any]
         options = {"latent_temperature": self.variety, "steering": self.steering, "seed": self.seed}
+        options |= {"source": self.source} if self.source else {}
         return options if self.sentiment is None else {**options, "sentiment": self.sentiment}
 
 
 class Moment(StrictModel):
-    """A Moment is a point in a video, given by the comments and frames that lead up to it."""
+    """A Moment is a point in a video, given by the comments, speech and frames before it."""
 
     context: list[Text] = Field([], max_length=limits.MAX_CONTEXT, description="Oldest first.")
     ages: list[Seconds] | None = Field(None, description="Seconds since each of the context.")
+    speech: list[Text] = Field(
+        [], max_length=limits.MAX_LINES, description="The lines that have begun, oldest first."
+    )
+    speech_ages: list[Seconds] | None = Field(None, description="Seconds since each line began.")
     frames: Frames = None
 
 
@@ -76,12 +90,13 @@ class RankRequest(Moment):
 
 
 class Generated(BaseModel):
-    """This is one comment that the model wrote."""
+    """This is one comment that the model wrote, or retrieved."""
 
     text: str
     sentiment: str | None = Field(description="The class that the model was asked for.")
-    score: float = Field(description="The tokens' mean log-probability.")
-    generated: Literal[True]
+    score: float = Field(description="The reranker's log-odds, or the mean log-probability.")
+    generated: Literal[True] = Field(description="A program made it, or chose it.")
+    retrieved: bool = Field(description="Whether a person wrote it, in the training data.")
 
 
 class GeneratedReply(Generated):
@@ -90,7 +105,13 @@ class GeneratedReply(Generated):
     attention: list[float] | None = Field(description="A weight for each of `words`.")
 
 
-class Comments(BaseModel):
+class Warned(BaseModel):
+    """This response names any input that the model did not read."""
+
+    warnings: list[str] = Field([], description="Left out if there are none.")
+
+
+class Comments(Warned):
     """This response holds the comments for one moment."""
 
     comments: list[Generated]
@@ -103,7 +124,7 @@ class Replies(BaseModel):
     replies: list[GeneratedReply]
 
 
-class Scores(BaseModel):
+class Scores(Warned):
     """This response holds the candidates' scores, in the order of the request."""
 
     scores: list[float] = Field(description="One for each candidate; higher fits better.")
@@ -116,7 +137,9 @@ class Health(BaseModel):
     task: str
     writes: bool = Field(description="False for a model that only ranks.")
     sentiments: list[str] = Field(description="The classes that can be asked for.")
-    variety: bool = Field(description="Whether the model has latents.")
+    variety: bool = Field(description="Whether `variety` changes what the model writes.")
+    retrieves: bool = Field(description="Whether it has an index of real comments.")
+    reads_speech: bool = Field(description="Whether it was trained on what is said.")
     frames: int = Field(description="How many frames or images the model sees.")
     picture_side: int | None = Field(description="Pictures are squeezed to this; null: none read.")
     token: bool = Field(description="Whether the other routes need a token.")
@@ -144,6 +167,14 @@ class LiveComment(StrictModel):
     text: Text
 
 
+class LiveSpeech(StrictModel):
+    """This message adds a line that is said in a live stream. It begins at `time`."""
+
+    type: Literal["speech"]
+    time: Seconds
+    text: Text
+
+
 class LiveFrame(StrictModel):
     """This message gives the latest frame of a live stream."""
 
@@ -158,7 +189,14 @@ class Tick(StrictModel):
     time: Seconds
 
 
-Message = Annotated[LiveSettings | LiveComment | LiveFrame | Tick, Field(discriminator="type")]
+Message = Annotated[
+    LiveSettings | LiveComment | LiveSpeech | LiveFrame | Tick, Field(discriminator="type")
+]
+
+
+def marked(suggestion: Suggestion) -> dict[str, Any]:
+    """Return a suggestion's fields. A client that knows only `generated` still marks them all."""
+    return asdict(suggestion) | {"generated": True, "retrieved": suggestion.retrieved}
 
 
 def describe(errors: Sequence[Mapping[str, Any]]) -> str:

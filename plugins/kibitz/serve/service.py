@@ -1,32 +1,24 @@
-"""This module holds what the routes share: the model, its thread, and its frame encoder."""
+"""This module holds what the routes share: the model, its worker, and its frame encoder."""
 
-import asyncio
 import base64
-import io
 import logging
-import queue
-import threading
-from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import Future
-from dataclasses import dataclass, field
-from typing import Annotated, Any, TypeVar
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import numpy as np
 from fastapi import Depends
-from PIL import Image, ImageOps
 from starlette.requests import HTTPConnection
 
-from kibitz.errors import KibitzError
+from kibitz.errors import InputError, KibitzError
 from kibitz.inference import Commenter, Replier
-from kibitz.inference.suggestion import Prompt, Suggestion
 from kibitz.inference.writer import Writer
 from kibitz.media import FrameEncoder, load_encoder
-from kibitz.serve.limits import MAX_BATCH, MAX_PIXELS, QUEUE_SIZE
-from kibitz.serve.schemas import Style
+from kibitz.media.pictures import decode_picture
+from kibitz.serve.schemas import Moment, Style
+from kibitz.serve.worker import Worker
 
 logger = logging.getLogger(__name__)
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -34,7 +26,7 @@ class Service:
     """A Service gives each route the loaded model and the server's settings."""
 
     writer: Writer
-    worker: "Worker"
+    worker: Worker
     featurizer: "FrameFeaturizer"
     block_words: Collection[str]
     has_token: bool
@@ -54,91 +46,25 @@ class Service:
     def options(self, style: Style) -> dict[str, Any]:
         return style.options() | {"block_words": self.block_words}
 
+    def inputs(self, moment: Moment) -> dict[str, Any]:
+        """Return a moment as the arguments of `Commenter.prompt`. This may encode pictures."""
+        frames = self.featurizer.features(moment.frames) if self.featurizer.max_frames else None
+        texts = moment.model_dump(include={"context", "ages", "speech", "speech_ages"})
+        return texts | {"frames": frames}
+
+    def warnings(
+        self, speech: object, frames: object, comments: object = None
+    ) -> dict[str, list[str]]:
+        """Return an answer's field `warnings`, if the model does not read one of these inputs."""
+        warnings = self.commenter.ignored_inputs(bool(speech), bool(frames), bool(comments))
+        return {"warnings": warnings} if warnings else {}
+
 
 async def _service(connection: HTTPConnection) -> Service:
     return connection.app.state.service
 
 
 ServiceDependency = Annotated[Service, Depends(_service)]
-
-
-class BusyError(Exception):
-    """A request raises this when the worker's queue is full."""
-
-
-@dataclass
-class _Job:
-    run: Callable[[], Any]
-    makes_prompt: bool
-    answer: Future[Any] = field(default_factory=Future)
-
-
-class Worker:
-    """A Worker is the one thread that runs the model. Prompts that wait together share a batch."""
-
-    def __init__(self, writer: Writer, queue_size: int = QUEUE_SIZE) -> None:
-        self._writer = writer
-        self._jobs: queue.Queue[_Job | None] = queue.Queue(queue_size)
-        self._thread = threading.Thread(target=self._loop, name="model", daemon=True)
-
-    def __enter__(self) -> "Worker":
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._jobs.put(None)
-        self._thread.join()
-
-    async def call(self, run: Callable[[], Result]) -> Result:
-        return await self._submit(_Job(run, makes_prompt=False))
-
-    async def write(self, prompt: Callable[[], Prompt]) -> list[Suggestion]:
-        """Answer `prompt()`. The thread calls it too, as it tokenizes and may encode pictures."""
-        return await self._submit(_Job(prompt, makes_prompt=True))
-
-    def _submit(self, job: _Job) -> asyncio.Future[Any]:
-        try:
-            self._jobs.put_nowait(job)
-        except queue.Full:
-            raise BusyError("the queue is full; try again shortly") from None
-        return asyncio.wrap_future(job.answer)
-
-    def _loop(self) -> None:
-        while True:
-            jobs = [self._jobs.get()]
-            while len(jobs) < MAX_BATCH and not self._jobs.empty():
-                jobs.append(self._jobs.get())
-            self._run([job for job in jobs if job and job.answer.set_running_or_notify_cancel()])
-            if None in jobs:
-                return
-
-    def _run(self, jobs: list[_Job]) -> None:
-        batch = []
-        for job in jobs:
-            try:
-                result = job.run()
-                if job.makes_prompt:
-                    self._writer.check_options(result.options)
-                    batch.append((job, result))
-                else:
-                    job.answer.set_result(result)
-            except Exception as error:
-                job.answer.set_exception(error)
-        if batch:
-            self._write_batch(batch)
-
-    def _write_batch(self, batch: list[tuple[_Job, Prompt]]) -> None:
-        try:
-            written = self._writer.write([prompt for _, prompt in batch])
-        except Exception as error:
-            if len(batch) == 1:
-                batch[0][0].answer.set_exception(error)
-            else:  # retry one by one, so that only the request at fault fails
-                for alone in batch:
-                    self._write_batch([alone])
-        else:
-            for (job, _), suggestions in zip(batch, written, strict=True):
-                job.answer.set_result(suggestions)
 
 
 class FrameFeaturizer:
@@ -160,30 +86,22 @@ class FrameFeaturizer:
         if not frames:
             return None
         if not self.max_frames:
-            raise KibitzError("this model was trained without frames or images; leave them out")
-        rows = [self._encode(frame) if isinstance(frame, str) else frame for frame in frames]
+            raise KibitzError("this model was trained without images; leave them out")
+        rows = [
+            self._encode(frame, f"picture {number}") if isinstance(frame, str) else frame
+            for number, frame in enumerate(frames, 1)
+        ]
         if any(len(row) != self._width for row in rows):
             raise KibitzError(f"the model takes {self._width} features a frame")
         return np.array(rows, np.float16)
 
-    def _encode(self, picture: str) -> np.ndarray:
+    def _encode(self, picture: str, name: str) -> np.ndarray:
         if self.encoder is None:
             raise KibitzError(
                 f"this server has no frame encoder; send {self._width} features a frame, or none"
             )
-        return self.encoder.encode(_decode_picture(picture, self.encoder.side)[None])[0]
-
-
-def _decode_picture(picture: str, side: int) -> np.ndarray:
-    """Decode and resize a picture. Pillow, unlike FFmpeg, tells the size before it decodes."""
-    try:
-        content = base64.b64decode(picture.rpartition(",")[2])  # with or without `data:...,`
-        image = Image.open(io.BytesIO(content), formats=("JPEG", "PNG", "WEBP"))
-        if image.width * image.height > MAX_PIXELS:
-            raise Image.DecompressionBombError
-        upright = ImageOps.exif_transpose(image).convert("RGB")
-        return np.asarray(upright.resize((side, side), Image.Resampling.BOX))
-    except Image.DecompressionBombError as error:
-        raise KibitzError(f"a picture may have {MAX_PIXELS:,} pixels at most") from error
-    except (OSError, ValueError, SyntaxError) as error:
-        raise KibitzError("a picture must be a whole JPEG, PNG or WebP file, in base64") from error
+        try:
+            content = base64.b64decode(picture.rpartition(",")[2])  # with or without `data:...,`
+        except ValueError as error:
+            raise InputError(name, "must be a whole JPEG, PNG or WebP file, in base64") from error
+        return self.encoder.encode(decode_picture(content, self.encoder.side, name)[None])[0]

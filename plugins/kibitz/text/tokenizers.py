@@ -4,7 +4,9 @@ import io
 import logging
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import jieba
 import sentencepiece
@@ -16,6 +18,8 @@ jieba.setLogLevel(logging.WARNING)
 # fairseq splits on spaces, so a space is stored as this mark at the start of the next token.
 SPACE = "▁"
 _NOT_BETWEEN_LATIN_WORDS = re.compile(r"(?<![A-Za-z0-9]) | (?![A-Za-z0-9])")
+_EMOTE, _INNER_CAPITAL = re.compile(r"(?a)(?=\w*[A-Z])\w{3,40}"), re.compile(r"[a-z0-9][A-Z]")
+_MIN_EMOTE_COUNT = 5
 
 
 class Tokenizer(ABC):
@@ -39,6 +43,10 @@ class Tokenizer(ABC):
 
     def decode(self, tokens: Iterable[str]) -> str:
         return "".join(map(self.surface, tokens)).strip()
+
+    def words(self, tokens: Iterable[str]) -> list[str]:
+        """Return a text for each token, to show to a person."""
+        return [self.surface(token).strip() for token in tokens]
 
 
 class SpaceTokenizer(Tokenizer):
@@ -77,6 +85,11 @@ class SentencePieceTokenizer(Tokenizer):
 
     @classmethod
     def fit(cls, texts: Iterator[str], vocab_size: int) -> Tokenizer:
+        # A space before the first word would cost every Chinese comment a token.
+        return cls._trained(texts, vocab_size, add_dummy_prefix=False)
+
+    @classmethod
+    def _trained(cls, texts: Iterator[str], vocab_size: int, **settings: Any) -> Tokenizer:
         model = io.BytesIO()
         try:
             sentencepiece.SentencePieceTrainer.train(
@@ -85,8 +98,8 @@ class SentencePieceTokenizer(Tokenizer):
                 vocab_size=vocab_size,
                 hard_vocab_limit=False,  # a small corpus gets fewer pieces
                 normalization_rule_name="identity",  # NFKC would rewrite Chinese punctuation
-                add_dummy_prefix=False,  # it would cost every Chinese comment a token
                 minloglevel=2,
+                **settings,
             )
         except RuntimeError as error:
             raise KibitzError(
@@ -97,6 +110,30 @@ class SentencePieceTokenizer(Tokenizer):
 
     def encode(self, text: str) -> list[str]:
         return self._processor.encode(" ".join(text.split()), out_type=str)
+
+
+class ChatTokenizer(SentencePieceTokenizer):
+    """This tokenizer learns subwords for chat with spaces, and keeps its common emotes whole.
+
+    An emote is a word with a capital inside it, such as catJAM, or one that is also sent alone.
+    """
+
+    name = "chat"
+
+    @classmethod
+    def fit(cls, texts: Iterator[str], vocab_size: int) -> Tokenizer:
+        messages = list(texts)
+        alone = {text for text, count in Counter(messages).items() if count >= _MIN_EMOTE_COUNT}
+        words = Counter(word for text in messages for word in text.split())
+        emotes = [
+            SPACE + word
+            for word, count in words.most_common()
+            if count >= _MIN_EMOTE_COUNT and _EMOTE.fullmatch(word)
+            if word in alone or _INNER_CAPITAL.search(word)
+        ]
+        return cls._trained(
+            iter(messages), vocab_size, user_defined_symbols=emotes[: vocab_size // 4]
+        )
 
 
 class PresplitTokenizer(Tokenizer):
@@ -129,6 +166,7 @@ PRESPLIT = PresplitTokenizer.name
 TOKENIZERS: dict[str, type[Tokenizer]] = {
     JiebaTokenizer.name: JiebaTokenizer,
     SentencePieceTokenizer.name: SentencePieceTokenizer,
+    ChatTokenizer.name: ChatTokenizer,
     SpaceTokenizer.name: SpaceTokenizer,
 }
 CORPUS_TOKENIZERS: dict[str, type[Tokenizer]] = {**TOKENIZERS, PRESPLIT: PresplitTokenizer}

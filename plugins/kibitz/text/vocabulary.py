@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from kibitz.text.backbone import BackboneTokenizer
 from kibitz.text.tokenizers import Tokenizer
 
 SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
@@ -38,6 +39,17 @@ class Vocabulary:
         return cls(tokenizer, {SEPARATOR: 0, **kept})
 
     @classmethod
+    def of_backbone(cls, tokenizer_json: bytes) -> "Vocabulary":
+        """Return a pretrained model's tokens, in its own order after the special ones."""
+        tokenizer = BackboneTokenizer(tokenizer_json)
+        return cls(tokenizer, {SEPARATOR: 0, **tokenizer.counts()})
+
+    @property
+    def is_pretrained(self) -> bool:
+        """Tell whether this is a backbone's vocabulary, which reads any prepared folder's texts."""
+        return isinstance(self.tokenizer, BackboneTokenizer)
+
+    @classmethod
     def from_listing(cls, tokenizer: Tokenizer, listing: str) -> "Vocabulary":
         rows = (line.rsplit(" ", 1) for line in listing.split("\n") if line)
         return cls(tokenizer, {word: int(count) for word, count in rows})
@@ -55,6 +67,13 @@ class Vocabulary:
 
     def encode(self, text: str) -> list[int]:
         return [self.word_ids.get(token, UNK) for token in self.tokenizer.encode(text)]
+
+    def unknown_share(self, texts: Iterable[str]) -> float:
+        """Return the share of the texts' characters that are in tokens which it does not have."""
+        tokens = [token for text in texts for token in self.tokenizer.encode(text)]
+        sizes = [len(self.tokenizer.surface(token).strip()) for token in tokens]
+        unknown = (n for token, n in zip(tokens, sizes, strict=True) if token not in self.word_ids)
+        return sum(unknown) / max(sum(sizes), 1)
 
     def decode(self, ids: Iterable[int]) -> str:
         return self.tokenizer.decode(self.symbols[i] for i in ids if i not in (PAD, EOS))

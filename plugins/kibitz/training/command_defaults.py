@@ -13,37 +13,27 @@ from kibitz.corpus import threads
 from kibitz.corpus.profile import read_meta
 from kibitz.decoding.generator import PLAIN_BEAM
 from kibitz.errors import InputError, KibitzError
-from kibitz.training.checkpoints import later_settings, read_checkpoint, read_saved, stored_settings
+from kibitz.training.checkpoints import read_checkpoint, read_saved, settings_to_keep
 
 _LAST = "checkpoint_last.pt"
-# The first release's `_small` recipes had these values. A run that began with one goes on with it.
-_FIRST_RECIPES: dict[str, tuple[Any, ...]] = {
-    "context_dropout": (0.0,),
-    "lr": ([3e-3],),
-    "max_update": (4000, 2500),
-}
 
 # Giving one flag of a group drops the recipe's others, which would overrule it.
 _COMPETING_FLAGS = (("max_epoch", "max_update", "stop_time_hours"), ("batch_size", "max_tokens"))
+# The defaults depend on DATA and on these flags.
+DECIDING_FLAGS = (
+    *("arch", "base_arch", "task", "path", "mmi_model"),
+    *("save_dir", "restore_file", "checkpoint_suffix", "finetune_from_model", "continue_once"),
+    *(flag for group in _COMPETING_FLAGS for flag in group),
+)
 
 
 def defaults_for(argv: Sequence[str]) -> dict[str, Any]:
     """Return default flags for this command line. One that does not involve Kibitz gets none."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--arch", "-a")
-    parser.add_argument("--save-dir", default="checkpoints")
-    parser.add_argument("--restore-file", default=_LAST)
-    parser.add_argument("--checkpoint-suffix", default="")
-    for flag in (
-        "task",
-        "path",
-        "base_arch",
-        "mmi_model",
-        "finetune_from_model",
-        "continue_once",
-        *(flag for group in _COMPETING_FLAGS for flag in group),
-    ):
+    parser.add_argument("-a", dest="arch")
+    for flag in DECIDING_FLAGS:
         parser.add_argument(f"--{flag.replace('_', '-')}")
+    parser.set_defaults(save_dir="checkpoints", restore_file=_LAST, checkpoint_suffix="")
     given, rest = parser.parse_known_args(argv)
 
     task = _task(given, rest)
@@ -68,18 +58,7 @@ def _inherited_settings(given: argparse.Namespace) -> dict[str, Any]:
     for path in filter(None, (restored, given.finetune_from_model, given.continue_once)):
         if Path(path).is_file():
             with suppress(KibitzError):  # it is reported when the trainer opens the file
-                saved = read_saved(Path(path))
-                trained, used = stored_settings(saved.settings), saved.inputs | saved.training
-                kept = {
-                    name: trained[name] for name in later_settings(given.arch) if name in trained
-                }
-                if kept and given.arch.endswith("_small"):
-                    kept |= {
-                        name: used[name]
-                        for name, old in _FIRST_RECIPES.items()
-                        if used.get(name) in old
-                    }
-                return kept
+                return settings_to_keep(read_saved(Path(path)), given.arch)
     return {}
 
 

@@ -11,8 +11,10 @@ from fairseq.utils import apply_to_sample
 from torch import Tensor
 
 from kibitz.core import Batch, Dimensions
-from kibitz.core.batch import UNKNOWN_AGE
+from kibitz.core.rows import to_device
 from kibitz.corpus.examples import Example, Examples
+
+_DROPS = (Example.without_context, Example.without_comments, Example.without_speech)
 
 
 class CommentDataset(FairseqDataset):
@@ -25,6 +27,9 @@ class CommentDataset(FairseqDataset):
         shuffle_seed: int | None = None,
         limit: int = 0,
         context_dropout: float = 0.0,
+        run_length: int = 1,
+        comments_dropout: float = 0.0,
+        speech_dropout: float = 0.0,
     ) -> None:
         """With a `limit`, only so many examples are served: the same ones in every run."""
         self.examples, self._dimensions, self._seed = examples, dimensions, shuffle_seed
@@ -32,16 +37,18 @@ class CommentDataset(FairseqDataset):
         self.served: np.ndarray = np.arange(len(examples))
         if limit:
             self.served = np.sort(np.random.default_rng(0).permutation(self.served)[:limit])
-        self._epoch, self._context_dropout = 1, context_dropout
+        self._epoch, self._run_length = 1, run_length
+        self._dropouts = np.cumsum([context_dropout, comments_dropout, speech_dropout])
 
     def __len__(self) -> int:
         return len(self.examples)
 
     def __getitem__(self, index: int) -> tuple[int, Example]:
         example = self.examples[index]
-        if self._context_dropout:  # a function of the example, so that a resumed run is the same
+        if self._dropouts[-1]:  # a function of the example, so that a resumed run is the same
             draw = np.random.default_rng([self._seed or 0, self._epoch, index]).random()
-            example = example.without_context() if draw < self._context_dropout else example
+            if draw < self._dropouts[-1]:
+                example = _DROPS[self._dropouts.searchsorted(draw, "right")](example)
         return int(index), example
 
     def num_tokens(self, index: int) -> int:
@@ -65,8 +72,16 @@ class CommentDataset(FairseqDataset):
         self._epoch = epoch
 
     def ordered_indices(self) -> np.ndarray:
-        """Sort by context length, to avoid padding. In training, shuffle within each length."""
+        """Sort by context length, to avoid padding. In training, shuffle within each length.
+
+        With a `run_length`, runs of consecutive examples are shuffled instead, and stay whole.
+        """
         order = self.served
+        if self._seed is not None and self._run_length > 1:
+            rng = np.random.default_rng([self._seed, self._epoch])
+            order = np.roll(order, rng.integers(self._run_length))
+            whole, rest = np.split(order, [len(order) - len(order) % self._run_length])
+            return np.append(rng.permutation(whole.reshape(-1, self._run_length)), rest)
         if self._seed is not None:
             order = np.random.default_rng([self._seed, self._epoch]).permutation(order)
         return order[np.argsort(self.examples.context_sizes[order], kind="stable")]
@@ -97,7 +112,7 @@ def batch_in_order(
 
 
 def on_device(sample: dict[str, Any], device: torch.device) -> dict[str, Any]:
-    return apply_to_sample(lambda tensor: tensor.to(device), sample)
+    return apply_to_sample(partial(to_device, device=device), sample)
 
 
 def _sample(
@@ -112,9 +127,12 @@ def _sample(
     moment: dict[str, Any] = {
         "seconds": torch.tensor([example.second for example in examples]),
         "groups": torch.tensor([example.group for example in examples]),
-        "ages": pad([_ages(example) for example in examples]),
+        "ages": pad([example.token_ages() for example in examples]),
         "seeds": [example.seed for example in examples],
     }
+    if dimensions.speech:
+        spoken = torch.tensor([example.spoken for example in examples])
+        moment["is_speech"] = torch.arange(net_input["src_tokens"].shape[1]) < spoken.unsqueeze(1)
     if dimensions.frames:
         moment["frames"], moment["has_frame"] = _frames(examples, dimensions)
     for name in ("sentiment", "following"):
@@ -123,22 +141,25 @@ def _sample(
     comments = [example.comment for example in examples if example.comment is not None]
     if comments:
         moment["comment_lengths"] = np.array([len(comment) for comment in comments])
-        net_input["prev_output_tokens"] = pad([np.roll(each, 1) for each in comments])
+        net_input["prev_output_tokens"] = pad(
+            [[dimensions.eos, *each[:-1].tolist()] for each in comments]
+        )
+    target = pad(comments) if comments else None
+    tokens = (net_input["src_tokens"], target)
+    moment["host_tokens"] = tuple(each.numpy() for each in tokens if each is not None)
+    if any(example.cache for example in examples):
+        moment["caches"] = [example.cache for example in examples]
     return {
         "id": torch.tensor(ids),
         "nsentences": len(ids),
         "ntokens": sum(map(len, comments)),
         "net_input": net_input,
-        "target": pad(comments) if comments else None,
+        "target": target,
         "moment": moment,
     }
 
 
-def _ages(example: Example) -> np.ndarray:
-    return np.full(len(example.context), UNKNOWN_AGE) if example.ages is None else example.ages
-
-
-def _pad(sequences: Sequence[np.ndarray], value: int) -> Tensor:
+def _pad(sequences: Sequence[Any], value: int) -> Tensor:
     padded = np.full((len(sequences), max(map(len, sequences))), value, np.int64)
     for row, tokens in zip(padded, sequences, strict=True):
         row[: len(tokens)] = tokens

@@ -13,7 +13,7 @@ from kibitz.corpus.profile import Profile
 from kibitz.errors import InputError
 
 FORMAT, FORMAT_VERSION = "kibitz-model", 2
-CARD = "README.md"
+CARD, INDEX, _RERANKER = "README.md", "comment-index.safetensors", "reranker.safetensors"
 _CONFIG, _WEIGHTS, _DICTIONARY, _TOKENIZER = _NEEDED = (
     "config.json",
     "model.safetensors",
@@ -31,6 +31,7 @@ class SavedModel:
     config: dict[str, Any] | Namespace  # fairseq's older models have a Namespace
     weights: dict[str, Tensor]
     training: dict[str, Any]  # for the model card alone
+    reranker: dict[str, Tensor] | None = None
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -41,12 +42,15 @@ def write_exported(folder: Path, saved: SavedModel) -> None:
     profile = saved.profile.state()
     (folder / _DICTIONARY).write_bytes(profile.pop("dictionary").encode())
     (folder / _TOKENIZER).write_bytes(bytes.fromhex(profile.pop("tokenizer_model")))
-    tied = _tied(saved.weights)
+    tied = tied_names(saved.weights)
     # Cloned, since safetensors refuses views of one storage, such as a GPU-trained LSTM's weights.
     own = {name: each.contiguous().clone() for name, each in saved.weights.items()}
     (folder / _WEIGHTS).write_bytes(
         safetensors.torch.save({name: own[name] for name in own if name not in tied})
     )
+    if saved.reranker:
+        tensors = {name: each.clone() for name, each in saved.reranker.items()}
+        (folder / _RERANKER).write_bytes(safetensors.torch.save(tensors))
     config = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -54,6 +58,7 @@ def write_exported(folder: Path, saved: SavedModel) -> None:
         "inputs": saved.inputs,
         "training": saved.training,
         "tied_weights": tied,
+        "has_reranker": bool(saved.reranker),
         "model_is_namespace": isinstance(saved.config, Namespace),
         "model": saved.settings,
     }
@@ -75,7 +80,8 @@ def read_exported(folder: Path) -> SavedModel:
                 f"has format version {config['format_version']}, and this Kibitz reads up to "
                 f"{FORMAT_VERSION}; upgrade Kibitz",
             )
-        if missing := [name for name in _NEEDED if not (folder / name).is_file()]:
+        reranker = [_RERANKER] if config.get("has_reranker") else []
+        if missing := [name for name in (*_NEEDED, *reranker) if not (folder / name).is_file()]:
             raise InputError(folder, f"lacks {' and '.join(missing)}; copy the whole folder")
         files = {
             "dictionary": (folder / _DICTIONARY).read_bytes().decode().replace("\r\n", "\n"),
@@ -88,14 +94,10 @@ def read_exported(folder: Path) -> SavedModel:
             Namespace(**config["model"]) if config["model_is_namespace"] else dict(config["model"]),
             weights | {name: weights[first] for name, first in config["tied_weights"].items()},
             config["training"],
+            safetensors.torch.load_file(folder / _RERANKER) if reranker else None,
         )
     except (KeyError, TypeError, ValueError, AttributeError, safetensors.SafetensorError) as error:
         raise InputError(folder, f"is damaged ({type(error).__name__}: {error})") from error
-
-
-def is_only_an_export(folder: Path) -> bool:
-    names = {path.name for path in folder.iterdir()}
-    return names <= {*_NEEDED, CARD} and _read_config(folder) is not None
 
 
 def _read_config(folder: Path) -> dict[str, Any] | None:
@@ -108,7 +110,7 @@ def _read_config(folder: Path) -> dict[str, Any] | None:
     return config if isinstance(config, dict) and config.get("format") == FORMAT else None
 
 
-def _tied(weights: dict[str, Tensor]) -> dict[str, str]:
+def tied_names(weights: dict[str, Tensor]) -> dict[str, str]:
     """Map the name of each tied tensor to the first name that the same tensor has."""
     firsts: dict[tuple[Any, ...], str] = {}
     names = {

@@ -1,4 +1,4 @@
-"""This module measures how much a model uses its context and its frames.
+"""This module measures how much a model uses its context, its speech and its frames.
 
 An input's gain is the rise in a comment's loss, in nats, when that input is swapped for another
 example's. A model that ignores an input gains exactly 0, because every pass draws the same noise.
@@ -22,7 +22,7 @@ from kibitz.decoding.likelihood import log_likelihoods
 from kibitz.metrics.measure import Measure, ratio_of
 from kibitz.training.dataset import batch_in_order
 
-CONTEXT_GAIN, FRAME_GAIN = GAINS = ("context_gain", "frame_gain")
+CONTEXT_GAIN, SPEECH_GAIN, FRAME_GAIN = GAINS = ("context_gain", "speech_gain", "frame_gain")
 _MATCH_SCALE = 10.0  # turns a cosine difference of 0.1, the default margin, into log-odds of 1
 _BATCH_SIZE = 128
 
@@ -42,7 +42,7 @@ class Gain:
 def input_gains(
     model: Any, examples: Sequence[Example], dimensions: Dimensions, seed: int
 ) -> dict[str, Gain]:
-    """Return `context_gain` and `frame_gain`, for any model that the tasks train.
+    """Return each of the `GAINS`, for any model that the tasks train.
 
     Every example needs its `comment` and its `group`. A gain is left out unless at least two
     groups have its input. The model's mode and torch's random state are left as they were.
@@ -54,7 +54,7 @@ def input_gains(
     partners, decoys = _partners(groups, everyone, rng), _partners(groups, everyone, rng)
     swapped = {
         CONTEXT_GAIN: [
-            replace(example, context=examples[partner].context, ages=examples[partner].ages)
+            example.with_comments_of(examples[partner])
             for example, partner in zip(examples, partners, strict=True)
         ]
     }
@@ -65,6 +65,12 @@ def input_gains(
         swapped[FRAME_GAIN] = [
             replace(example, frames=examples[partner].frames)
             for example, partner in zip(examples, _partners(groups, has_frames, rng), strict=True)
+        ]
+    has_speech = np.array([each.spoken > 0 for each in examples])
+    if len(np.unique(groups[has_speech])) > 1:
+        swapped[SPEECH_GAIN] = [
+            example.with_speech(*examples[partner].speech())
+            for example, partner in zip(examples, _partners(groups, has_speech, rng), strict=True)
         ]
 
     device = next(model.parameters()).device
@@ -79,7 +85,7 @@ def input_gains(
                 batch = batch_in_order(changed[batch_rows], dimensions, device)
                 batch = replace(batch, sentiment=own.sentiment)
                 nats[name][batch_rows] = _losses(model, batch, decoy, noise_seed) - own_loss
-    measured = {CONTEXT_GAIN: everyone, FRAME_GAIN: has_frames}
+    measured = {CONTEXT_GAIN: everyone, SPEECH_GAIN: has_speech, FRAME_GAIN: has_frames}
     return {name: Gain(np.where(measured[name], nats[name], 0), measured[name]) for name in nats}
 
 
@@ -145,7 +151,9 @@ def _stock_nll(model: Any, batch: Batch) -> np.ndarray:
     assert batch.comment is not None and batch.comment_lengths is not None
     padded, stock = batch.comment.cpu().numpy(), as_comment_model(model)
     comments = [row[:length] for row, length in zip(padded, batch.comment_lengths, strict=True)]
-    return -log_likelihoods(stock, stock.encode(batch), comments, np.arange(len(comments)))
+    assert batch.previous is not None
+    rows, eos = np.arange(len(comments)), int(batch.previous[0, 0])
+    return -log_likelihoods(stock, stock.encode(batch), comments, rows, eos)
 
 
 def _negative_elbo(model: CommentModel, batch: Batch) -> Tensor:

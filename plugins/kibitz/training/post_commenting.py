@@ -60,7 +60,7 @@ class PostCommentingTask(CommentingTask):
     @property
     def dimensions(self) -> Dimensions:
         """Return the data's sizes. With `--reverse`, there are no labels and no images."""
-        dimensions, frame_dim = super().dimensions, self.profile.frame_dim
+        dimensions, frame_dim = replace(super().dimensions, posts=True), self.profile.frame_dim
         if self.cfg.reverse:
             return replace(dimensions, sentiments=0)
         return replace(dimensions, frames=self.cfg.images if frame_dim else 0, frame_dim=frame_dim)
@@ -70,8 +70,10 @@ class PostCommentingTask(CommentingTask):
         if self._data_bin:
             pairs = self._data_bin.pairs(split, *limits)
         else:
-            images = self.dimensions.frames
-            pairs = prepared_pairs(Path(self.cfg.data), split, *limits, every_comment, images)
+            images, vocabulary = self.dimensions.frames, self.profile.vocabulary
+            pairs = prepared_pairs(
+                Path(self.cfg.data), split, *limits, every_comment, images, vocabulary
+            )
         return pairs.reversed() if self.cfg.reverse else pairs
 
     def context(self, post: str) -> np.ndarray:

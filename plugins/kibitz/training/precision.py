@@ -1,4 +1,4 @@
-"""This module lowers precision on a CPU: bfloat16 in training, bfloat16 or int8 in inference."""
+"""This module chooses a precision for a device, and converts a model to it for inference."""
 
 import logging
 from copy import deepcopy
@@ -7,18 +7,20 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
+from kibitz.core.products import NARROWEST
 from kibitz.errors import KibitzError
 
 logger = logging.getLogger(__name__)
 
-AUTO, FP32, BF16, INT8 = PRECISIONS = ("auto", "fp32", "bf16", "int8")
+AUTO, FP32, BF16, FP16, INT8 = PRECISIONS = ("auto", "fp32", "bf16", "fp16", "int8")
+DTYPES = {FP32: torch.float32, BF16: torch.bfloat16, FP16: torch.float16, INT8: torch.int8}
 ModelT = TypeVar("ModelT", bound=nn.Module)
 
 
 def is_native(precision: str) -> bool:
-    """Tell whether this CPU has instructions for `precision`. Without them, fp32 is faster."""
+    """Tell whether this CPU is fast in `precision`. fp16 is for GPUs."""
     checks = {BF16: torch.cpu._is_avx512_bf16_supported, INT8: torch.cpu._is_vnni_supported}
-    return precision not in checks or checks[precision]()
+    return precision != FP16 and (precision not in checks or checks[precision]())
 
 
 def resolve(precision: str, device: torch.device) -> str:
@@ -27,24 +29,36 @@ def resolve(precision: str, device: torch.device) -> str:
         raise KibitzError(f"no precision {precision!r}; choose {', '.join(PRECISIONS)}")
     if precision == AUTO:
         return BF16 if device.type == "cpu" and is_native(BF16) else FP32
-    if precision != FP32 and device.type != "cpu":
-        raise KibitzError(f"--precision {precision} is for a CPU; on a GPU, use fairseq's --fp16")
-    if not is_native(precision):
-        logger.warning("This processor has no %s instructions, so fp32 is faster.", precision)
+    if precision == INT8 and device.type != "cpu":
+        raise KibitzError("--precision int8 is for a CPU; on a GPU, use bf16 or fp16")
+    if device.type == "cpu" and not is_native(precision):
+        logger.warning("This processor has no fast %s products, so fp32 is faster.", precision)
     return precision
 
 
-def reduced(model: ModelT, precision: str) -> ModelT:
-    """Return a copy of the model for inference, with its linear layers in `precision`.
+def placed(model: ModelT, device: str, precision: str) -> ModelT:
+    """Move a model for inference. In half precision, a GPU gets no fp32 copy of it."""
+    if torch.device(device).type != "cpu" and precision in (BF16, FP16):
+        model = model.to(DTYPES[precision])
+    return model.to(device)
 
-    Its LSTMs are in bfloat16 where that is native. All other weights are shared with `model`.
+
+def reduced(model: ModelT, precision: str) -> ModelT:
+    """Return the model, or a copy of it, for inference in `precision`.
+
+    On a GPU, and in fp16, the whole copy is converted, as by fairseq's --fp16. Otherwise only its
+    linear layers are, and its LSTMs to bfloat16 where that is native; the other weights are shared.
     """
-    precision = resolve(precision, next(model.parameters()).device)
+    device = next(model.parameters()).device
+    precision = resolve(precision, device)
     if precision == FP32:
         return model
-    layer_class = _Bfloat16Linear if precision == BF16 else _Int8Linear
+    if precision == FP16 or device.type != "cpu":
+        is_converted = next(model.parameters()).dtype == DTYPES[precision]
+        return model if is_converted else deepcopy(model).to(DTYPES[precision])
+    convert = _Bfloat16Linear if precision == BF16 else _int8_linear
     copies: dict[int, Any] = {id(tensor): tensor for tensor in model.parameters()}
-    copies |= {id(layer): layer_class(layer) for layer in _layers(model, nn.Linear)}
+    copies |= {id(layer): convert(layer) for layer in _layers(model, nn.Linear)}
     if is_native(BF16):
         copies |= {id(layer): _Bfloat16LSTM(layer) for layer in _layers(model, nn.LSTM)}
     return deepcopy(model, copies)
@@ -53,7 +67,7 @@ def reduced(model: ModelT, precision: str) -> ModelT:
 def _layers(module: nn.Module, kind: type[ModelT]) -> list[ModelT]:
     if isinstance(module, kind):
         return [module]
-    if type(module).__module__.startswith("fairseq."):  # these read their layers' weights directly
+    if type(module).__module__.startswith(("fairseq.", "peft.")):  # these read weights directly
         return []
     return [layer for child in module.children() for layer in _layers(child, kind)]
 
@@ -100,6 +114,32 @@ class _Int8Linear(nn.Module):
         products = torch._int_mm(rows, self._weight).float().mul_(scale)
         torch.addcmul(self._bias, products, self._scale, out=products)
         return products.unflatten(0, inputs.shape[:-1])
+
+
+class _PackedInt8Linear(nn.Module):
+    """This layer computes the same, with weights that are prepared for oneDNN's kernel once."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        weight, scale = _quantized(layer.weight.detach())
+        packed = torch.ops.onednn.qlinear_prepack(weight, [256, layer.in_features])
+        self._weight = (packed, scale[:, 0], torch.zeros(len(weight), dtype=torch.long))
+        self._bias = scale.new_zeros(()) if layer.bias is None else layer.bias.detach()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        rows, scale = _quantized(inputs.flatten(0, -2))
+        # This adds 128. With signed inputs, oneDNN can fall back on a far slower kernel.
+        unsigned = rows.view(torch.uint8).bitwise_xor_(128)
+        products = torch.ops.onednn.qlinear_pointwise(
+            unsigned, 1.0, 128, *self._weight, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        torch.addcmul(self._bias, products, scale, out=products)
+        return products.unflatten(0, inputs.shape[:-1])
+
+
+def _int8_linear(layer: nn.Linear) -> nn.Module:
+    is_worth_packing = is_native(INT8) and min(layer.weight.shape) >= NARROWEST
+    return _PackedInt8Linear(layer) if is_worth_packing else _Int8Linear(layer)
 
 
 def _quantized(rows: Tensor) -> tuple[Tensor, Tensor]:

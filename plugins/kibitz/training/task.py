@@ -21,11 +21,13 @@ from torch import Tensor
 
 from kibitz.core import CommentModel, Dimensions
 from kibitz.core.criterion import TermsCriterion
-from kibitz.core.model import has_latents
+from kibitz.core.model import has_variety
 from kibitz.core.stock import StockModel
 from kibitz.corpus.examples import Example, Examples
 from kibitz.corpus.profile import Profile
 from kibitz.corpus.splits import SPLITS, TRAIN
+from kibitz.corpus.threads import with_eos
+from kibitz.corpus.tokens import as_target
 from kibitz.decoding.blocklist import read_block_words
 from kibitz.decoding.generator import (
     ALL,
@@ -38,9 +40,8 @@ from kibitz.decoding.generator import (
 )
 from kibitz.errors import InputError, KibitzError
 from kibitz.options import checked, option
-from kibitz.text import Tokenizer
-from kibitz.training.allocator import reuse_freed_memory
-from kibitz.training.checkpoints import fill_in_settings, read_saved, refuse_code
+from kibitz.text import Tokenizer, Vocabulary
+from kibitz.training.checkpoints import EARLIER_INPUTS, fill_in_settings, read_saved, refuse_code
 from kibitz.training.dataset import CommentDataset, ExampleList
 from kibitz.training.precision import AUTO, BF16, FP32, INT8, reduced, resolve
 from kibitz.training.validation import log_previews
@@ -49,7 +50,7 @@ from kibitz.training.word_vectors import init_from_counts
 logger = logging.getLogger(__name__)
 
 # These flags shape the input, so a checkpoint's values override the command line's.
-_INPUT_FLAGS = ("max_context_tokens", "max_comment_tokens", "context_dropout")
+_INPUT_FLAGS = ("max_context_tokens", "max_comment_tokens", "context_dropout", "end_cut_candidates")
 
 
 @dataclass
@@ -59,8 +60,12 @@ class CommentingConfig(FairseqDataclass):
     data: str = option("", "a folder from `kibitz prepare`")
     eval_limit: int = option(0, "use a fixed sample of this size of each held-out split; 0: all", 0)
     context_dropout: float = option(
-        0.0, "share of training examples with no context or frames, which `pmi` scoring needs", 0, 1
+        0.0, "share of training examples with no input at all, which `pmi` scoring needs", 0, 1
     )
+    end_cut_candidates: bool = option(
+        False, "score a cut comment with an end token, as the first release trained it"
+    )
+    run_length: int = option(1, "consecutive comments that training keeps in one batch", 1)
     sampling_latents: int = option(1, "latents to draw for each input", 1, MAX_LATENTS)
     sentiment: str = option(PREDICTED, "a class, or predicted, mixed, all or reference")
     latent_temperature: float = option(1.0, "scales the prior's standard deviation", 0, 100)
@@ -68,7 +73,9 @@ class CommentingConfig(FairseqDataclass):
     hold_latent: Optional[str] = option(None, "SARN's level to keep fixed: discourse or word")
     block_words: Optional[str] = option(None, "a file of words to keep out")
     precision: str = option(
-        AUTO, "on a CPU: fp32, bf16, int8 (inference), or auto, which trains in bf16 if it can"
+        AUTO,
+        "fp32, bf16, or auto, which trains in bf16 on a CPU that has it; "
+        "for inference also fp16 or int8",
     )
     tensorboard_logdir: Optional[str] = II("common.tensorboard_logdir")
     seed: int = II("common.seed")
@@ -86,7 +93,10 @@ class CommentingTask(FairseqTask):
     def __init__(self, cfg: Any, profile: Profile) -> None:
         super().__init__(checked(self.config_class, cfg))
         self.profile = profile
-        reuse_freed_memory()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out fairseq's `state`, which these tasks do not use and pickle cannot rebuild."""
+        return vars(self) | {"state": None}
 
     @classmethod
     def setup_task(cls, cfg: Any, **kwargs: Any) -> "CommentingTask":
@@ -107,6 +117,8 @@ class CommentingTask(FairseqTask):
         raise NotImplementedError
 
     def load_dataset(self, split: str, combine: bool = False, **kwargs: Any) -> None:
+        if not self.cfg.data:
+            raise KibitzError("a checkpoint does not say where its data is; name a prepared folder")
         # The commands that compute a loss name an epoch. Generation wants each input only once.
         every_comment = "epoch" in kwargs
         training = every_comment and split == SPLITS[TRAIN]
@@ -115,8 +127,18 @@ class CommentingTask(FairseqTask):
             self.dimensions,
             shuffle_seed=self.cfg.seed if training else None,
             limit=0 if training else self.cfg.eval_limit,
-            context_dropout=self.cfg.context_dropout if training else 0,
+            run_length=self.cfg.run_length,
+            **(self.input_dropouts() if training else {}),
         )
+
+    def input_dropouts(self) -> dict[str, float]:
+        """Return the shares of training examples that lose each input, for `CommentDataset`."""
+        return {"context_dropout": self.cfg.context_dropout}
+
+    def candidate(self, tokens: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Return a comment to score, cut and ended as this model's training comments were."""
+        ending = with_eos if self.cfg.end_cut_candidates else as_target
+        return ending(tokens, self.cfg.max_comment_tokens)
 
     def has_sharded_data(self, split: str) -> bool:
         return False  # a colon in a folder's name is only a colon
@@ -139,8 +161,11 @@ class CommentingTask(FairseqTask):
         """Take over a checkpoint's settings, after fairseq-generate has built the task."""
         if "profile" not in state_dict:
             raise KibitzError(f"the checkpoint was not trained on the task {self.name}")
+        data_has_speech = self.profile.has_speech
         self._adopt(Profile.from_state(state_dict["profile"], "the checkpoint"))
-        self.cfg = replace(self.cfg, **state_dict["inputs"])
+        self.cfg = replace(self.cfg, **EARLIER_INPUTS | state_dict["inputs"])
+        if data_has_speech and not self.dimensions.speech:
+            logger.warning("The model was trained without speech, so it does not read this data's.")
 
     def _adopt(self, trained: Profile) -> None:
         if difference := self.profile.difference_from(trained):
@@ -154,13 +179,26 @@ class CommentingTask(FairseqTask):
             logger.warning(
                 "The model's frames came from another encoder, %s.", trained.frame_encoder
             )
-        self.profile = replace(trained, task=self.name)
+        self._set_profile(replace(trained, task=self.name))
+
+    def _set_profile(self, profile: Profile) -> None:
+        """Also change the dictionary in place, since fairseq-generate has already taken it."""
+        self.profile = profile
+        if profile.vocabulary.is_pretrained and (
+            held := self.__dict__.pop("target_dictionary", None)
+        ):
+            vars(held).update(vars(self.target_dictionary))
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
         if from_checkpoint:
             refuse_code(cfg)
         if model_class := ARCH_MODEL_REGISTRY.get(cfg._name):
             check_model(model_class, cfg._name)
+        if hasattr(model_class, "pin_backbone") and not from_checkpoint:
+            if self.profile.frame_dim:
+                logger.warning("The data has frames or images, which this model does not look at.")
+            vocabulary = Vocabulary.of_backbone(model_class.pin_backbone(cfg))
+            self._set_profile(replace(self.profile, vocabulary=vocabulary))
         fill_in_settings(cfg, stored=from_checkpoint)
         self._model = super().build_model(cfg, from_checkpoint)
         is_new = not (from_checkpoint or self.cfg.finetune_from_model)
@@ -175,13 +213,16 @@ class CommentingTask(FairseqTask):
     def train_step(self, sample: Any, model: Any, criterion: Any, *args: Any, **kwargs: Any) -> Any:
         """Train on one batch. Only the forward pass is under autocast, as torch advises."""
         if self._training_precision == BF16:
-            criterion = torch.autocast("cpu", torch.bfloat16)(criterion)
+            device = next(model.parameters()).device
+            criterion = torch.autocast(device.type, torch.bfloat16)(criterion)
         return super().train_step(sample, model, criterion, *args, **kwargs)
 
     @cached_property
     def _training_precision(self) -> str:
         if self.cfg.precision == INT8:
             raise KibitzError("--precision int8 is for inference; train in auto, bf16 or fp32")
+        if self.cfg.precision == "fp16":
+            raise KibitzError("to train in fp16, give --fp16, which also scales the loss")
         # Not all of fairseq's layers work under autocast, so `auto` means fp32 for its models.
         stock = isinstance(self._model, StockModel) or not isinstance(self._model, CommentModel)
         asked = FP32 if stock and self.cfg.precision == AUTO else self.cfg.precision
@@ -229,7 +270,7 @@ class CommentingTask(FairseqTask):
         if getattr(model, "takes_sentiment", False):
             sampling = LatentSampling(sentiment=ALL)
         else:
-            sampling = LatentSampling(latents=3 if has_latents(model) else 1)
+            sampling = LatentSampling(latents=3 if has_variety(model) else 1)
         generator = self.generator([model], GenerationConfig(beam=1), sampling)
         validation = next(iter(self.datasets.values()))  # it is loaded before the training split
         log_previews(generator, model, validation, self.profile, self.cfg.tensorboard_logdir, stats)

@@ -20,7 +20,7 @@ from kibitz.decoding.generator import Generator
 from kibitz.errors import KibitzError
 from kibitz.metrics.bootstrap import estimate
 from kibitz.training.dataset import CommentDataset
-from kibitz.training.gain import CONTEXT_GAIN, FRAME_GAIN, GAINS, Gain, evaluating, input_gains
+from kibitz.training.gain import CONTEXT_GAIN, GAINS, Gain, evaluating, input_gains
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ LARGER_IS_BETTER = (MRR, *GAINS)
 _MOST_EXAMPLES = 500
 _PREVIEWS = 3
 _SEED = 1  # not the run's, so that runs with different seeds are measured alike
-_INPUTS = {CONTEXT_GAIN: "context", FRAME_GAIN: "frames"}
+_INPUTS = dict(zip(GAINS, ("context", "speech", "frames"), strict=True))
 
 # From a task, a split and a number of cases, this makes the function that gives a model's MRR.
 RankingBuilder = Callable[[Any, str, int], Callable[[Any], float]]
@@ -64,9 +64,8 @@ class Validation:
             self._ranking(split)
         elif metric in GAINS:
             if metric not in self._gains(model, split):
-                needs = (
-                    "a model that takes frames, and frames" if metric == FRAME_GAIN else "examples"
-                )
+                needs = f"a model that takes {_INPUTS[metric]}, and {_INPUTS[metric]}"
+                needs = "examples" if metric == CONTEXT_GAIN else needs
                 raise KibitzError(
                     f"--best-checkpoint-metric {metric} needs {needs} from at least two videos or "
                     f"posts in the {split} split"

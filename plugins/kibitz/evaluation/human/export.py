@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from kibitz.errors import InputError, KibitzError
 from kibitz.evaluation.human.key import Item, Key
-from kibitz.evaluation.human.scales import ASPECTS, GRADES, PAIRWISE, Scale
+from kibitz.evaluation.human.scales import ASPECTS, GRADES, PAIRWISE, READING, Scale
 from kibitz.formats import clean_text
 from kibitz.metrics import Sample, read_samples
 from kibitz.outputs import atomic_folder
@@ -99,6 +99,7 @@ def export(cases: list[CaseComments], scale: Scale, out: Path, limit: int, seed:
     if not any(case.context for case in usable):
         log.warning("The samples have no context, so raters cannot tell whether a comment fits.")
     builders = {ASPECTS.name: _aspect_rows, GRADES.name: _grade_rows, PAIRWISE.name: _pairwise_rows}
+    builders[READING.name] = _reading_rows
     shuffled: list[SheetRow] = []
     for case in rng.sample(usable, min(limit, len(usable))):
         own = list(builders[scale.name](case, rng))
@@ -153,6 +154,11 @@ def _grade_rows(case: CaseComments, rng: random.Random) -> Iterator[SheetRow]:
     for system, comments in case.comments.items():
         for comment in rng.sample(comments, min(COMMENTS, len(comments))):
             yield SheetRow(case, [(system, [comment])])
+
+
+def _reading_rows(case: CaseComments, rng: random.Random) -> Iterator[SheetRow]:
+    for system, comments in case.comments.items():
+        yield SheetRow(case, [(system, [rng.choice(comments)])])
 
 
 def _pairwise_rows(case: CaseComments, rng: random.Random) -> Iterator[SheetRow]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from kibitz.errors import InputError
 from kibitz.evaluation.human.key import Item, Key
-from kibitz.evaluation.human.scales import ASPECTS, GRADES, PAIRWISE, Scale
+from kibitz.evaluation.human.scales import ASPECTS, GRADES, PAIRWISE, READING, Scale
 from kibitz.evaluation.human.sheets import Ratings, read_sheet
 from kibitz.evaluation.markup import Cell, Document, Line, Table, cell_of
 from kibitz.metrics import Estimate, estimate, mean_of
@@ -25,6 +25,7 @@ _FIGURES: dict[str, dict[str, tuple[str, tuple[int, ...]]]] = {
         "normal": ("grade", (0, 100, 0)),
         "good": ("grade", (0, 0, 100)),
     },
+    READING.name: {question: (question, (0, 100)) for question in READING.questions},
     PAIRWISE.name: {
         "wins": ("better", (100, 0, 0)),
         "losses": ("better", (0, 100, 0)),

@@ -1,4 +1,4 @@
-"""This module defines the three rating scales, and the spellings of answers that each accepts."""
+"""This module defines the four rating scales, and the spellings of answers that each accepts."""
 
 import re
 import reprlib
@@ -83,4 +83,17 @@ how well they fit the context and how interesting they are. In the column "bette
   tie  (平) if neither is""",
 )
 
-SCALES = {scale.name: scale for scale in (ASPECTS, GRADES, PAIRWISE)}
+READING = Scale(
+    "reading",
+    shown=("comment",),
+    questions=("well formed", "fitting"),
+    answers={"no": {"n", "0", "false", "否", "不是"}, "yes": {"y", "1", "true", "是"}},
+    task="""Each row holds one comment. Write yes (是) or no (否) in each of two columns:
+
+  well formed  Could a viewer have typed it, at any moment of any video?
+  fitting      Is it well formed, and about this moment? A copy of the context does not fit,
+               even if it is shortened or padded. Nor does a comment so generic that nothing
+               ties it to the moment.""",
+)
+
+SCALES = {scale.name: scale for scale in (ASPECTS, GRADES, PAIRWISE, READING)}

@@ -22,6 +22,8 @@ _HEADERS = {
     "diversity": {"多样性", "多樣性"},
     "grade": {"等级", "等級", "评级", "評級"},
     "better": {"更好"},
+    "well formed": {"wellformed", "通顺", "通順"},
+    "fitting": {"贴切", "貼切"},
 }
 
 

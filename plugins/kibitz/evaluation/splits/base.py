@@ -1,10 +1,11 @@
 """This module defines `Case` and `Split`, which are the same for videos and for posts."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from kibitz.corpus.profile import Profile
 
 MAX_TRUE = 5  # true comments among a case's candidates
 RECENT = 20  # the comments that count as "the context" in baselines and metrics
+COMMENTS, SPEECH, FRAMES = INPUTS = ("comments", "speech", "frames")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,17 @@ class Case:
     ages: Sequence[float] | None = None
     frames: np.ndarray | None = None  # up to its second, or the post's images
     listed: Sequence[str] = ()  # a benchmark's own candidates
+    speech: Sequence[str] = ()  # the lines that began before it, oldest first
+    speech_ages: Sequence[float] = ()
+
+    def without(self, inputs: Collection[str]) -> "Case":
+        """Return the moment as it is with none of the named `INPUTS`."""
+        emptied: dict[str, dict[str, Any]] = {
+            COMMENTS: {"context": [], "ages": []},
+            SPEECH: {"speech": (), "speech_ages": ()},
+            FRAMES: {"frames": None},
+        }
+        return replace(self, **{k: v for name in inputs for k, v in emptied[name].items()})
 
 
 class Split:
@@ -36,6 +49,7 @@ class Split:
     unit: str  # what a case is called: "moment" or "post"
     has_timeline = False  # whether a context is the past of its video, and nothing else
     groups: np.ndarray  # the video or post of each of `rows`
+    case_groups: np.ndarray  # and of each case
 
     def __init__(self, folder: Path, name: str, profile: Profile) -> None:
         self.folder, self.profile = folder, profile
@@ -69,6 +83,10 @@ class Split:
         if text not in self.tokens:
             self.tokens[text] = self._tokens[row]
         return text
+
+    def plain_texts(self, rows: np.ndarray) -> list[str]:
+        """Return texts without remembering their tokens, for a pass over a whole corpus."""
+        return list(map(self._texts.__getitem__, rows.tolist()))
 
     def different(self, rows: Iterable[int], limit: int, besides: Iterable[str] = ()) -> list[str]:
         """Return the first `limit` different texts of `rows` that are not in `besides`."""

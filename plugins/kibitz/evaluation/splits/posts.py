@@ -20,6 +20,7 @@ class _ThreadSplit(Split):
         self.groups, order = groups, groups.argsort(kind="stable")
         self._posts, starts = np.unique(groups[order], return_index=True)
         self._comments = np.split(self.rows[order], starts[1:])
+        self.case_groups = self._posts
 
     def __len__(self) -> int:
         return len(self._posts)

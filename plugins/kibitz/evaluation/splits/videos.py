@@ -1,5 +1,6 @@
 """This module reads splits whose cases are moments of videos."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -9,7 +10,9 @@ from kibitz.corpus.arrays import Ragged, open_array
 from kibitz.corpus.moments import Window
 from kibitz.corpus.profile import Profile
 from kibitz.corpus.records import Records
+from kibitz.corpus.speech import StoredSpeech
 from kibitz.evaluation.splits.base import MAX_TRUE, Case, Split
+from kibitz.inference.rerank_features import SPEECH_REACH
 
 _MIN_CONTEXT = 5  # comments that must come before a moment
 DECOY_GAP = 30  # a decoy is more than this many seconds from its moment
@@ -40,6 +43,7 @@ class TimelineSplit(_VideoSplit):
     def __init__(self, folder: Path, name: str, profile: Profile, history: int) -> None:
         super().__init__(folder, name, profile, history)
         self._times = Ragged.open(folder, "times")
+        self._speech = StoredSpeech(folder) if profile.has_speech else None
         self.groups = np.searchsorted(self._times.offsets, self.rows, side="right") - 1
         self.seconds = self._times.values[self.rows].astype(np.int64)
         is_first = (np.diff(self.seconds, prepend=-1) != 0) | (
@@ -48,6 +52,7 @@ class TimelineSplit(_VideoSplit):
         starts = np.flatnonzero(is_first)
         before = self.rows[starts] - self._times.offsets[self.groups[starts]]
         self._spans = np.stack([starts, [*starts[1:], len(is_first)]], 1)[before >= _MIN_CONTEXT]
+        self.case_groups = self.groups[self._spans[:, 0]]
 
     def __len__(self) -> int:
         return len(self._spans)
@@ -60,7 +65,7 @@ class TimelineSplit(_VideoSplit):
         start, end = self._spans[index]
         first, video, second = self.rows[start], int(self.groups[start]), int(self.seconds[start])
         earlier = range(max(first - self._history, self._times.offsets[video]), first)
-        return Case(
+        case = Case(
             group=video,
             context=list(map(self.text, earlier)),
             references=self.different(self.rows[start:end], MAX_TRUE),
@@ -69,6 +74,11 @@ class TimelineSplit(_VideoSplit):
             ages=(second - self._times.values[earlier].astype(np.int64)).tolist(),
             frames=self._frames[video][: second + 1],
         )
+        if not self._speech:
+            return case
+        lines = range(*self._speech.latest(video, second, max(self._history, SPEECH_REACH)))
+        texts = [self._speech.texts[row] for row in lines]
+        return replace(case, speech=texts, speech_ages=self._speech.ages(lines, second).tolist())
 
 
 class RecordSplit(_VideoSplit):
@@ -79,6 +89,7 @@ class RecordSplit(_VideoSplit):
         self._records = Records(folder, name, Window(0, 0, 1, 1, 0), every_comment=False)
         owners = open_array(folder, "owners")[self.rows]
         self.groups, self.seconds = open_array(folder, "records")[owners].T
+        self.case_groups = self._records.groups
 
     def __len__(self) -> int:
         return len(self._records)

@@ -1,5 +1,6 @@
 """This module reads CMAC (Yang et al., 2019): each record has an article, images and a comment."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -21,18 +22,20 @@ def image_file(records: Path) -> Path:
     return records.with_name(records.name.split(".")[0] + ".img")
 
 
-def read_news(path: Path, images: FeatureFile | None) -> Iterator[tuple[Reply, np.ndarray]]:
+def read_news(
+    path: Path, images: FeatureFile | None, skipped: Counter[str] | None = None
+) -> Iterator[tuple[Reply, np.ndarray]]:
     """Yield each record, whose words are separated by spaces, and its [images, features] array."""
-    replies = read_objects(path, _parse)
+    replies = read_objects(path, _parse, Counter() if skipped is None else skipped)
     if images is None:
-        yield from ((reply, np.empty((0, 0), np.float16)) for reply in replies)
+        yield from ((reply, np.empty((0, 0), np.float16)) for reply in replies if reply)
         return
     listed = images.content
     if not isinstance(listed, list | tuple):
         raise InputError(images.path, "must hold a list, with an array of images for each record")
     number = 0
     for number, reply in enumerate(replies, 1):
-        if number <= len(listed):
+        if reply and number <= len(listed):
             yield reply, images.vectors(listed[number - 1], f"entry {number:,}")
     if number != len(listed):
         problem = f"has {len(listed):,} entries for the {number:,} records of {path.name}"

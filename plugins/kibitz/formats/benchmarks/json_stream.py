@@ -1,16 +1,18 @@
 """This module streams the objects of a JSON array or JSON Lines file, which may be gigabytes."""
 
-import gzip
+import io
 import json
 import re
 import reprlib
-import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
 from kibitz.errors import InputError
 from kibitz.formats.jsonl import DECODER, with_lowercase_keys
+from kibitz.formats.odd_entries import OddEntries
+from kibitz.formats.textfile import open_bytes
 
 MAX_RECORD_LENGTH = 2**24  # in characters; a record with 100 candidates has a few thousand
 
@@ -20,32 +22,29 @@ _GAP = re.compile(r"[\s,\ufeff\x1a]*")  # joined files leave byte-order marks an
 Parsed = TypeVar("Parsed")
 
 
-def read_objects(path: Path, parse: Callable[[dict[str, Any], int], Parsed]) -> Iterator[Parsed]:
-    """Yield `parse(object, line)`, with keys in lower case. Its ValueError becomes InputError."""
-    number = 1  # errors give this too, because an array often has all its records on one line
+def read_objects(
+    path: Path, parse: Callable[[dict[str, Any], int], Parsed], skipped: Counter[str]
+) -> Iterator[Parsed | None]:
+    """Yield `parse(object, line)`, with keys in lower case, or None for a record that is odd."""
+    number, odd = 1, OddEntries()  # an array often has all its records on one line
     try:
-        with _open(path) as file:
-            scanner = _Scanner(file)
+        with open_bytes(path) as file:
+            scanner = _Scanner(io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4])))
             for row in scanner.objects():
-                yield parse(with_lowercase_keys(row.items()), scanner.line)
+                parsed = None
+                with odd.skipping(scanner.line, f"record {number:,}:"):
+                    if isinstance(row, str):
+                        raise ValueError(row)
+                    parsed = parse(with_lowercase_keys(row.items()), scanner.line)
+                yield parsed
                 number += 1
     except UnicodeError as error:
         problem = f"is not UTF-8, at or after record {number:,}; save it as UTF-8"
         raise InputError(path, problem) from error
     except ValueError as error:
         raise InputError(path, f"record {number:,}: {error}", scanner.line) from error
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(path, f"is a damaged gzip file ({error})") from error
-    except OSError as error:
-        raise InputError(path, f"cannot be read: {error.strerror}") from error
-
-
-def _open(path: Path) -> TextIO:
-    with path.open("rb") as file:
-        opener: Callable[..., Any] = gzip.open if file.read(2) == b"\x1f\x8b" else open
-    with opener(path, "rb") as file:
-        encoding = json.detect_encoding(file.read(4))
-    return opener(path, "rt", encoding=encoding)
+    odd.judge(path, number - 1 - odd.counts.total(), Counter())
+    skipped.update({f"odd records ({reason})": count for reason, count in odd.counts.items()})
 
 
 class _Scanner:
@@ -53,19 +52,17 @@ class _Scanner:
         self._file, self._text, self._pos = file, "", 0
         self.line = 1
 
-    def objects(self) -> Iterator[dict[str, Any]]:
+    def objects(self) -> Iterator[dict[str, Any] | str]:
+        """Yield each object, or else what is wrong with the value or the line in its place."""
         in_array = False
         while first := self._next_character():
             if first == ("]" if in_array else "["):
                 in_array = not in_array
                 self._advance(self._pos + 1)
-            elif first == "{":
-                row, end = self._decode()
+            else:
+                row, end = self._decode(in_array)
                 yield row
                 self._advance(end)
-            else:
-                start = reprlib.repr(self._text[self._pos : self._pos + 24])
-                raise ValueError(f"starts with {start}, and not as a JSON object {{...}} does")
         if in_array:
             raise ValueError("the array has no closing ], so the file may be cut off")
 
@@ -76,19 +73,23 @@ class _Scanner:
             if self._pos < len(self._text) or not self._read_more():
                 return self._text[self._pos : self._pos + 1]
 
-    def _decode(self) -> tuple[dict[str, Any], int]:
+    def _decode(self, in_array: bool) -> tuple[dict[str, Any] | str, int]:
         while True:
             try:
-                return DECODER.raw_decode(self._text, self._pos)
+                row, end = DECODER.raw_decode(self._text, self._pos)
+                return row if isinstance(row, dict) else f"{reprlib.repr(row)} is no object", end
             except RecursionError as error:
                 raise ValueError("is nested too deeply") from error
             except json.JSONDecodeError as error:  # the object may continue in the next chunk
-                problem = f"is not JSON at its character {error.pos - self._pos + 1} ({error.msg})"
+                start = reprlib.repr(self._text[self._pos : self._pos + 24])
+                problem = f"is not JSON ({error.msg}); it starts with {start}"
                 if len(self._text) - self._pos > MAX_RECORD_LENGTH:
                     limit = f"{MAX_RECORD_LENGTH:,} characters"
                     raise ValueError(f"{problem}, or is longer than {limit}") from error
-                if not self._read_more():
-                    raise ValueError(problem) from error
+                if self._text.find("\n", error.pos) >= 0 or not self._read_more():
+                    if in_array:  # nothing shows where the next record starts
+                        raise ValueError(problem) from error
+                    return problem, self._text.find("\n", self._pos) + 1 or len(self._text)
 
     def _advance(self, to: int) -> None:
         self.line += self._text.count("\n", self._pos, to)

@@ -115,7 +115,8 @@ class FeatureFile:
         if isinstance(value, StoredTensor):
             return self._tensor(value)
         if not isinstance(value, list | tuple) or depth > 1:
-            raise TypeError(f"it holds a {type(value).__name__}")
+            kind = "text" if isinstance(value, Span) else type(value).__name__
+            raise TypeError(f"it holds a {kind}")
         if all(isinstance(each, int | float) for each in value):
             return np.array(value, np.float64)
         return np.stack([self._array(each, depth + 1) for each in value])

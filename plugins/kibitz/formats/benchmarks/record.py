@@ -4,7 +4,7 @@ import reprlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +55,8 @@ def read_records(
     path: Path, layout: Layout, classes: int, skipped: Counter[str]
 ) -> Iterator[Record]:
     """Yield the records that have a true comment. Count what is left out in `skipped`."""
-    for record in read_objects(path, lambda row, line: _parse(row, line, layout, classes, skipped)):
+    parse = partial(_parse, layout=layout, classes=classes, skipped=skipped)
+    for record in filter(None, read_objects(path, parse, skipped)):
         if record.comments:
             yield record
         else:

@@ -79,10 +79,6 @@ def _stored_type(code: str, *flags: object) -> StoredType:
     return StoredType(np.dtype(code))
 
 
-def _tensor(storage: Storage, offset: int, shape: tuple, strides: tuple, *_: object) -> Any:
-    return StoredTensor(storage, offset, shape, strides)
-
-
 _NUMPY_CORE: dict[str, Any] = {
     "multiarray._reconstruct": lambda *_: StoredArray(),
     "multiarray.scalar": lambda kind, data: np.frombuffer(as_bytes(data), kind.dtype).item(),
@@ -94,8 +90,8 @@ ALLOWED: dict[str, Any] = {
     **{f"numpy.{core}.{n}": f for core in ("core", "_core") for n, f in _NUMPY_CORE.items()},
     "numpy.dtype": _stored_type,
     "numpy.ndarray": None,  # a pickle passes this as an argument, and never calls it
-    "torch._utils._rebuild_tensor": _tensor,
-    "torch._utils._rebuild_tensor_v2": _tensor,
+    "torch._utils._rebuild_tensor": lambda *fields: StoredTensor(*fields[:4]),
+    "torch._utils._rebuild_tensor_v2": lambda *fields: StoredTensor(*fields[:4]),
     **{f"{m}.{n}": np.dtype(t) for m in ("torch", "torch.cuda") for n, t in _STORAGES.items()},
     "_codecs.encode": lambda text, encoding: text,
     "collections.OrderedDict": lambda pairs=(): dict(pairs),
@@ -153,13 +149,10 @@ class Unpickler(pickle._Unpickler):
             raise ValueError("it sets the state of something that is not an array")
         self.stack[-1].build(state)
 
-    def _skip_frame(self) -> None:
-        self.file.read(8)  # a frame only tells a reader how far to read ahead
-
     dispatch: ClassVar[dict[int, Callable[[Any], None]]] = {
         **pickle._Unpickler.dispatch,
         pickle.BUILD[0]: _build,
-        pickle.FRAME[0]: _skip_frame,
+        pickle.FRAME[0]: lambda self: self.file.read(8),  # it only says how far to read ahead
         pickle.BINSTRING[0]: _opcode_handler(4, str),
         pickle.BINUNICODE[0]: _opcode_handler(4, str, utf8=True),
         pickle.BINUNICODE8[0]: _opcode_handler(8, str, utf8=True),

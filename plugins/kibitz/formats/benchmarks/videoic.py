@@ -1,4 +1,4 @@
-"""This module describes the files of VideoIC (Wang et al., 2020)."""
+"""This module describes VideoIC's files (Wang et al., 2020), with or without So-TVAE's labels."""
 
 import re
 import reprlib
@@ -24,7 +24,11 @@ def _context(value: object, time: int) -> Context:
 
 VIDEOIC = Layout(
     name="videoic",
-    splits=(["train.json"], ["dev.json", "valid.json"], ["test.json"]),
+    splits=(
+        ["train-all10.json", "train.json"],
+        ["dev-all10.json", "dev.json", "valid.json"],
+        ["test-all10.json", "test.json"],
+    ),
     dictionary="dict.json",
     features="image.pkl",
     first_time=0,

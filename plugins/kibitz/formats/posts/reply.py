@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kibitz.formats.comment import MAX_COMMENT_LENGTH
+from kibitz.formats.comment import DAMAGE, MAX_COMMENT_LENGTH
 from kibitz.formats.fields import SYNONYMS, text_field
+from kibitz.formats.odd_entries import OddEntries
 
 POST_SYNONYMS = {
     "post": {"posts", "posttext", "postcontent", "query", "question", "prompt", "input", "src"}
@@ -41,6 +42,8 @@ class Reply:
             return "empty post"
         if not self.text:
             return "empty comment"
+        if DAMAGE in self.post or DAMAGE in self.text:
+            return "not UTF-8"
         if len(self.post) > MAX_POST_LENGTH:
             return "post too long"
         return "comment too long" if len(self.text) > MAX_COMMENT_LENGTH else None
@@ -52,6 +55,7 @@ class PostFile:
 
     replies: list[Reply] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
+    odd: OddEntries = field(default_factory=OddEntries, compare=False, repr=False)
 
     def add(self, reply: Reply) -> None:
         """Keep the reply, or count the reason for skipping it. Its texts must already be clean."""

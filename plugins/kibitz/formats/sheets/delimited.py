@@ -3,13 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from kibitz.errors import InputError
+from kibitz.formats.odd_entries import OddEntries
 from kibitz.formats.sheets.sheet import MAX_TITLE_ROWS, HeaderTest, Row, Sheet
-from kibitz.formats.wrong_file_hints import wrong_format_error
+from kibitz.formats.textfile import wrong_format_error
 
 _DELIMITERS = "\t,;|，"
 _QUOTED_FIELD = re.compile(r'(?<![^\t\n])"([^"]*(?:""[^"]*)*)"(?![^\t\n])')
@@ -22,7 +23,7 @@ _JSON_OR_MARKUP = re.compile(r'\s*(?:\[?\s*\{\s*"\w+"\s*:|<\?xml|<!doctype|<html
 _MAX_HEADER_LENGTH = 10_000
 
 
-def parse(text: str, path: Path, is_header: HeaderTest) -> Sheet:
+def parse(text: str, path: Path, is_header: HeaderTest, odd: OddEntries) -> Sheet:
     text = io.StringIO(_STRAY_CHARACTERS.sub("", text), newline=None).read()
     if _JSON_OR_MARKUP.match(text):
         raise wrong_format_error(path, text, "a table")
@@ -33,7 +34,7 @@ def parse(text: str, path: Path, is_header: HeaderTest) -> Sheet:
     )
     if delimiter == "\t" and not _uses_csv_quoting(text):
         return Sheet.of((Row(n, line.split("\t")) for n, line in enumerate(lines, 1)), is_header)
-    return Sheet.of(_quoted_rows(lines, delimiter, path), is_header)
+    return Sheet.of(_quoted_rows(lines, delimiter, odd), is_header)
 
 
 def _detect_delimiter(lines: list[str], path: Path, is_header: HeaderTest) -> str:
@@ -61,26 +62,42 @@ def _uses_csv_quoting(text: str) -> bool:
     return mostly_quoted or any(map(_NEEDS_QUOTES.search, quoted))
 
 
-def _quoted_rows(lines: list[str], delimiter: str, path: Path) -> Iterator[Row]:
-    reader = csv.reader(
-        (line.rstrip(" ") + "\n" for line in lines),
-        delimiter=delimiter,
-        skipinitialspace=True,
-        strict=True,
-    )
-    start = 1
+def _quoted_rows(lines: list[str], delimiter: str, odd: OddEntries) -> Iterator[Row]:
+    """Yield the rows. One with a quote out of place is mended, or else costs only its own line."""
+    start = failed_at = 0
+    while start < len(lines):
+        # Up to the last failure, each line is read alone, so that none is scanned many times.
+        end = len(lines) if start >= failed_at else start + 1
+        reader = _reader(map(lines.__getitem__, range(start, end)), delimiter)
+        try:
+            cells = next(reader)
+            tabs = [line.count("\t") for line in lines[start : start + reader.line_num]]
+            with odd.skipping(start + 1):
+                if delimiter == "\t" and len(tabs) > 1 and min(tabs) == max(tabs) > 0:
+                    raise ValueError(
+                        f"opens a quote that line {start + len(tabs)} closes, so these lines could "
+                        "be one row or several; remove the quotes, or the tab between them"
+                    )
+                yield Row(start + 1, cells)
+            start += reader.line_num
+        except csv.Error:
+            failed_at = max(failed_at, start + reader.line_num - 1)
+            with odd.skipping(start + 1):
+                yield Row(start + 1, _with_inner_quotes(lines[start], delimiter))
+            start += 1
+
+
+def _with_inner_quotes(line: str, delimiter: str) -> list[str]:
+    """Return the cells of a line whose writer did not double the quotes inside a quoted cell."""
+    cell = f'(?<![^{delimiter}])"(.{{0,2000}}?)"(?=[{delimiter}](?! )| *$)'
+    mended = re.sub(cell, lambda inner: '"' + inner[1].replace('"', '""') + '"', line)
     try:
-        for cells in reader:
-            tabs = [line.count("\t") for line in lines[start - 1 : reader.line_num]]
-            if delimiter == "\t" and len(tabs) > 1 and min(tabs) == max(tabs) > 0:
-                raise InputError(
-                    path,
-                    f"opens a quote that line {reader.line_num} closes, so these lines could be "
-                    "one row or several; remove the quotes, or the tab between them",
-                    start,
-                )
-            yield Row(start, cells)
-            start = reader.line_num + 1
+        return next(_reader([mended], delimiter))
     except csv.Error as error:
         problem = f"has a quote out of place, or a cell too long ({error})"
-        raise InputError(path, f'{problem}; inside quotes, write " as ""', start) from error
+        raise ValueError(f'{problem}; inside quotes, write " as ""') from error
+
+
+def _reader(lines: Iterable[str], delimiter: str) -> Any:
+    ended = (line.rstrip(" ") + "\n" for line in lines)
+    return csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True)

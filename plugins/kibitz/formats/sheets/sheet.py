@@ -48,5 +48,6 @@ class Sheet(NamedTuple):
         rows = [row for row in every_row if any(map(clean_text, row.cells))]
         for index, row in enumerate(rows[: MAX_TITLE_ROWS + 1]):
             if is_header(row.cells):
-                return cls(rows[:index], row, rows[index + 1 :], Counter())
+                skipped = Counter("above the header" for each in rows[:index] if each.filled() > 1)
+                return cls(rows[:index], row, rows[index + 1 :], skipped)
         return cls([], None, rows, Counter())

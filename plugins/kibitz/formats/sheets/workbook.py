@@ -26,9 +26,8 @@ def parse(data: bytes, path: Path, is_header: HeaderTest) -> Sheet:
     if len(with_header) > 1:
         problem = f"has comments on the sheets {with_header[0]!r} and {with_header[1]!r}"
         raise InputError(path, f"{problem}; save each sheet as a file of its own")
-    if not non_empty:
-        return Sheet.of([], is_header)
-    sheet = sheets[with_header[0]] if with_header else max(non_empty, key=lambda s: bool(s.header))
+    best = max(non_empty, key=lambda each: bool(each.header), default=Sheet.of([], is_header))
+    sheet = sheets[with_header[0]] if with_header else best
     if len(non_empty) > 1:
         sheet.skipped["other sheet"] = len(non_empty) - 1
     return sheet

@@ -7,9 +7,11 @@ from torch import Tensor, nn
 from kibitz.core import Batch, CommentModel, Dimensions, Draw, ModelOutput, WordScores
 from kibitz.core.model import WordLayers
 from kibitz.core.rows import Packing
+from kibitz.layers.ages import SpeechMarks
 from kibitz.layers.decoder import Decoder, DecoderState
 from kibitz.layers.embedding import FrameEmbedding, WordEmbedding, decoder_input, output_layer
 from kibitz.layers.first_weights import shrink_residual_branches
+from kibitz.layers.memory import Memory
 from kibitz.layers.recurrent import ForwardLSTM
 from kibitz.models.sotvae.batch_attention import BatchAttention
 from kibitz.models.sotvae.config import SoTVAEConfig
@@ -23,17 +25,21 @@ from kibitz.models.sotvae.diversity import (
 )
 from kibitz.models.sotvae.encoder import BothWays, CoAttention, FramesFirst, Pooled, Streams
 
+_ROWS_AT_ONCE = 16
+
 
 @register_model("sotvae", dataclass=SoTVAEConfig)
 class SoTVAE(CommentModel):
     """So-TVAE writes a comment from a moment's frames and text, a sentiment and a latent."""
 
     config_class = SoTVAEConfig
+    takes_speech = True
 
     def __init__(self, config: SoTVAEConfig, dimensions: Dimensions) -> None:
         super().__init__()
         width = config.embed_dim
         self.embedding = WordEmbedding(dimensions, width, config.dropout)
+        self.speech_marks = SpeechMarks(width) if dimensions.speech else None  # not in the paper
         self.context_reader = ForwardLSTM(width, config.residual)
         self.frame_embedding = FrameEmbedding(dimensions, width, config.frame_dropout)
         self.coattention = _build_coattention(config, self.frame_embedding.slots)
@@ -57,7 +63,8 @@ class SoTVAE(CommentModel):
 
     def forward(self, batch: Batch) -> ModelOutput:
         assert batch.comment is not None and batch.previous is not None
-        streams = self._streams(batch)  # Eq. 1
+        text = self.context_reader(self._words(batch))
+        streams = Streams(text, self.frame_embedding(batch))  # Eq. 1
         moments = [self.coattention(streams)]  # Eq. 2
         if self.training and self.batch_attention is not None:
             moments.append(self.batch_attention(streams, moments[0], batch.groups))  # Eq. 11
@@ -79,7 +86,13 @@ class SoTVAE(CommentModel):
         )
 
     def encode(self, batch: Batch) -> Pooled:
-        return self.coattention(self._streams(batch))
+        """On a CPU, encode a few rows at a time, without the padding that only others need."""
+        words, frames = self._words(batch), self.frame_embedding(batch)
+        groups = [(words, frames)]
+        if batch.context.is_cpu:
+            groups = list(zip(words.split(_ROWS_AT_ONCE), frames.split(_ROWS_AT_ONCE), strict=True))
+        pooled = [self.coattention(Streams(self.context_reader(w), f)) for w, f in groups]
+        return Pooled(torch.cat([p.text for p in pooled]), torch.cat([p.frames for p in pooled]))
 
     def predict_sentiment(self, encoded: Pooled) -> Tensor:
         """Return the logits of the sentiment that the moment invites (Eq. 12 and 13)."""
@@ -92,9 +105,9 @@ class SoTVAE(CommentModel):
         features, state = self._decode(tokens, Packing.of_step(tokens), state)
         return self.output(features), state
 
-    def _streams(self, batch: Batch) -> Streams:
+    def _words(self, batch: Batch) -> Memory:
         words = self.embedding.sequence(batch.context, positioned=False)
-        return Streams(self.context_reader(words), self.frame_embedding(batch))
+        return self.speech_marks(words, batch) if self.speech_marks else words
 
     def _start(self, moments: list[Pooled], guidance: Guidance) -> DecoderState:
         vectors = [

@@ -1,19 +1,14 @@
-"""`sotvae_plus`, the recommended model, is So-TVAE with a long context that it can copy from."""
+"""`sotvae_plus` is So-TVAE with a long context that it can copy from."""
 
 from kibitz.core.recipes import RECIPES, register_sizes
+from kibitz.models.sotvae.loss import LOSS_WEIGHTS
 from kibitz.models.sotvae_plus.network import SoTVAEPlus, SoTVAEPlusConfig
 
 __all__ = ["SoTVAEPlus", "SoTVAEPlusConfig"]
 
 register_sizes(
     "sotvae_plus",
-    recipe={
-        "kl_weight": 2.0,
-        "kl_floor": 8.0,
-        "context_comments": 20,
-        "max_context_tokens": 300,
-        "context_dropout": 0.1,
-    },
+    LOSS_WEIGHTS | {"context_comments": 20, "max_context_tokens": 300, "context_dropout": 0.1},
     small={"predictor_dim": 128, "latent_dim": 32},
     tiny={"predictor_dim": 32, "latent_dim": 8},
 )

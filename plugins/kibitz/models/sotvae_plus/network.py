@@ -11,16 +11,17 @@ from torch import Tensor, nn
 from kibitz.core import Batch, CommentModel, Dimensions, Draw, ModelOutput, Rows, WordScores
 from kibitz.core.model import LossTerm
 from kibitz.core.rows import Packing, Shared
+from kibitz.layers.ages import SpeechMarks
 from kibitz.layers.decoder import Decoder, DecoderState
 from kibitz.layers.embedding import FrameEmbedding, WordEmbedding
 from kibitz.layers.memory import AttentionPooling
+from kibitz.layers.pointer import HISTORY, CopySource, Pointer, histories
 from kibitz.layers.recurrent import mlp
+from kibitz.layers.steering import WordSentiments
 from kibitz.models.sotvae.config import SentimentLatentConfig
 from kibitz.models.sotvae.diversity import Guidance, MixtureDiversity, SentimentPredictor
 from kibitz.models.sotvae.encoder import Pooled
-from kibitz.models.sotvae_plus.context import ContextEncoder
-from kibitz.models.sotvae_plus.pointer import HISTORY, CopySource, Pointer, histories
-from kibitz.models.sotvae_plus.steering import EITHER, NEW, NOVELTIES, WordSentiments, novelty
+from kibitz.models.sotvae_plus.context import EITHER, NEW, NOVELTIES, ContextEncoder, novelty
 from kibitz.options import option
 
 
@@ -52,13 +53,14 @@ class SoTVAEPlus(CommentModel):
     """This model adds to So-TVAE's latent a long context, a pointer and sentiment steering."""
 
     config_class = SoTVAEPlusConfig
-    takes_sentiment = True
+    takes_sentiment, takes_speech = True, True
 
     def __init__(self, config: SoTVAEPlusConfig, dimensions: Dimensions) -> None:
         super().__init__()
         size, width = config.block_size(), config.embed_dim
         classes = dimensions.required_sentiments()
         self.embedding = WordEmbedding(dimensions, width, config.dropout)
+        self.speech_marks = SpeechMarks(width) if dimensions.speech else None
         self.context_encoder = ContextEncoder(width, config.age_dropout)
         self.frame_embedding = FrameEmbedding(dimensions, width, config.frame_dropout)
         self.frame_pooling = AttentionPooling(width, single=self.frame_embedding.slots == 1)
@@ -98,6 +100,8 @@ class SoTVAEPlus(CommentModel):
 
     def encode(self, batch: Batch) -> State:
         words = self.embedding.sequence(batch.context, positioned=False)
+        if self.speech_marks:
+            words = self.speech_marks(words, batch)
         text, rows = self.context_encoder(words, batch.context_ages()), len(batch.context)
         source = Shared(self.pointer.prepare(batch.context, text), rows) if self.pointer else None
         return State(
@@ -123,12 +127,10 @@ class SoTVAEPlus(CommentModel):
 
     def step(self, state: State, tokens: Tensor) -> tuple[Tensor, State]:
         logits, state = self._write_or_copy(state, tokens)
-        if not (state.draw and state.draw.steering):
-            return logits, state
-        assert state.draw.sentiment is not None
-        votes = state.votes + self.word_sentiments.votes[tokens].float()
-        fitting = self.word_sentiments.next_words(votes, state.decoder.length, state.draw.sentiment)
-        return logits.add(fitting, alpha=state.draw.steering), replace(state, votes=votes)
+        logits, votes = self.word_sentiments.steer(
+            logits, state.votes, tokens, state.decoder.length, state.draw
+        )
+        return logits, replace(state, votes=votes)
 
     def attention(self, state: State) -> Tensor | None:
         return state.pointed

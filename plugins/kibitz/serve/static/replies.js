@@ -1,17 +1,17 @@
 // The view of a reply model: a post in; replies, and what each attended to, out.
 
-import { $, call, commentElement, element, guarded, style } from "./controls.js";
+import { $, commentElement, element, style } from "./controls.js";
+import { Task, call } from "./server.js";
 
-let latest = 0;
-
-const ask = guarded(async (event) => {
-  event.preventDefault();
-  if (!$("post").value.trim()) return;
-  const turn = ++latest;
-  const answer = await call("v1/replies", { post: $("post").value, ...style() });
-  const { words, replies } = await answer.json();
-  if (turn === latest) $("replies").replaceChildren(...replies.map((each) => item(each, words)));
+const asking = new Task(async (signal, request) => {
+  const { words, replies } = await call("v1/replies", request, signal);
+  $("replies").replaceChildren(...replies.map((each) => item(each, words)));
 });
+
+function ask(event) {
+  event.preventDefault();
+  if ($("post").value.trim()) asking.start({ post: $("post").value, ...style() });
+}
 
 function item(reply, words) {
   const node = document.createElement("li");
@@ -28,7 +28,7 @@ function item(reply, words) {
   return node;
 }
 
-$("asking").onsubmit = $("settings").onchange = $("token").onchange = ask;
+$("asking").onsubmit = $("settings").onchange = ask;
 $("post").onkeydown = (event) => {
   if (event.key === "Enter" && !event.shiftKey && !event.isComposing) ask(event);
 };

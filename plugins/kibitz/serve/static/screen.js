@@ -1,51 +1,93 @@
-// Comments flying over the video. A place follows from the video's time alone, so pausing,
-// seeking and any playback rate need no code.
+// Comments flying over the video. Once a comment has a lane and a start, its place follows from
+// the video's time alone, so pausing and any playback rate need no code.
 
-import { commentElement } from "./controls.js";
+import { $, commentElement } from "./controls.js";
 
-export const FLIGHT = 16; // seconds until a comment as wide as the screen has left it
-const SPEED = 2 / FLIGHT; // screen widths a second; the same for all, so that none overtakes
-const LANES = 13;
-const LANE = 6.5; // percent of the height; the video's controls get the rest
-const GAP = 0.015;
+export const CROSSING = 8; // the most seconds in which a letter crosses the screen
+const MEMORY = 2 * CROSSING; // after a seek, the comments of so many seconds are laid out
+const MAX_WAIT = 4; // seconds that a comment waits for a lane, before it goes to the list
+// These are in font sizes. All comments have one speed, so that none overtakes.
+const [LANE, GAP, MIN_SPEED] = [1.75, 0.8, 5];
 
 export class Screen {
-  #flying = new Map();
-  #shape;
+  #node = $("screen");
+  #flights = new Map(); // keyed by comment
+  #listed = new Set();
+  #shape = {};
+  #drawnAt;
 
-  constructor(node) {
-    this.node = node;
+  /** Starts afresh, as after a seek. */
+  clear() {
+    this.#land();
+    this.#listed.clear();
+    $("unplaced").replaceChildren();
+    $("overflow").hidden = true;
   }
 
-  /** `comments` are those of the last FLIGHT seconds, oldest first. */
-  draw(now, comments) {
-    const { clientWidth: width, clientHeight: height } = this.node;
-    const current = new Set(width / height === this.#shape ? comments : []);
-    this.#shape = width / height;
-    for (const [comment, { node }] of this.#flying) {
-      if (current.has(comment)) continue;
-      node.remove();
-      this.#flying.delete(comment);
+  /** `between(start, end)` returns the comments of those seconds, oldest first. */
+  draw(now, isPaused, between) {
+    if (this.#node.hidden) return;
+    this.#measure();
+    const { width, speed } = this.#shape;
+    // While the video plays, a comment that is written a little late still enters at the edge.
+    const isSteady = !isPaused && Math.abs(now - this.#drawnAt) < MAX_WAIT;
+    const due = between(isSteady ? this.#drawnAt - CROSSING : now - MEMORY, now);
+    const current = new Set(due);
+    for (const [comment, flight] of this.#flights) {
+      const isOld = comment.time < now - MEMORY;
+      const isReplaced = !isSteady && !isOld && !current.has(comment);
+      if (isReplaced || (isOld && now > flight.end + width / speed)) {
+        flight.node.remove();
+        this.#flights.delete(comment);
+      }
     }
-    for (const comment of comments) {
-      if (!this.#flying.has(comment)) this.#flying.set(comment, this.#launch(comment, width));
-      const shift = (comment.time - now) * SPEED * width;
-      this.#flying.get(comment).node.style.transform = `translateX(${shift}px)`;
+    for (const comment of due) {
+      if (this.#flights.has(comment) || this.#listed.has(comment)) continue;
+      this.#launch(comment, isSteady ? Math.max(comment.time, this.#drawnAt) : comment.time);
     }
+    for (const { node, start } of this.#flights.values()) {
+      node.style.transform = `translateX(${(start - now) * speed}px)`;
+    }
+    this.#drawnAt = now;
   }
 
-  /** In the highest free lane. With none free, the comment is not shown. */
-  #launch(comment, width) {
-    const node = this.node.appendChild(commentElement(comment));
-    const head = comment.time * SPEED;
-    const tail = head + node.offsetWidth / width + GAP;
-    const taken = new Set();
-    for (const other of this.#flying.values()) {
-      if (other.head < tail && head < other.tail) taken.add(other.lane);
+  #land() {
+    this.#node.replaceChildren();
+    this.#flights.clear();
+    this.#drawnAt = undefined;
+  }
+
+  #measure() {
+    const { clientWidth: width, clientHeight: height } = this.#node;
+    if (width === this.#shape.width && height === this.#shape.height) return;
+    this.#land();
+    const sample = this.#node.appendChild(commentElement({ text: "" }));
+    const font = parseFloat(getComputedStyle(sample).fontSize);
+    sample.remove();
+    const speed = Math.max(width / CROSSING, MIN_SPEED * font);
+    this.#shape = { width, height, font, speed, lanes: Math.floor(height / (LANE * font)) };
+  }
+
+  /** Gives a comment the highest of the lanes that are free first, or else lists it. */
+  #launch(comment, earliest) {
+    const { font, speed, lanes } = this.#shape;
+    const node = this.#node.appendChild(commentElement(comment));
+    const entering = (node.offsetWidth + GAP * font) / speed; // seconds in which it fills its lane
+    const starts = Array(lanes).fill(earliest);
+    for (const { lane, start, end } of [...this.#flights.values()].sort(byStart)) {
+      if (start < starts[lane] + entering && starts[lane] < end) starts[lane] = end;
     }
-    const lane = [...Array(LANES).keys()].find((each) => !taken.has(each));
-    if (lane === undefined) node.remove();
-    else node.style.top = `${2 + lane * LANE}%`;
-    return { node, lane, head, tail };
+    const start = Math.min(...starts);
+    if (start > earliest + MAX_WAIT) {
+      this.#listed.add(comment);
+      $("unplaced").prepend(node);
+      $("overflow").hidden = false;
+      return;
+    }
+    const lane = starts.indexOf(start);
+    node.style.top = `${(lane * LANE + 0.15) * font}px`;
+    this.#flights.set(comment, { node, lane, start, end: start + entering });
   }
 }
+
+const byStart = (first, second) => first.start - second.start;

@@ -1,23 +1,30 @@
 // A connection to /v1/live, and a hidden copy of the video, which seeks ahead for its frames.
 
-import { $, model } from "./controls.js";
+import { model } from "./controls.js";
+import { checkServer, failure, token } from "./server.js";
+
+const BAD_FRAME =
+  "A frame of the video cannot be decoded. Untick “Show the model the frames” to go on without.";
 
 export class Stream {
   #socket;
   #waiting;
   #failure;
 
-  static async open(settings) {
+  /** Aborting `signal` closes the stream, so that the server drops its work. */
+  static async open(settings, signal) {
+    await checkServer(signal);
     const stream = new Stream();
     const address = new URL("v1/live", location.href.replace(/^http/, "ws"));
-    if (model.token) address.searchParams.set("token", $("token").value);
+    if (token()) address.searchParams.set("token", token());
     const socket = (stream.#socket = new WebSocket(address));
+    signal.addEventListener("abort", () => socket.close());
     socket.onopen = () => stream.#waiting.resolve();
-    socket.onclose = () => stream.#fail(new Error("The connection to the server is closed."));
+    socket.onclose = () => stream.#fail(failure());
     socket.onmessage = ({ data }) => {
       const message = JSON.parse(data);
       if (message.type !== "error") stream.#waiting.resolve(message);
-      else stream.#fail(Object.assign(new Error(message.detail), { busy: message.status === 429 }));
+      else stream.#fail(failure(message.status, message.detail));
     };
     await stream.#answer();
     stream.send("settings", settings);
@@ -51,17 +58,16 @@ export class Stream {
 export class Camera {
   #video = Object.assign(document.createElement("video"), { muted: true, preload: "auto" });
   #canvas = document.createElement("canvas");
-  #ready;
 
   constructor(source) {
     // The server squeezes it further, by averaging as in training, which a browser may not do.
     this.#canvas.width = this.#canvas.height = Math.max(model.picture_side, 128);
     this.#video.src = source;
-    this.#ready = this.#event("onloadeddata");
   }
 
   async frame(second) {
-    await this.#ready;
+    if (this.#video.error) throw new Error(BAD_FRAME);
+    if (!this.#video.readyState) await this.#event("onloadedmetadata");
     this.#video.currentTime = second + 0.001; // a rounding must not pick the frame before
     await this.#event("onseeked");
     const { width, height } = this.#canvas;
@@ -79,7 +85,7 @@ export class Camera {
   #event(name) {
     return new Promise((resolve, reject) => {
       this.#video[name] = resolve;
-      this.#video.onerror = () => reject(new Error("A frame of the video cannot be decoded."));
+      this.#video.onerror = () => reject(new Error(BAD_FRAME));
     });
   }
 }

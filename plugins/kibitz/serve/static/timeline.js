@@ -1,6 +1,7 @@
 // Above, the share of each sentiment that the model expects; below, how many comments there are.
 
 import { $, element, model, tone } from "./controls.js";
+import { EVERY, countBefore } from "./track.js";
 
 const [VIEWERS, GENERATED] = ["#6b7489", "#ffd166"];
 const COLUMNS = 140;
@@ -16,25 +17,24 @@ if (model.sentiments.length) {
 }
 $("counts").append("Comments", key("viewers’", VIEWERS), key("generated", GENERATED));
 
-/** `moments` and `viewers` are maps from the first second of each span of `every` seconds. */
-export function drawTimeline({ duration, currentTime }, every, moments, viewers) {
+/** `moments` are the track's, and `opened` the comment file's comments. */
+export function drawTimeline(duration, currentTime, moments, opened) {
   const canvas = $("timeline");
   const width = (canvas.width = canvas.clientWidth * devicePixelRatio);
   const height = (canvas.height = canvas.clientHeight * devicePixelRatio);
   const pen = canvas.getContext("2d");
-  const span = every * Math.ceil(duration / every / COLUMNS);
+  const span = EVERY * Math.ceil(duration / EVERY / COLUMNS);
   const columns = [];
   for (let start = 0; start < duration; start += span) {
-    const seconds = Array.from({ length: span / every }, (_, at) => start + at * every);
+    const seconds = Array.from({ length: span / EVERY }, (_, at) => start + at * EVERY);
     const written = seconds.flatMap((second) => moments.get(second) ?? []);
+    const read = opened.slice(countBefore(opened, start), countBefore(opened, start + span));
+    const reopened = read.filter(({ generated }) => generated).length;
     columns.push({
       shares: model.sentiments.map(
         (_, at) => sum(written, (each) => each.forecast.sentiments[at]) / (written.length || 1),
       ),
-      counts: [
-        sum(seconds, (second) => viewers.get(second)?.length ?? 0),
-        sum(written, (each) => each.comments.length),
-      ],
+      counts: [read.length - reopened, reopened + sum(written, (each) => each.comments.length)],
     });
   }
 

@@ -1,158 +1,188 @@
-// The view of a video model. The track is written from the playhead on, then from the start.
+// The view of a video model. It joins the user's files and settings to the track and the screen.
 
-import { $, call, complain, guarded, model, style } from "./controls.js";
-import { FLIGHT, Screen } from "./screen.js";
-import { Camera, Stream } from "./stream.js";
+import { $, model, style } from "./controls.js";
+import { Picker, openSilence, openVideo } from "./files.js";
+import { warn } from "./notices.js";
+import { clock, eject, play } from "./playback.js";
+import { Screen } from "./screen.js";
+import { Task, call, send } from "./server.js";
 import { drawTimeline } from "./timeline.js";
+import { EVERY, Track, countBefore } from "./track.js";
 
-const EVERY = 2;
-const CONTEXT = 200; // the viewers' latest comments that one tick is told of
+const LINE_SECONDS = 8; // how long a line lasts, if its end is not known
+const NO_FRAMES = "This model was trained without frames, so it does not look at the picture.";
+const NO_ENCODER = "This server has no frame encoder, so the model does not see the video.";
+const NO_LINES =
+  "This model reads what is said, but the page does not listen to the video. Pick its " +
+  "subtitles; the command “kibitz transcribe” can write them.";
 
 const video = $("video");
-const screen = new Screen($("screen"));
-// Both are keyed by a moment's first second.
-let viewers = new Map();
-let moments = new Map();
-
-const momentAt = (time) => Math.floor(Math.max(time, 0) / EVERY) * EVERY;
-const byTime = (first, second) => first.time - second.time;
-
-function between(start, end, commentsAt) {
-  const found = [];
-  for (let second = momentAt(start); second <= end; second += EVERY) {
-    found.push(commentsAt(second) ?? []);
-  }
-  return found.flat();
-}
-
-function nextMoment(track) {
-  for (const start of [momentAt(video.currentTime - FLIGHT / 2), 0]) {
-    for (let second = start; second < video.duration; second += EVERY) {
-      if (!track.has(second)) return second;
-    }
-  }
-}
-
-/** Runs until the track is whole, or another run has taken over. */
-async function writeTrack() {
-  const track = (moments = new Map());
-  refresh();
-  if (!video.duration) return;
-  if (video.duration === Infinity) throw new Error("This video does not state its length.");
-  await listFormats();
-  const settings = { ...style(), every: EVERY, density: Number($("density").value) || null };
-  const camera = $("frames").checked ? new Camera(video.src) : null;
-  let stream, last, second;
-  try {
-    while (track === moments && (second = nextMoment(track)) !== undefined) {
-      try {
-        const continues = second === last + EVERY;
-        if (!continues) {
-          stream?.close();
-          stream = await Stream.open(settings);
-        }
-        await tell(stream, camera, continues ? last : -Infinity, second);
-        track.set(second, await stream.tick(second));
-        last = second;
-        refresh();
-      } catch (error) {
-        if (!error.busy && track === moments) throw error;
-        last = undefined;
-        await new Promise((resume) => setTimeout(resume, 1000));
-      }
-    }
-  } finally {
-    stream?.close();
-    camera?.close();
-  }
-}
-
-/** Sends what was said and seen since the tick at `last`. */
-async function tell(stream, camera, last, second) {
-  const heard = between(last, second - EVERY, (at) => viewers.get(at));
-  for (const { time, text } of heard.slice(-CONTEXT)) stream.send("comment", { time, text });
-  for (let at = Math.max(last + 1, second + 1 - model.frames, 0); camera && at <= second; at++) {
-    stream.send("frame", { frame: await camera.frame(at) });
-  }
-}
-
-function written() {
-  const comments = [...moments.values()].flatMap((moment) => moment.comments);
-  return comments.filter(({ time }) => time < video.duration).sort(byTime);
-}
-
+const [screen, track] = [new Screen(), new Track()];
+let media = null; // the video, or the silence that plays under subtitles alone
+let opened = []; // the comment file's comments, generated ones included
+let viewers = [];
+let lines = [];
+let rewrites = 0;
 let stale = true;
+let paintedAt;
+
 const refresh = () => (stale = true);
+const counted = (items) => items.length.toLocaleString("en");
+const listSkipped = (skipped) =>
+  Object.entries(skipped).map(([reason, count]) => `; ${count} skipped (${reason})`);
+const upload = (route, file, signal) =>
+  call(`player/${route}?${new URLSearchParams({ name: file.name })}`, file, signal);
 
-function paint() {
-  const now = video.currentTime;
-  const recent = between(now - FLIGHT, now, (at) => [
-    ...(viewers.get(at) ?? []),
-    ...(moments.get(at)?.comments ?? []),
-  ]);
-  screen.draw(now, recent.filter(({ time }) => time <= now).sort(byTime));
-  if (stale && Number.isFinite(video.duration)) {
-    stale = false;
-    drawTimeline(video, EVERY, moments, viewers);
-    const [count, share] = [written().length, moments.size / Math.ceil(video.duration / EVERY)];
-    const state = share < 1 ? `, ${Math.floor(100 * share)}% written` : ", all written";
-    $("progress").textContent = `${count.toLocaleString("en")} generated${state}`;
-    $("download").disabled = !count;
-  }
-  requestAnimationFrame(paint);
+function updateTrack() {
+  const settings = { ...style(), every: EVERY, density: Number($("density").value) || null };
+  const frames = media?.hasPicture && $("frames").checked ? media.address : null;
+  const edition = JSON.stringify([settings, frames, rewrites]);
+  const read = model.reads_speech ? lines : [];
+  track.follow({ duration: media?.duration ?? 0, settings, frames, edition, viewers, lines: read });
 }
 
-async function listFormats() {
-  const suffixes = await (await call("player/formats")).json();
-  if (!$("format").length) $("format").append(...suffixes.map((suffix) => new Option(suffix)));
+function warnOfMissingLines() {
+  warn("no lines", model.reads_speech && media?.hasPicture && !lines.length && NO_LINES);
 }
 
-async function readViewers() {
-  const [file] = $("comment-file").files;
-  viewers = new Map();
-  $("loaded").textContent = "";
-  if (!file) return;
-  const answer = await call(`player/read?${new URLSearchParams({ name: file.name })}`, file);
-  const { comments, skipped } = await answer.json();
-  viewers = Map.groupBy(comments, ({ time }) => momentAt(time));
-  const notes = Object.entries(skipped).map(([reason, count]) => `; ${count} skipped (${reason})`);
-  $("loaded").textContent = `${comments.length.toLocaleString("en")} read${notes.join("")}`;
+function setMedia(next) {
+  media = next;
+  if (media) play(media.address);
+  else eject();
+  screen.clear();
+  if (!media) saving.stop();
+  const isUnseen = media?.hasPicture && !model.picture_side;
+  warn("frames", isUnseen && (model.frames ? NO_ENCODER : NO_FRAMES));
+  warnOfMissingLines();
 }
 
-$("video-file").onchange = () => {
-  const [file] = $("video-file").files;
-  if (!file) return;
-  moments = new Map();
-  URL.revokeObjectURL(video.src);
-  video.src = URL.createObjectURL(file);
-  video.hidden = false;
-  $("invitation").hidden = true;
-};
-video.onerror = () =>
-  complain(new Error("This browser cannot play that video. Convert it to H.264 MP4, or to WebM."));
-video.onloadedmetadata = () => {
-  if (!video.videoWidth) return video.onerror(); // it would play the sound alone
-  guarded(writeTrack)();
-  video.play().catch(() => {}); // a browser may want a click first
-};
-video.ontimeupdate = window.onresize = refresh;
-$("settings").onchange = guarded(writeTrack);
-$("comment-file").onchange = $("token").onchange = guarded(async () => {
-  await readViewers().catch(complain);
-  await writeTrack();
+function setComments(comments = [], skipped = {}) {
+  opened = comments;
+  viewers = comments.filter(({ generated }) => !generated);
+  const generated = comments.filter((each) => each.generated);
+  const notes = listSkipped(skipped);
+  if (generated.length) notes.unshift(`, ${counted(generated)} of them generated`);
+  $("loaded").textContent = `${counted(comments)} read${notes.join("")}`;
+}
+
+function setLines({ lines: next = [], skipped = {}, warnings = [] } = {}) {
+  if (model.reads_speech && lines.length + next.length) rewrites++;
+  lines = next;
+  $("heard").textContent = `${counted(lines)} lines${listSkipped(skipped).join("")}`;
+  warn("speech", warnings.join(" "));
+  warnOfMissingLines();
+}
+
+const commentPicker = new Picker("comment-file", async (file, signal) => {
+  const { comments, skipped } = await upload("read", file, signal);
+  setComments(comments, skipped);
+  updateTrack();
 });
-$("timeline").onclick = ({ offsetX, target }) => {
-  if (video.duration) video.currentTime = (offsetX / target.clientWidth) * video.duration;
-};
-$("enlarge").onclick = () => $("stage").requestFullscreen();
-$("download").onclick = guarded(async () => {
+
+const subtitlePicker = new Picker("subtitle-file", async (file, signal) => {
+  const answer = await upload("subtitles", file, signal);
+  if (!media?.hasPicture) setMedia(openSilence(Math.ceil(answer.lines.at(-1).time + LINE_SECONDS)));
+  setLines(answer);
+  updateTrack();
+});
+
+const videoPicker = new Picker("video-file", async (file, signal) => {
+  const next = await openVideo(file);
+  signal.throwIfAborted();
+  if (media?.hasPicture) {
+    setMedia(null);
+    track.moments.clear();
+    removeComments();
+    removeSubtitles();
+  }
+  setMedia(next);
+  updateTrack();
+});
+
+function removeComments() {
+  commentPicker.clear();
+  setComments();
+  updateTrack();
+}
+
+function removeSubtitles() {
+  subtitlePicker.clear();
+  if (!media?.hasPicture) {
+    setMedia(null);
+    track.moments.clear();
+  }
+  setLines();
+  updateTrack();
+}
+
+const saving = new Task(async (signal) => {
+  await track.finished(signal);
+  if (!track.comments().length) throw new Error("The track has no comments. Raise the density.");
   const suffix = $("format").value;
-  const answer = await call(`player/write?${new URLSearchParams({ suffix })}`, written());
-  const href = URL.createObjectURL(await answer.blob());
-  const name = ($("video-file").files[0]?.name ?? "track").replace(/\.[^.]*$/, "");
+  const path = `player/write?${new URLSearchParams({ suffix })}`;
+  const href = URL.createObjectURL(await send(path, track.comments(), signal));
+  const name = (videoPicker.file ?? subtitlePicker.file).name.replace(/\.[^.]*$/, "");
   Object.assign(document.createElement("a"), { href, download: `${name}.generated${suffix}` }).click();
   setTimeout(URL.revokeObjectURL, 60_000, href);
 });
+
+function commentsBetween(start, end) {
+  const found = opened.slice(countBefore(opened, start), countBefore(opened, end + 1));
+  const due = [...found, ...track.comments(start, end)];
+  return due.filter(({ time }) => start <= time && time <= end).sort((a, b) => a.time - b.time);
+}
+
+function showState() {
+  const share = track.share;
+  const state = share < 1 ? `${Math.floor(100 * share)}% written` : "all written";
+  $("progress").textContent = media ? `${counted(track.comments())} generated, ${state}` : "No track yet";
+  $("finishing").value = share;
+  $("saving").hidden = !saving.isRunning;
+  $("download").disabled = !media || saving.isRunning;
+  $("rewrite").disabled = !media;
+  $("outdated").hidden = !track.missesViewers;
+  $("comments-in-use").hidden = !commentPicker.file;
+  $("subtitles-in-use").hidden = !subtitlePicker.file;
+  drawTimeline(media?.duration ?? 0, video.currentTime, track.moments, opened);
+}
+
+function paint() {
+  requestAnimationFrame(paint);
+  const now = clock();
+  if (now === paintedAt && !stale) return;
+  if (stale) showState();
+  screen.draw(now, video.paused && !video.ended, commentsBetween);
+  const line = lines[countBefore(lines, now + 0.001) - 1];
+  const said = line && now < (line.end ?? line.time + LINE_SECONDS) ? line.text : "";
+  if ($("caption").textContent !== said) $("caption").textContent = said;
+  [paintedAt, stale] = [now, false];
+}
+
+track.addEventListener("change", refresh);
+new ResizeObserver(refresh).observe($("stage"));
+video.ontimeupdate = refresh;
+video.onseeking = () => {
+  screen.clear();
+  refresh();
+};
+$("settings").onchange = updateTrack;
+$("remove-comments").onclick = removeComments;
+$("remove-subtitles").onclick = removeSubtitles;
+$("rewrite").onclick = () => {
+  rewrites++;
+  updateTrack();
+};
+$("download").onclick = () => {
+  saving.start().then(refresh);
+  refresh();
+};
+$("cancel").onclick = () => {
+  saving.stop();
+  refresh();
+};
+$("timeline").onclick = ({ offsetX, target }) => {
+  if (media) video.currentTime = (offsetX / target.clientWidth) * media.duration;
+};
 $("density").oninput = () => {
   const density = Number($("density").value);
   $("density-shown").value = density ? `${density} a minute` : "automatic";
@@ -160,5 +190,4 @@ $("density").oninput = () => {
 $("density").oninput();
 $("frames").checked = Boolean(model.picture_side);
 $("looking").hidden = !model.picture_side;
-if (!model.token) guarded(listFormats)();
 paint();

@@ -1,0 +1,100 @@
+"""This module times a pretrained backbone in Kibitz, beside plain use of `transformers`."""
+
+import time
+from collections.abc import Callable
+from copy import deepcopy
+from functools import partial
+from itertools import product
+from typing import Any
+
+import torch
+
+import kibitz
+from kibitz.core import Batch
+from kibitz.inference.untrained import PREFIX
+from kibitz.training.dataset import batch_in_order
+from kibitz.training.precision import BF16, FP32, INT8, is_native
+
+_POST = (
+    "I finally handed in my thesis this morning. My supervisor says that the defence will be in "
+    "May, so I have six weeks with nothing to do. I am thinking of cycling along the coast."
+)
+_OPENINGS = ["Well done!", "Good luck.", "Oh no.", "Really?", "At last!"]
+_SUBJECTS = ["You", "We", "My sister", "Nobody", "Your friends"]
+_ENDINGS = ["should take a tent along.", "did that last summer.", "will miss it.", "can rest now."]
+_CANDIDATES = list(map(" ".join, product(_OPENINGS, _SUBJECTS, _ENDINGS)))  # 100 of them
+_REPLIES = 5
+
+
+def measure_backbone(name: str, seconds: float) -> dict[str, Any]:
+    """Return candidates ranked and tokens written a second, by each system on the same prompt."""
+    rates = {}
+    for precision in filter(is_native, (FP32, BF16, INT8)):
+        replier: Any = kibitz.load(PREFIX + name, "cpu", precision, replies=True)
+        jobs: dict[str, Any] = {
+            f"kibitz, {precision}": (partial(_rank, replier), partial(_write, replier))
+        }
+        if precision == FP32:
+            plain = _Plain(replier)
+            jobs = {"transformers, fp32": (plain.rank, plain.write)} | jobs
+        for system, (rank, write) in jobs.items():
+            rates[system] = {"candidates": _rate(rank, seconds), "tokens": _rate(write, seconds)}
+    return {"threads": torch.get_num_threads(), "a_second": rates}
+
+
+def _rate(job: Callable[[int], int], seconds: float) -> float:
+    job(0)  # the first call builds kernels and tables
+    began, done, turn = time.perf_counter(), 0, 0
+    while not turn or time.perf_counter() - began < seconds:
+        done += job(turn := turn + 1)
+    return round(done / (time.perf_counter() - began), 1)
+
+
+def _rank(replier: Any, seed: int) -> int:
+    return len(replier.rank(_POST, _CANDIDATES, scoring="sum"))
+
+
+def _write(replier: Any, seed: int) -> int:
+    replies = replier.reply(_POST, _REPLIES, seed=seed, oversample=1)
+    return sum(len(replier.task.profile.vocabulary.encode(each.text)) for each in replies)
+
+
+class _Plain:
+    """This uses the backbone as its manual does: one pass for each candidate, and `generate`."""
+
+    def __init__(self, replier: Any) -> None:
+        self._model, self._transcript = replier.model.backbone, replier.model.transcript
+        shared = {id(weight): weight for weight in self._model.parameters()}
+        self._model = deepcopy(self._model, shared)
+        self._model.set_attn_implementation("sdpa")  # the library's default
+        self._vocabulary = replier.task.profile.vocabulary
+        example = replier.prompt(_POST).example
+        batch: Batch = batch_in_order([example], replier.task.dimensions, replier.device)
+        self._prompt = replier.model.contexts(batch)[0] + self._transcript.marker(None)
+        self._longest = replier.task.cfg.max_comment_tokens
+
+    @torch.no_grad()
+    def rank(self, seed: int) -> int:
+        scored = _CANDIDATES[seed % 10 :: 10]  # each costs the same, so a tenth gives the rate
+        for text in scored:
+            words = self._transcript.line([*self._vocabulary.encode(text), self._vocabulary.eos])
+            tokens = torch.tensor([self._prompt + words[:-1]])
+            logits = self._model(tokens, logits_to_keep=len(words), use_cache=False).logits[0]
+            logits.log_softmax(-1)[range(len(words)), words].sum()
+        return len(scored)
+
+    def write(self, seed: int) -> int:
+        torch.manual_seed(seed)
+        end, prompt = self._transcript.line_break, torch.tensor([self._prompt])
+        written = self._model.generate(
+            prompt,
+            attention_mask=torch.ones_like(prompt),
+            do_sample=True,
+            temperature=0.5,
+            top_k=10,
+            num_return_sequences=_REPLIES,
+            max_new_tokens=self._longest,
+            eos_token_id=end,
+            pad_token_id=end,
+        )
+        return int((written[:, len(self._prompt) :] != end).sum())

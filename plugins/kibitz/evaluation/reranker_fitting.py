@@ -1,0 +1,158 @@
+"""This module fits a reranker, by setting true training comments against what goes wrong."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import StandardScaler
+
+import kibitz
+from kibitz.errors import InputError
+from kibitz.evaluation.model_evaluator import case_prompt, check_data
+from kibitz.evaluation.splits import Case, Split, open_split
+from kibitz.evaluation.splits.base import COMMENTS, MAX_TRUE, SPEECH
+from kibitz.evaluation.splits.videos import DECOY_GAP
+from kibitz.inference.phrase_counts import PhraseCounts
+from kibitz.inference.ranker import Ranking
+from kibitz.inference.rerank_features import REACH, features
+from kibitz.inference.reranker import BROKEN, CLASSES, OTHER_MOMENT, OTHER_VIDEO, TRUE, Reranker
+from kibitz.progress import progress
+from kibitz.text import Tokenizer
+from kibitz.training.checkpoints import store_reranker
+
+logger = logging.getLogger(__name__)
+
+_HELD_OUT = 0.25  # the share of videos that give moments; phrases are counted in the others
+_DECOYS, _FOREIGN = 14, 3  # for each moment, comments of other moments and of other videos
+_UNITS, _NETWORKS, _UPDATES, _BATCH_SIZE = 48, 3, 3000, 256
+# With speech, the moments take turns to lose these inputs, so that one reranker serves every case.
+_LEFT_OUT = ((), (COMMENTS,), (), (COMMENTS,), (SPEECH,))
+
+
+def fit_reranker(data: Path, checkpoint: Path, moments: int, seed: int) -> None:
+    """Fit a reranker for the model on so many training moments or posts, and store it there."""
+    if checkpoint.is_dir():
+        raise InputError(checkpoint, "is a folder; fit on the checkpoint, then export it again")
+    writer, split = kibitz.load(checkpoint), open_split(data, "train", REACH)
+    check_data(writer.task, checkpoint, split)
+    counts, rows, classes = training_rows(writer, split, moments, np.random.default_rng(seed))
+    store_reranker(checkpoint, fitted(counts, rows, classes, seed).tensors())
+    logger.info("fitted a reranker on %d candidates, and stored it in %s", len(rows), checkpoint)
+
+
+def training_rows(
+    writer: Any, split: Split, moments: int, rng: np.random.Generator
+) -> tuple[PhraseCounts, np.ndarray, np.ndarray]:
+    """Return the phrase counts, and the features and the class of each candidate.
+
+    The counts leave out the videos of the candidates, as they will leave out a user's video.
+    """
+    videos = rng.permutation(np.unique(split.groups))
+    if len(videos) < 2:
+        raise InputError(split.folder, "needs two training videos or posts to fit a reranker")
+    held_out, counted = np.split(videos, [max(1, round(_HELD_OUT * len(videos)))])
+    order = split.groups.argsort(kind="stable")
+    by_video = np.split(split.rows[order], np.flatnonzero(np.diff(split.groups[order])) + 1)
+    is_counted = np.isin(np.sort(videos), counted)
+    counted_rows = [rows for rows, wanted in zip(by_video, is_counted, strict=True) if wanted]
+    counts = PhraseCounts.of(map(split.plain_texts, progress(counted_rows, "Counting phrases")))
+
+    chosen = rng.permutation(np.flatnonzero(np.isin(split.case_groups, held_out)))[:moments]
+    cases = [split[index] for index in chosen.tolist()]
+    foreign = np.flatnonzero(np.isin(split.groups, held_out if len(held_out) > 1 else counted))
+    tokenizer = writer.task.profile.vocabulary.tokenizer
+    labelled = [_candidates(split, case, foreign, tokenizer, rng) for case in cases]
+    classes = np.array([each for own in labelled for each in own.values()])
+    if len(np.unique(classes)) < len(CLASSES):
+        raise InputError(
+            split.folder,
+            "cannot teach a reranker, which needs different comments of several tokens each, "
+            f"from several posts or from videos well over {DECOY_GAP} seconds long",
+        )
+
+    if writer.task.dimensions.speech:
+        cases = [case.without(_LEFT_OUT[at % len(_LEFT_OUT)]) for at, case in enumerate(cases)]
+    prompts, texts = [case_prompt(writer, case) for case in cases], list(map(list, labelled))
+    scores = writer.model_scores(
+        prompts, texts, Ranking(), lambda steps: progress(steps, "Scoring")
+    )
+    rows = [
+        features(counts, prompt, own, {k: scores[k][at] for k in scores})
+        for at, (prompt, own) in enumerate(zip(prompts, texts, strict=True))
+    ]
+    return counts, np.concatenate(rows), classes
+
+
+def fitted(counts: PhraseCounts, rows: np.ndarray, classes: np.ndarray, seed: int) -> Reranker:
+    """Fit a few networks, and join them into one that gives the mean of their logits."""
+    scaler = StandardScaler().fit(rows)
+    scale = np.maximum(scaler.scale_, 0.01)  # a feature that hardly varies here may vary later
+    epochs = int(np.clip(_UPDATES * _BATCH_SIZE / len(rows), 5, 50))
+    networks = [
+        MLPClassifier(
+            (_UNITS,),
+            alpha=0.1,
+            batch_size=min(_BATCH_SIZE, len(rows)),
+            max_iter=epochs,
+            random_state=seed + turn,
+        )
+        for turn in range(_NETWORKS)
+    ]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early is meant
+        for network in networks:
+            network.fit((rows - scaler.mean_) / scale, classes)
+    hidden = np.hstack([each.coefs_[0] for each in networks]) / scale[:, None]
+    return Reranker(
+        counts,
+        hidden,
+        np.hstack([each.intercepts_[0] for each in networks]) - scaler.mean_ @ hidden,
+        np.vstack([each.coefs_[1] for each in networks]) / _NETWORKS,
+        np.mean([each.intercepts_[1] for each in networks], 0),
+    )
+
+
+def _candidates(
+    split: Split, case: Case, foreign: np.ndarray, tokenizer: Tokenizer, rng: np.random.Generator
+) -> dict[str, int]:
+    """Return true and wrong comments for a case, each with its class."""
+
+    def drawn(rows: np.ndarray, count: int) -> list[str]:
+        return split.different(rng.choice(rows, 5 * count) if len(rows) else (), count)
+
+    true = case.references[:MAX_TRUE]
+    others = drawn(
+        split.later_rows(case) if split.has_timeline else split.decoy_rows(case), _DECOYS
+    )
+    places = rng.choice(foreign, 100)  # in the split's rows
+    strangers = drawn(split.rows[places[split.groups[places] != case.group]], _FOREIGN)
+    broken = _broken(true, [*case.context[-10:], *true], strangers or true, tokenizer, rng)
+    wrong = dict.fromkeys(broken, BROKEN) | dict.fromkeys(strangers, OTHER_VIDEO)
+    wrong |= dict.fromkeys(others, OTHER_MOMENT)
+    return {k: v for k, v in wrong.items() if k not in case.references} | dict.fromkeys(true, TRUE)
+
+
+def _broken(
+    true: Sequence[str],
+    nearby: Sequence[str],
+    strangers: Sequence[str],
+    tokenizer: Tokenizer,
+    rng: np.random.Generator,
+) -> list[str]:
+    """Return a cut-off, two splices, and a stock opening that is glued to a fragment."""
+
+    def cut(texts: Sequence[str]) -> tuple[list[str], list[str]]:
+        tokens = tokenizer.encode(texts[int(rng.integers(len(texts)))])
+        at = rng.integers(1, max(len(tokens), 2))
+        return tokens[:at], tokens[at:]
+
+    (start, end), opening = cut(true), cut(strangers)[0][:1]
+    ending = cut(nearby)[1]
+    made = [start] * bool(end) + [cut(nearby)[0] + end] * bool(end)
+    made += [cut(strangers)[0] + ending, opening + ending] * bool(ending)
+    return [text for text in map(tokenizer.decode, made) if text and text not in nearby]

@@ -1,0 +1,138 @@
+"""This module schedules a `Commenter`'s comments along a video or a live stream."""
+
+import math
+from bisect import bisect_left, insort
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from kibitz.corpus.examples import HistoryCache
+from kibitz.decoding.generator import ALL, MAX_LATENTS
+from kibitz.errors import KibitzError
+from kibitz.formats import Comment
+from kibitz.inference.rerank_features import REACH, SPEECH_REACH
+from kibitz.inference.suggestion import Options, Prompt, Suggestion
+from kibitz.media.speech import Line
+
+MAX_DENSITY = 6000  # every density is in comments a minute
+_DEFAULT_DENSITY = 30  # for a model that cannot predict one
+_DENSITY_RANGE = (2, 120)  # outside it, a screen is empty for long, or too full to read
+_MOST_FROM_SPEECH = 240  # with no viewers' comments on the screen, a peak has more room
+_RECENT_COMMENTS = 50  # a track avoids repeating so many of its latest comments
+_MAX_OWN_CONTEXT = 8  # a context of the model's own comments is cleared at this length
+_OWN_CONTEXT_TOP_P = 0.3  # from no context, greedy search finds only a few stock phrases
+_TIME = attrgetter("time")
+
+
+class Track:
+    """A Track schedules generated comments along a video or a live stream.
+
+    At each moment, call `prompt`, then the model's `write`, then `place`. A model that has speech
+    or viewers' comments never reads its own, so it cannot drift. With neither, its own comments
+    are its context. It would copy them until one phrase filled the track, so that context is
+    cleared regularly, and the words are sampled.
+    """
+
+    def __init__(
+        self,
+        commenter: Any,
+        every: int = 2,
+        density: float | None = None,
+        n: int | None = None,
+        **options: Any,
+    ) -> None:
+        """Moments are `every` seconds apart. `density` is comments a minute, and `n` comments a
+        moment; with neither, the model predicts the density. `options` go to `Options`."""
+        if every < 1:
+            raise KibitzError(f"--every must be at least 1 second, not {every}")
+        if density is not None and n is not None:
+            raise KibitzError("--density and -n both say how many comments to write; give one")
+        if density is not None and not 0 < density <= MAX_DENSITY:
+            raise KibitzError(f"--density must be over 0 and at most {MAX_DENSITY}, not {density}")
+        self.every, self.density, self._n = every, density, n
+        self.options = Options(n=1 if n is None else n, **options)
+        commenter.check_options(self.options)
+        self._commenter = commenter
+        self._viewer_comments: list[Comment] = []
+        self._own_context: list[Comment] = []
+        self._speech: list[Line] = []
+        self._recent_texts: deque[str] = deque(maxlen=_RECENT_COMMENTS)
+        self._cache = HistoryCache()
+        self._remainder = 0.5  # of a comment; starting at a half rounds counts to the nearest
+
+    @property
+    def uses_own_context(self) -> bool:
+        return not (self._viewer_comments or self._speech)
+
+    def add_viewer_comment(self, comment: Comment) -> None:
+        insort(self._viewer_comments, comment, key=_TIME)
+
+    def add_speech(self, line: Line) -> None:
+        """Add a line that is said, for a model that `reads_speech`. It is seen once it begins."""
+        if self._commenter.reads_speech:
+            insort(self._speech, line, key=_TIME)
+
+    def prompt(self, second: int, frames: np.ndarray | None = None) -> Prompt | None:
+        """Return the prompt for `second`, or None if no comment is due. `frames` end there."""
+        history = self._own_context if self.uses_own_context else self._viewer_comments
+        window = self._commenter.task.window
+        reach = REACH if self._commenter.learned_reranker else _RECENT_COMMENTS
+        texts, ages = _latest(history, second, max(window.comments, reach))
+        lines, line_ages = _latest(self._speech, second, max(window.speech_lines, SPEECH_REACH))
+        prompt = self._commenter.prompt(
+            texts, frames, ages=ages, second=second, speech=lines, speech_ages=line_ages
+        )
+        prompt = replace(prompt, example=replace(prompt.example, cache=self._cache))
+        if not (count := self._n or self._comments_due(prompt)):
+            return None
+        options = replace(self.options, n=count)
+        is_sampled = options.top_p or getattr(self._commenter.model, "samples_words", False)
+        if self.uses_own_context and not (options.beam or is_sampled):
+            options = replace(options, top_p=_OWN_CONTEXT_TOP_P)
+        return replace(prompt, options=options, recent_texts=self._recent_texts)
+
+    def place(self, prompt: Prompt, suggestions: Sequence[Suggestion]) -> list[Comment]:
+        """Return the suggestions as comments, spread evenly until the next moment."""
+        gap = self.every / max(len(suggestions), 1)
+        placed = [
+            Comment(
+                round(prompt.example.second + turn * gap, 3),
+                each.text,
+                each.sentiment,
+                generated=True,  # in a track, this marks all that no viewer of this video wrote
+                retrieved=each.retrieved,
+            )
+            for turn, each in enumerate(suggestions)
+        ]
+        if self.uses_own_context:
+            is_full = len(self._own_context) >= _MAX_OWN_CONTEXT
+            self._own_context = [] if is_full else self._own_context + placed
+        return placed
+
+    def _comments_due(self, prompt: Prompt) -> int:
+        density = self.density
+        if density is None:
+            predicted = self._commenter.forecast([prompt])[0].density
+            low, high = _DENSITY_RANGE
+            high = _MOST_FROM_SPEECH if self._speech and not self._viewer_comments else high
+            density = _DEFAULT_DENSITY if predicted is None else min(max(predicted, low), high)
+        if str(self.options.sentiment).strip().lower() == ALL:
+            density /= len(self._commenter.sentiments)
+        self._remainder, count = math.modf(self._remainder + density * self.every / 60)
+        return min(int(count), MAX_LATENTS)
+
+
+def _latest(timeline: list[Any], second: int, count: int) -> tuple[list[str], list[int]]:
+    """Return the texts and ages of the last `count` entries before `second`, and drop older ones.
+
+    A live stream has no end, so its history must not keep growing.
+    """
+    end = bisect_left(timeline, float(second), key=_TIME)
+    start = max(0, end - count)
+    latest = timeline[start:end]
+    del timeline[:start]
+    return [each.text for each in latest], [second - int(each.time) for each in latest]

@@ -1,0 +1,45 @@
+"""This module keeps what was computed from a video, so that it need not be computed again."""
+
+import hashlib
+import logging
+import os
+from functools import cache
+from pathlib import Path
+
+from kibitz.errors import InputError
+from kibitz.outputs import atomic_file
+
+logger = logging.getLogger(__name__)
+
+_VERSION = 2  # raise it when a video's features or transcript would come out differently
+
+
+def cache_folder(kind: str) -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kibitz", kind)
+
+
+def cache_key(video: Path, *settings: object) -> str:
+    """Return a file name that changes with the video, and with the settings that process it."""
+    return hashlib.sha256(ascii((_VERSION, fingerprint(video), settings)).encode()).hexdigest()
+
+
+def fingerprint(path: Path) -> tuple[str, int, int]:
+    try:
+        stat = path.stat()
+    except OSError as error:
+        raise InputError(path, f"cannot be read: {error.strerror}") from error
+    return str(path.resolve()), stat.st_size, stat.st_mtime_ns
+
+
+def store(entry: Path, content: bytes | memoryview) -> None:
+    """Write an entry whole. A cache that cannot be written is done without."""
+    try:
+        with atomic_file(entry) as partial:
+            partial.write_bytes(content)
+    except (OSError, InputError):
+        _warn_once(entry.parent)
+
+
+@cache
+def _warn_once(folder: Path) -> None:
+    logger.warning("The cache in %s cannot be written, so this work will not be kept.", folder)

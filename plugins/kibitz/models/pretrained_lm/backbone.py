@@ -1,0 +1,116 @@
+"""This module opens a pretrained causal language model, without running code that comes with it."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from kibitz.errors import InputError, import_extra
+
+EXTRA = "pretrained"
+MOVED_TO = "KIBITZ_BACKBONE"  # this environment variable says where a backbone's folder is now
+_IDENTIFYING = ("config.json", "tokenizer.json", "*.safetensors", "pytorch_model*.bin")
+_BLOCK = 2**20
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """A Backbone names one exact model: a hub name and a commit, or a folder and its hash."""
+
+    name: str
+    revision: str
+
+    @classmethod
+    def find(cls, name: str, revision: str | None) -> "Backbone":
+        """Find the backbone at `revision`, or else as it is now."""
+        is_folder = Path(name).is_absolute() or name.startswith(".") or Path(name).is_dir()
+        if is_folder:
+            is_gone = revision and not Path(name).exists()
+            folder = Path(os.environ.get(MOVED_TO, name) if is_gone else name).resolve()
+            if not (folder / "config.json").is_file():
+                moved = f"; if it has moved, set {MOVED_TO} to its new place" if revision else ""
+                raise InputError(folder, f"is no folder of a pretrained model{moved}")
+            if revision not in (None, found := _hash_of(folder)):
+                raise InputError(folder, "has changed since this model was trained on it")
+            return cls(str(folder), found)
+        with _explained(name):
+            hub = import_extra("huggingface_hub", EXTRA)
+            config = Path(hub.hf_hub_download(name, "config.json", revision=revision))
+        return cls(name, config.parent.name)  # the cache names a snapshot's folder by its commit
+
+    def tokenizer(self) -> Any:
+        tokenizer = self._load("AutoTokenizer")
+        if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_tokens):
+            raise InputError(self.name, "has no tokenizer.json; save its tokenizer in its folder")
+        return tokenizer
+
+    def model(self) -> Any:
+        """Return the model in fp32, with plain linear layers that precision and LoRA can find."""
+        model, report = self._load(
+            "AutoModelForCausalLM",
+            dtype=torch.float32,
+            attn_implementation="eager",  # under a tree's mask, the fused kernel is slower on a CPU
+            weights_only=True,
+            output_loading_info=True,
+        )
+        if missing := report["missing_keys"]:
+            raise InputError(self.name, f"is no causal language model: it lacks {min(missing)}")
+        for name, layer in list(model.named_modules()):
+            if type(layer).__name__ == "Conv1D":  # GPT-2's linear layer, which is transposed
+                linear = nn.Linear(layer.nx, layer.nf, device="meta")
+                linear.weight, linear.bias = nn.Parameter(layer.weight.T.contiguous()), layer.bias
+                model.set_submodule(name, linear)
+        return model
+
+    def _load(self, auto_class: str, **options: Any) -> Any:
+        loader = getattr(import_extra("transformers", EXTRA), auto_class)
+        revision = None if Path(self.name).is_absolute() else self.revision
+        with _explained(self.name):
+            return loader.from_pretrained(
+                self.name, revision=revision, trust_remote_code=False, **options
+            )
+
+
+def with_lora(model: Any, rank: int) -> Any:
+    """Freeze the model, and add a low-rank update (Hu et al., 2022) to its linear layers."""
+    peft = import_extra("peft", EXTRA)
+    settings = peft.LoraConfig(r=rank, lora_alpha=rank, target_modules="all-linear")
+    return peft.get_peft_model(model, settings)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    """Say in one line why a backbone cannot be had. Each library raises its own types."""
+    errors = import_extra("huggingface_hub.errors", EXTRA)
+    problems = {
+        errors.GatedRepoError: "is gated; accept its terms on its page, then run `hf auth login`",
+        errors.RevisionNotFoundError: "no longer has the revision that was asked for or trained on",
+        errors.RepositoryNotFoundError: "is not a folder, nor a model on the Hugging Face hub",
+        errors.LocalEntryNotFoundError: "is not a folder, is not in the cache, and cannot be "
+        "downloaded; check its name and the connection",
+    }
+    try:
+        yield
+    except Exception as error:
+        causes = (error, error.__cause__)
+        known = [
+            text for kind, text in problems.items() if any(isinstance(c, kind) for c in causes)
+        ]
+        reason = str(error).strip().partition("\n")[0].partition(". ")[0]
+        unusable = f"is not a usable causal language model ({reason})"
+        raise InputError(name, known[0] if known else unusable) from error
+
+
+def _hash_of(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in (path for pattern in _IDENTIFYING for path in sorted(folder.glob(pattern))):
+        with path.open("rb") as file:
+            while block := file.read(_BLOCK):
+                digest.update(block)
+    return digest.hexdigest()

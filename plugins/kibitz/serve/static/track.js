@@ -1,0 +1,126 @@
+// The track of generated comments. It is written from the playhead on, then from the start.
+// A moment that is written stays until the server has answered with its replacement.
+
+import { $, model } from "./controls.js";
+import { notify, warn } from "./notices.js";
+import { CROSSING } from "./screen.js";
+import { Task } from "./server.js";
+import { Camera, Stream } from "./stream.js";
+
+export const EVERY = 2; // the seconds of one moment
+// One tick is told of so many of the viewers' latest comments, and of the latest lines.
+const [CONTEXT, SPEECH] = [200, 60];
+
+export const momentAt = (time) => Math.floor(Math.max(time, 0) / EVERY) * EVERY;
+
+/** Returns how many of `items`, which are in order of time, come before `time`. */
+export function countBefore(items, time) {
+  let [low, high] = [0, items.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (items[middle].time < time) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+export class Track extends EventTarget {
+  moments = new Map(); // keyed by a moment's first second
+  #plan = { duration: 0 };
+  #writing = new Task((signal) => this.#write(signal, this.#plan));
+
+  /**
+   * Writes the moments that are missing or belong to another `edition`. The plan also has the
+   * `duration`, the socket's `settings`, `viewers`, `lines`, and the address of any `frames`.
+   */
+  follow(plan) {
+    this.#plan = plan;
+    this.#writing.start();
+    this.dispatchEvent(new Event("change"));
+  }
+
+  /** The share of the video, from 0 to 1, that is written as the plan asks. */
+  get share() {
+    const written = this.#seconds(0).filter((second) => this.#isWritten(second));
+    return written.length / (this.#seconds(0).length || 1);
+  }
+
+  /** Whether a part of the track was written with other viewers' comments than the plan's. */
+  get missesViewers() {
+    const { viewers, edition } = this.#plan;
+    const differs = (other) => other !== viewers && other.length + viewers.length > 0;
+    const moments = [...this.moments.values()];
+    return moments.some((each) => each.edition === edition && differs(each.viewers));
+  }
+
+  /** Returns the comments of the moments from `start` to `end`, in order of time. */
+  comments(start = 0, end = Infinity) {
+    const found = this.#seconds(start, end).flatMap((at) => this.moments.get(at)?.comments ?? []);
+    return found.filter(({ time }) => time < this.#plan.duration);
+  }
+
+  /** Resolves when the track is whole. Writing that an error has ended is tried again. */
+  async finished(signal) {
+    if (!this.#writing.isRunning) this.#writing.start();
+    while (this.share < 1) {
+      await new Promise((resume) => this.addEventListener("change", resume, { once: true }));
+      signal.throwIfAborted();
+    }
+  }
+
+  #seconds(start, end = Infinity) {
+    const seconds = [];
+    for (let at = momentAt(start); at <= end && at < this.#plan.duration; at += EVERY) {
+      seconds.push(at);
+    }
+    return seconds;
+  }
+
+  #isWritten(second) {
+    return this.moments.get(second)?.edition === this.#plan.edition;
+  }
+
+  #next() {
+    const { currentTime, paused } = $("video");
+    const start = currentTime - (paused ? CROSSING : 0); // a still picture shows earlier comments
+    const seconds = [...this.#seconds(start), ...this.#seconds(0)];
+    return seconds.find((second) => !this.#isWritten(second));
+  }
+
+  async #write(signal, plan) {
+    const camera = plan.frames && new Camera(plan.frames);
+    let stream, last, second, warned;
+    try {
+      while ((second = this.#next()) !== undefined) {
+        if (second !== last + EVERY) {
+          stream?.close();
+          [stream, last] = [await Stream.open(plan.settings, signal), -Infinity];
+        }
+        await tell(stream, plan, camera, last, second);
+        const { comments, forecast, warnings = [] } = await stream.tick(second);
+        signal.throwIfAborted();
+        const { edition, viewers } = plan;
+        this.moments.set((last = second), { comments, forecast, edition, viewers });
+        notify(this.#writing, null);
+        if (warned !== warnings.join(" ")) warn(this, (warned = warnings.join(" ")));
+        this.dispatchEvent(new Event("change"));
+      }
+    } finally {
+      stream?.close();
+      camera?.close();
+    }
+  }
+}
+
+/** Sends what was typed, said and seen since the tick at `last`. */
+async function tell(stream, { viewers, lines }, camera, last, second) {
+  const typed = viewers.slice(countBefore(viewers, last), countBefore(viewers, second));
+  for (const { time, text } of typed.slice(-CONTEXT)) stream.send("comment", { time, text });
+  // The speech runs one line ahead. Told that a line will come, the model never reads itself.
+  const sent = last < 0 ? 0 : countBefore(lines, last) + 1;
+  const said = lines.slice(sent, countBefore(lines, second) + 1);
+  for (const { time, text } of said.slice(-SPEECH - 1)) stream.send("speech", { time, text });
+  for (let at = Math.max(last + 1, second + 1 - model.frames, 0); camera && at <= second; at++) {
+    stream.send("frame", { frame: await camera.frame(at) });
+  }
+}

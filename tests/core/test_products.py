@@ -1,0 +1,52 @@
+"""The kernels for wide layers give what torch's own do."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from kibitz.core import WordScores, products
+from kibitz.core.word_loss import word_nll
+from kibitz.training.precision import INT8, _Int8Linear, is_native, reduced
+
+
+@pytest.fixture(autouse=True)
+def on_any_processor(monkeypatch):
+    if not torch.backends.mkldnn.is_available():
+        pytest.skip("this build of torch has no oneDNN")
+    monkeypatch.setattr(products, "_HAS_KERNELS", True)
+    torch.manual_seed(0)
+
+
+def assert_same_with_gradients(found, expected, inputs):
+    upstream = torch.randn_like(expected)
+    results = ((each, *torch.autograd.grad(each, inputs, upstream)) for each in (found, expected))
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("widths", "bias"), [((256, 300), True), ((300, 256), False)])
+@pytest.mark.parametrize("shape", [(1,), (7,), (3, 5)])
+def test_a_wide_layer(widths, bias, shape):
+    layer = products.Linear(*widths, bias)
+    inputs = torch.randn(widths[0], *shape).movedim(0, -1).requires_grad_()
+    found, expected = layer(inputs), F.linear(inputs, layer.weight, layer.bias)
+    assert "OneDNN" in found.grad_fn.name()
+    assert_same_with_gradients(found, expected, [inputs, *layer.parameters()])
+
+
+def test_a_wide_output_layers_loss():
+    layer, features = nn.Linear(256, 400), torch.randn(300, 256, requires_grad=True)
+    targets = torch.randint(400, (300,))
+    found = word_nll(WordScores.of(layer, features, targets))
+    expected = F.cross_entropy(layer(features), targets, reduction="sum")
+    assert_same_with_gradients(found, expected, [features, *layer.parameters()])
+
+
+@pytest.mark.skipif(not is_native(INT8), reason="needs int8 instructions")
+@torch.no_grad()
+def test_packing_int8_weights_changes_nothing():
+    layer, inputs = nn.Linear(256, 300), torch.randn(2, 5, 256)
+    [packed] = reduced(nn.Sequential(layer), INT8)
+    assert not isinstance(packed, _Int8Linear)
+    torch.testing.assert_close(packed(inputs), _Int8Linear(layer)(inputs))
+    torch.testing.assert_close(packed(inputs), layer(inputs), atol=0.03, rtol=0)

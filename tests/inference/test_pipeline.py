@@ -1,0 +1,245 @@
+"""These tests propose, rerank and choose, through the commands, on shows with their own names."""
+
+import json
+import random
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from fastapi.testclient import TestClient
+
+import kibitz
+from kibitz.bench import live
+from kibitz.corpus.danmaku import prepare_danmaku
+from kibitz.corpus.preparation import Settings
+from kibitz.errors import KibitzError
+from kibitz.formats import Comment, read_comments, write_comments
+from kibitz.inference.retrieval import CommentIndex
+from kibitz.metrics.copies import is_copy
+from kibitz.serve.app import build_app
+from kibitz.serve.guard import Access
+from tests.commands import in_process, refusal, train
+
+ENDINGS = {
+    "negative": ["bores me to tears", "was a real letdown"],
+    "neutral": ["comes back later on", "stands over there now"],
+    "positive": ["made my whole day", "is simply the best"],
+}
+SCENES = 30
+
+
+def show(rng, hero):
+    """Each scene has its own prop, and scenes always follow each other in one order."""
+    first, comments = rng.randrange(SCENES), []
+    for tick in range(240):
+        mood, scene = rng.choice(list(ENDINGS)), (first + tick // 10) % SCENES
+        text = f"{hero} w{rng.randrange(40)} prop{scene} {rng.choice(ENDINGS[mood])}"
+        comments.append(Comment(tick / 2, text, mood))
+    return comments
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("pipeline"), random.Random(0)
+    for number in range(28):
+        split = "train" if number < 24 else "valid"
+        write_comments(folder / f"src/{split}/{number}.jsonl", show(rng, f"hero{number % 8}"))
+    prepare_danmaku(folder / "src", folder / "data", Settings("space"))
+    flags = ("--arch", "stream_lm_tiny", "--max-update", 120, "--warmup-updates", 20)
+    checkpoint, _ = train(folder / "data", folder / "model", *flags, "--disable-validation")
+    (folder / "bare").mkdir()
+    shutil.copy(checkpoint, folder / "bare")
+    in_process("kibitz", "fit-reranker", folder / "data", checkpoint, "--moments", 250)
+    in_process("kibitz", "index", folder / "data", checkpoint)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(run):
+    return kibitz.load(run / "model/checkpoint_last.pt")
+
+
+@pytest.fixture(scope="module")
+def context(run):
+    return [each.text for each in read_comments(run / "src/valid/24.jsonl").comments[:47]]
+
+
+def comments_of(run, split):
+    files = (run / "src" / split).iterdir()
+    return {each.text: each.sentiment for file in files for each in read_comments(file).comments}
+
+
+def test_the_reranker_puts_a_true_comment_above_each_thing_that_goes_wrong(model, context):
+    hero, _, prop = context[-1].split()[:3]
+    later = f"prop{(int(prop[4:]) + 12) % SCENES}"
+    true, *wrong = model.rank(
+        context,
+        [
+            f"{hero} w7 {prop} made my whole day",
+            f"{hero} w7 {later} made my whole day",
+            f"hero5 w7 {prop} made my whole day",
+            f"{hero} w7 {prop} made my",
+            f"{hero} w7 {prop} made my a real letdown",
+            f"{hero} whole day",
+        ],
+    )
+    assert true > max(wrong)
+
+
+def test_a_score_does_not_depend_on_the_other_candidates(model, context):
+    texts = [context[-1], "hero1 w2", "", "未知 words"]
+    alone = [model.rank(context, [text])[0] for text in texts]
+    assert model.rank(context, texts) == pytest.approx(alone, abs=0.05)
+    assert np.isfinite(model.rank([], texts)).all()
+
+
+def test_the_models_own_scores_and_draws_stay_as_they_were(run, model, context):
+    bare = kibitz.load(run / "bare/checkpoint_last.pt")
+    assert bare.rank(context, context[:3]) == model.rank(context, context[:3], scoring="pmi")
+    assert bare.rank(context, context[:3]) != model.rank(context, context[:3])
+    assert bare.suggest(context, oversample=1, seed=1) == model.suggest(
+        context, oversample=1, seed=1
+    )
+    with pytest.raises(KibitzError, match="fit-reranker"):
+        bare.rank(context, ["x"], scoring="reranker")
+    with pytest.raises(KibitzError, match="kibitz index"):
+        bare.suggest(context, source="both")
+
+
+def test_retrieved_comments_are_training_comments_that_pass_the_filters(run, model, context):
+    training = comments_of(run, "train")
+    found = model.suggest(context, n=3, sentiment="all", source="retrieved", block_words=["BEST"])
+    assert [each.sentiment for each in found] == [name for name in ENDINGS for _ in range(3)]
+    for each in found:
+        assert each.retrieved and training[each.text] == each.sentiment
+        assert "best" not in each.text and not is_copy(each.text, context)
+    assert not any(each.retrieved for each in model.suggest(context, source="written"))
+
+
+def test_an_answer_repeats_no_comment(model, context):
+    found = model.suggest(context, n=5, sentiment="positive", source="written", seed=1)
+    assert len({each.text for each in found}) == 5
+
+
+def test_videos_too_short_for_later_decoys_get_no_reranker(run, tmp_path):
+    for number in range(4):
+        short = show(random.Random(number), "hero1")[:50]
+        write_comments(tmp_path / f"src/{number}.jsonl", short)
+    prepare_danmaku(tmp_path / "src", tmp_path / "data", Settings("space"))
+    checkpoint = run / "bare/checkpoint_last.pt"
+    assert "30 seconds" in refusal("kibitz", "fit-reranker", tmp_path / "data", checkpoint)
+    assert "kibitz_reranker" not in torch.load(checkpoint)
+
+
+def test_it_also_finds_what_came_next_though_that_shares_no_word(run, model):
+    index = CommentIndex.open(run / "model/comment-index.safetensors", model.task.profile)
+    found = [text for text, _ in index.candidates(["prop7"])]
+    assert {text.split()[2] for text in found} == {"prop7", "prop8"}
+    assert set(found) <= comments_of(run, "train").keys()
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv"])
+def test_a_track_marks_what_was_retrieved(run, tmp_path, suffix):
+    write_comments(tmp_path / "in.jsonl", read_comments(run / "src/valid/24.jsonl").comments[:20])
+    flags = ("--comments", tmp_path / "in.jsonl", "--out", tmp_path / f"out{suffix}", "-n", 1)
+    in_process(
+        "kibitz", "comment", run / "model/checkpoint_last.pt", *flags, "--source", "retrieved"
+    )
+    track = read_comments(tmp_path / f"out{suffix}").comments
+    assert track and all(each.generated and each.retrieved for each in track)
+
+
+def test_the_server_marks_them_too(model, context):
+    with TestClient(build_app(model, Access(None, local=False))) as client:
+        assert client.get("/health").json()["retrieves"]
+        body = {"context": context, "source": "retrieved", "n": 2}
+        answer = client.post("/v1/comments", json=body).json()["comments"]
+    assert [(each["generated"], each["retrieved"]) for each in answer] == [(True, True)] * 2
+
+
+def test_an_export_holds_viewers_words_only_when_asked(run, model, context, tmp_path):
+    in_process("kibitz", "export", run / "model/checkpoint_last.pt", "--out", tmp_path)
+    assert not any(b"my whole day" in file.read_bytes() for file in tmp_path.iterdir())
+    exported = kibitz.load(tmp_path)
+    assert exported.rank(context, context[:3]) == model.rank(context, context[:3])
+    assert exported.suggest(context, seed=1) == model.suggest(context, seed=1, source="written")
+
+    in_process(
+        "kibitz", "export", run / "model/checkpoint_last.pt", "--out", tmp_path, "--with-index"
+    )
+    assert "word for word, as real people wrote them" in (tmp_path / "README.md").read_text()
+    assert kibitz.load(tmp_path).suggest(context, seed=1) == model.suggest(context, seed=1)
+
+
+def test_a_table_gives_the_models_own_score_beside_the_rerankers(run, tmp_path):
+    flags = (
+        "--split",
+        "valid",
+        "--limit",
+        30,
+        "--json",
+        "--samples",
+        tmp_path,
+        "--baseline",
+        "random",
+    )
+    path = f"m={run}/model/checkpoint_last.pt"
+    report = json.loads(in_process("kibitz", "evaluate", run / "data", "--path", path, *flags))
+    row = {name: each["value"] for name, each in report["models"]["m"].items()}
+    assert {"mrr_pmi", "stock", "copied"} <= row.keys()
+    assert row["mrr"] > 2 * report["baselines"]["random"]["mrr"]["value"]
+    assert "scoring=reranker" in report["signature"] and "source=both" in report["signature"]
+
+    files = (tmp_path / "m.jsonl", tmp_path / "random.jsonl", "--real")
+    in_process("kibitz", "human", "export", *files, "--scale", "reading", "--out", tmp_path / "s")
+    header, *lines = (tmp_path / "s/for-raters/sheet.csv").read_text().splitlines()
+    assert len(lines) == 3 * 30
+    (tmp_path / "ann.csv").write_text("\n".join([header, *(f"{x[:-1]}Yes,否" for x in lines)]))
+    marks = in_process("kibitz", "human", "report", tmp_path / "s", tmp_path / "ann.csv", "--json")
+    figures = json.loads(marks)["models"]["random"]
+    assert (figures["well formed"]["value"], figures["fitting"]["value"]) == (100, 0)
+
+
+def test_more_training_drops_the_reranker_of_the_old_weights(run, tmp_path):
+    shutil.copy(run / "model/checkpoint_last.pt", tmp_path)
+    flags = ("--arch", "stream_lm_tiny", "--max-update", 121, "--disable-validation")
+    assert kibitz.load(train(run / "data", tmp_path, *flags)[0]).learned_reranker is None
+
+
+def test_a_foreign_or_damaged_file_is_named(demo, run, tmp_path):
+    checkpoint = shutil.copy(run / "model/checkpoint_last.pt", tmp_path)
+    assert "--like" in refusal("kibitz", "index", demo.data, checkpoint)
+    for content, problem in (
+        (
+            demo.stream_checkpoint.with_name("comment-index.safetensors").read_bytes(),
+            "another model",
+        ),
+        (b"cut off", "damaged"),
+    ):
+        (tmp_path / "comment-index.safetensors").write_bytes(content)
+        with pytest.raises(KibitzError, match=problem):
+            kibitz.load(checkpoint).suggest(["hero1"])
+    stored = torch.load(checkpoint)
+    del stored["kibitz_reranker"]["hidden"]
+    torch.save(stored, checkpoint)
+    with pytest.raises(KibitzError, match="damaged reranker"):
+        kibitz.load(checkpoint)
+
+
+def test_replies_are_retrieved_and_reranked_for_a_model_without_sentiment(demo, tmp_path):
+    checkpoint = shutil.copy(demo.post_checkpoint, tmp_path)
+    in_process("kibitz", "fit-reranker", demo.post_data, checkpoint, "--moments", 60)
+    in_process("kibitz", "index", demo.post_data, checkpoint)
+    flags = ("my neighbour made pancakes", "--source", "retrieved", "--sentiment", "positive")
+    lines = in_process("kibitz", "reply", checkpoint, *flags, "-n", 2).splitlines()[1:]
+    assert len(lines) == 2
+    assert all(line.startswith("  [retrieved, positive]") and "pancakes" in line for line in lines)
+
+
+def test_the_live_benchmark_times_each_source(run, monkeypatch):
+    monkeypatch.setattr(live, "_EARLY", 5)
+    monkeypatch.setattr(live, "_LATE", 20)
+    figures = live.measure_live(run / "model/checkpoint_last.pt", run / "src/valid/24.jsonl", 2)
+    assert list(figures["after_two_minutes"]) == ["written", "retrieved", "both"]
+    assert figures["after_two_hours"]["p50_ms"] > 0
