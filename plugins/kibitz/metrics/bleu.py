@@ -54,8 +54,9 @@ def _bleu(sums: np.ndarray, order: int) -> np.ndarray:
     score = partial(
         BLEU.compute_bleu, smooth_method="exp", effective_order=True, max_ngram_order=order
     )
-    figures = [
-        score(row[2:6], row[6:], row[0], row[1]).score if any(row) else np.nan
-        for row in sums.round().astype(np.int64).tolist()
-    ]
-    return np.minimum(figures, 100)  # exp(log(100)) is a little more
+    rows = list(map(tuple, sums.round().astype(np.int64).tolist()))
+    figures = {
+        row: score([*row[2:6]], [*row[6:]], row[0], row[1]).score if any(row) else np.nan
+        for row in set(rows)  # resamples of few videos repeat
+    }
+    return np.minimum([figures[row] for row in rows], 100)  # exp(log(100)) is a little more

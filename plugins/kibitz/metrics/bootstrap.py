@@ -5,6 +5,7 @@ Moments of one video are alike, so it resamples whole groups (videos or posts), 
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -71,11 +72,17 @@ def _resampled(measure: Measure, numbers: np.ndarray, seed: int) -> np.ndarray:
     count = numbers.max() + 1
     totals = np.zeros((count, measure.statistics.shape[1]))
     np.add.at(totals, numbers, measure.statistics)
-    rng = np.random.default_rng(seed)
-    times_drawn = (
-        np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(RESAMPLES)
-    )
-    return measure.formula(np.array([times @ totals for times in times_drawn]))
+    blocks = np.array_split(_times_drawn(int(count), seed), 10)  # each product converts one block
+    return measure.formula(np.concatenate([block @ totals for block in blocks]))
+
+
+@lru_cache(1)  # a table asks for the same resamples for every row and column
+def _times_drawn(groups: int, seed: int) -> np.ndarray:
+    """Return, as [resamples, groups], how often each group is drawn."""
+    rng, times = np.random.default_rng(seed), np.empty((RESAMPLES, groups), np.uint8)
+    for row in times:
+        row[:] = np.bincount(rng.integers(groups, size=groups), minlength=groups)
+    return times
 
 
 def _with_interval(value: float, draws: np.ndarray) -> tuple[float, float, float]:
