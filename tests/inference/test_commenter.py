@@ -9,6 +9,7 @@ import kibitz
 from kibitz.demo.videos import VERDICTS, write_video
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import Comment, read_comments
+from kibitz.inference.suggestion import Suggestion
 from kibitz.inference.track import Track
 from tests.commands import refusal, run
 
@@ -42,14 +43,20 @@ def test_with_a_video_alone_the_models_own_comments_are_its_context(commenter, v
 
 
 def test_a_model_that_reads_its_own_comments_does_not_stay_on_one_subject(commenter):
-    track, contexts, names = Track(commenter, n=1, seed=1), [], set()
-    for second in range(0, 108, 2):
-        prompt = track.prompt(second)
-        [comment] = track.place(prompt, commenter.write([prompt])[0])
-        contexts.append(len(prompt.context_texts))
-        names.add(comment.text.split()[0])
-    assert contexts == list(range(9)) * 6
-    assert len(names) > 1
+    def names_after(first):
+        track, contexts, names = Track(commenter, n=1, oversample=1, seed=1), [], []
+        track.place(track.prompt(0), [Suggestion(f"{first} your red ball rolls by", None, 0.0)])
+        for second in range(2, 54, 2):
+            prompt = track.prompt(second)
+            [comment] = track.place(prompt, commenter.write([prompt])[0])
+            contexts.append(len(prompt.context_texts))
+            names.append(comment.text.split()[0])
+        assert contexts == (list(range(9)) * 3)[1:]
+        return names
+
+    otter, owl = names_after("otter"), names_after("owl")
+    assert (otter[:8], owl[:8]) == (["otter"] * 8, ["owl"] * 8)
+    assert otter[8:] == owl[8:]
 
 
 @pytest.mark.parametrize(
