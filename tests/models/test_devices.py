@@ -29,7 +29,7 @@ from kibitz.text.vocabulary import EOS
 from kibitz.training.dataset import batch_in_order, on_device
 from kibitz.training.precision import reduced
 from tests.backbones import write_backbone
-from tests.commands import fairseq, in_process, train
+from tests.commands import TINY_STOCK, fairseq, in_process, train
 from tests.models.properties import (
     DIMENSIONS,
     OWN_MODELS,
@@ -246,3 +246,9 @@ def test_a_device_holds_one_copy_of_a_half_precision_model(demo):
 def test_fairseq_validate_refuses_a_precision_that_it_would_ignore(demo):
     with pytest.raises(KibitzError, match="has no --precision"):
         fairseq("validate", demo.data, "--path", demo.checkpoint, "--precision", "int8")
+
+
+def test_fairseqs_own_lstm_trains_in_bf16_on_any_processor(demo, tmp_path):
+    flags = f"--arch {TINY_STOCK['lstm']} --max-update 2 --log-interval 1 --disable-validation"
+    _, log = train(demo.post_data, tmp_path, *flags.split(), "--precision", "bf16")
+    assert [0 < float(record["loss"]) < 20 for record in log if "loss" in record] == [True] * 2

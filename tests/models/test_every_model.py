@@ -1,5 +1,6 @@
 """These tests state the properties that every model must have."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from kibitz.core import Draw
 from kibitz.core.noise import Noise
 from kibitz.core.word_loss import token_nll
 from kibitz.text.vocabulary import EOS, PAD
-from kibitz.training.precision import reduced
+from kibitz.training.precision import bfloat16_autocast, reduced
 from kibitz.training.video_commenting import VideoCommentingTask
 from tests.models.properties import (
     DIMENSIONS,
@@ -136,7 +137,9 @@ def test_half_precision_gives_the_loss_of_fp32(flags, dtype):
     for half in (False, True):
         model = model.half() if half and dtype == torch.float16 else model
         torch.manual_seed(0)
-        with means_for_samples(), torch.autocast("cpu", enabled=half and dtype == torch.bfloat16):
+        is_autocast = half and dtype == torch.bfloat16
+        precision = bfloat16_autocast(torch.device("cpu")) if is_autocast else nullcontext()
+        with means_for_samples(), precision:
             losses.append(criterion(model, sample_of(random_examples()))[0])
     losses[1].backward()
     assert losses[1].dtype == torch.float32

@@ -1,6 +1,8 @@
 """This module chooses a precision for a device, and converts a model to it for inference."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any, TypeVar
 
@@ -34,6 +36,19 @@ def resolve(precision: str, device: torch.device) -> str:
     if device.type == "cpu" and not is_native(precision):
         logger.warning("This processor has no fast %s products, so fp32 is faster.", precision)
     return precision
+
+
+@contextmanager
+def bfloat16_autocast(device: torch.device) -> Iterator[None]:
+    """Compute a training pass in bfloat16. Without AVX-512, oneDNN has no LSTM for it."""
+    was_enabled = torch.backends.mkldnn.enabled
+    if device.type == "cpu" and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
+    try:
+        with torch.autocast(device.type, torch.bfloat16):
+            yield
+    finally:
+        torch.backends.mkldnn.enabled = was_enabled
 
 
 def placed(model: ModelT, device: str, precision: str) -> ModelT:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, ClassVar, Optional
 
 import numpy as np
-import torch
 from fairseq.criterions import CRITERION_REGISTRY
 from fairseq.data import Dictionary
 from fairseq.dataclass import FairseqDataclass
@@ -43,7 +42,7 @@ from kibitz.options import checked, option
 from kibitz.text import Tokenizer, Vocabulary
 from kibitz.training.checkpoints import EARLIER_INPUTS, fill_in_settings, read_saved, refuse_code
 from kibitz.training.dataset import CommentDataset, ExampleList
-from kibitz.training.precision import AUTO, BF16, FP32, INT8, reduced, resolve
+from kibitz.training.precision import AUTO, BF16, FP32, INT8, bfloat16_autocast, reduced, resolve
 from kibitz.training.validation import log_previews
 from kibitz.training.word_vectors import init_from_counts
 
@@ -213,8 +212,7 @@ class CommentingTask(FairseqTask):
     def train_step(self, sample: Any, model: Any, criterion: Any, *args: Any, **kwargs: Any) -> Any:
         """Train on one batch. Only the forward pass is under autocast, as torch advises."""
         if self._training_precision == BF16:
-            device = next(model.parameters()).device
-            criterion = torch.autocast(device.type, torch.bfloat16)(criterion)
+            criterion = bfloat16_autocast(next(model.parameters()).device)(criterion)
         return super().train_step(sample, model, criterion, *args, **kwargs)
 
     @cached_property
