@@ -49,16 +49,16 @@ def test_the_forecast_reads_the_lines_that_have_begun(speech_server, listener):
 
 
 def test_a_stream_holds_a_bounded_number_of_lines_and_says_so(speech_server, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_LINES", 30)
+    monkeypatch.setattr(limits, "MAX_LINES", 80)
     with speech_server.live() as socket:
-        for time in range(31):
+        for time in range(81):
             send(socket, "speech", time=time, text="soup")
-        assert "30 lines" in json.loads(socket.recv(PATIENCE))["detail"]
-        for time in range(31, 100):  # ticks that pass the lines make room for ever more
+        assert "80 lines" in json.loads(socket.recv(PATIENCE))["detail"]
+        for time in range(81, 200):  # ticks that pass the lines make room for ever more
             if time % 10 == 1:
                 assert tick(socket, time)["type"] == "comments"
             send(socket, "speech", time=time, text="soup")
-        assert tick(socket, 100)["type"] == "comments"
+        assert tick(socket, 200)["type"] == "comments"
 
 
 def test_an_input_that_the_model_does_not_read_gets_a_warning(video_server, speech_server):

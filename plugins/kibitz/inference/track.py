@@ -68,6 +68,11 @@ class Track:
     def uses_own_context(self) -> bool:
         return not (self._viewer_comments or self._speech)
 
+    @property
+    def lines_held(self) -> int:
+        """Return the number of lines in memory: the latest that have begun, and those to come."""
+        return len(self._speech)
+
     def add_viewer_comment(self, comment: Comment) -> None:
         insort(self._viewer_comments, comment, key=_TIME)
 
@@ -79,6 +84,19 @@ class Track:
     def prompt(self, second: int, frames: np.ndarray | None = None) -> Prompt | None:
         """Return the prompt for `second`, or None if no comment is due. `frames` end there."""
         history = self._own_context if self.uses_own_context else self._viewer_comments
+        return self._if_due(self._moment(history, second, frames))
+
+    def forecast_and_prompt(
+        self, second: int, frames: np.ndarray | None = None
+    ) -> tuple[Any, Prompt | None]:
+        """Return the viewers' `Forecast`, which never reads generated comments, and `prompt`."""
+        moment = self._moment(self._viewer_comments, second, frames)
+        [forecast] = self._commenter.forecast([moment])
+        if self.uses_own_context:
+            return forecast, self.prompt(second, frames)
+        return forecast, self._if_due(moment, forecast)
+
+    def _moment(self, history: list[Comment], second: int, frames: np.ndarray | None) -> Prompt:
         window = self._commenter.task.window
         reach = REACH if self._commenter.learned_reranker else _RECENT_COMMENTS
         texts, ages = _latest(history, second, max(window.comments, reach))
@@ -86,8 +104,10 @@ class Track:
         prompt = self._commenter.prompt(
             texts, frames, ages=ages, second=second, speech=lines, speech_ages=line_ages
         )
-        prompt = replace(prompt, example=replace(prompt.example, cache=self._cache))
-        if not (count := self._n or self._comments_due(prompt)):
+        return replace(prompt, example=replace(prompt.example, cache=self._cache))
+
+    def _if_due(self, prompt: Prompt, forecast: Any = None) -> Prompt | None:
+        if not (count := self._n or self._comments_due(prompt, forecast)):
             return None
         options = replace(self.options, n=count)
         is_sampled = options.top_p or getattr(self._commenter.model, "samples_words", False)
@@ -113,10 +133,10 @@ class Track:
             self._own_context = [] if is_full else self._own_context + placed
         return placed
 
-    def _comments_due(self, prompt: Prompt) -> int:
+    def _comments_due(self, prompt: Prompt, forecast: Any) -> int:
         density = self.density
         if density is None:
-            predicted = self._commenter.forecast([prompt])[0].density
+            predicted = (forecast or self._commenter.forecast([prompt])[0]).density
             low, high = _DENSITY_RANGE
             high = _MOST_FROM_SPEECH if self._speech and not self._viewer_comments else high
             density = _DEFAULT_DENSITY if predicted is None else min(max(predicted, low), high)

@@ -2,18 +2,14 @@
 
 import json
 import math
-from bisect import bisect_left, insort
 from collections import deque
 from contextlib import suppress
-from dataclasses import replace
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
 from pydantic import TypeAdapter, ValidationError
 
-from kibitz.corpus.examples import HistoryCache
 from kibitz.errors import KibitzError
 from kibitz.formats import Comment
 from kibitz.inference.commenter import Forecast
@@ -25,7 +21,6 @@ from kibitz.serve.service import Service, ServiceDependency
 from kibitz.serve.worker import BusyError
 
 _MESSAGE: TypeAdapter[schemas.Message] = TypeAdapter(schemas.Message)
-_TIME = attrgetter("time")
 
 router = APIRouter()
 
@@ -66,10 +61,7 @@ class _Stream:
         # A track drops old comments only at a tick, so new ones wait in this bounded queue.
         self._pending: deque[Comment] = deque(maxlen=limits.MAX_CONTEXT)
         self._frames: deque[np.ndarray] = deque(maxlen=service.featurizer.max_frames)
-        self._latest: deque[Comment] = deque(maxlen=self._commenter.task.window.comments)
-        self._lines: list[Line] = []  # the latest that have begun, then those still to come
         self._got_speech = self._got_frames = self._got_comments = False
-        self._forecast_cache = HistoryCache()
         self._second = -1
 
     async def handle(self, message: schemas.Message) -> dict[str, Any] | None:
@@ -92,11 +84,10 @@ class _Stream:
         return None
 
     def _add_speech(self, line: Line) -> None:
-        if len(self._lines) >= limits.MAX_LINES:
+        if self._track.lines_held >= limits.MAX_LINES:
             raise KibitzError(
                 f"a stream holds {limits.MAX_LINES:,} lines of speech; send a tick that passes some"
             )
-        insort(self._lines, line, key=_TIME)
         self._track.add_speech(line)
 
     def _add_frame(self, message: schemas.LiveFrame) -> None:
@@ -134,23 +125,7 @@ class _Stream:
         for comment in [self._pending.popleft() for _ in range(len(self._pending))]:
             if comment.time < second:
                 self._track.add_viewer_comment(comment)
-                self._latest.append(comment)
             else:
                 self._pending.append(comment)
         frames = np.stack(self._frames) if self._frames else None
-        begun = bisect_left(self._lines, second, key=_TIME)
-        first = max(0, begun - self._commenter.task.window.speech_lines)
-        said = self._lines[first:begun]
-        del self._lines[:first]
-        # The forecast has its own prompt: it never reads generated comments, and a moment with no
-        # comment due needs one too.
-        moment = self._commenter.prompt(
-            [comment.text for comment in self._latest],
-            frames,
-            ages=[second - int(comment.time) for comment in self._latest],
-            second=second,
-            speech=[line.text for line in said],
-            speech_ages=[second - int(line.time) for line in said],
-        )
-        moment = replace(moment, example=replace(moment.example, cache=self._forecast_cache))
-        return self._commenter.forecast([moment])[0], self._track.prompt(second, frames)
+        return self._track.forecast_and_prompt(second, frames)
