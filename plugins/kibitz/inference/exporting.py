@@ -16,14 +16,22 @@ from kibitz.corpus import moments
 from kibitz.errors import InputError, KibitzError
 from kibitz.inference.retrieval import CommentIndex, index_path
 from kibitz.outputs import atomic_folder
-from kibitz.training.checkpoints import load_checkpoint, read_saved
-from kibitz.training.exported import CARD, FORMAT, FORMAT_VERSION, INDEX, SavedModel, write_exported
+from kibitz.training.checkpoints import build_saved, read_saved
+from kibitz.training.exported import (
+    CARD,
+    CONFIG,
+    FORMAT_VERSION,
+    INDEX,
+    NEEDED,
+    RERANKER,
+    SavedModel,
+    read_config,
+    write_exported,
+)
 
 logger = logging.getLogger(__name__)
 
-_CONFIG, _CARD_DIGEST = "config.json", "card_sha256"
-_EARLIER_CARD = "README.earlier.md"
-_ALWAYS_WRITTEN = (_CONFIG, "model.safetensors", "dict.txt", "tokenizer.model")
+_CARD_DIGEST, _EARLIER_CARD = "card_sha256", "README.earlier.md"
 
 # A Namespace holds every flag of the training run; these are the model's own.
 _SIZES = re.compile(r"base_arch|dropout|(en|de)coder_.*(dim|size|layers|heads)|latent_(dim|prior)")
@@ -79,7 +87,8 @@ def export_model(
     with_index: bool = False,
 ) -> None:
     """Export `source` to `out`. `about` describes its data; `frame_encoder` renames its encoder."""
-    saved, (_, model) = read_saved(source), load_checkpoint(source)
+    saved = read_saved(source)
+    _, model = build_saved(saved, source)
     if with_index and not index_path(source).is_file():
         raise InputError(source, "has no index; make one with `kibitz index DATA CHECKPOINT`")
     if frame_encoder:
@@ -100,9 +109,8 @@ def export_model(
             logger.warning(_HOLDS_COMMENTS)
             card += f"- **{_HOLDS_COMMENTS}**\n"
         (folder / CARD).write_text(card, encoding="utf-8")
-        config = json.loads((folder / _CONFIG).read_bytes())
-        config[_CARD_DIGEST] = _digest(folder / CARD)
-        (folder / _CONFIG).write_text(json.dumps(config, indent=2) + "\n")
+        config = _exported_config(folder) | {_CARD_DIGEST: _digest(folder / CARD)}
+        (folder / CONFIG).write_text(json.dumps(config, indent=2) + "\n")
         _keep_earlier_card(out, folder)
 
 
@@ -121,10 +129,9 @@ def _keep_earlier_card(out: Path, folder: Path) -> None:
 def _exported_config(folder: Path) -> dict[str, Any]:
     """Return the folder's config.json if an export wrote it, and else nothing."""
     try:
-        config = json.loads((folder / _CONFIG).read_bytes())
-    except (OSError, ValueError, RecursionError):
+        return read_config(folder) or {}
+    except (OSError, InputError):
         return {}
-    return config if isinstance(config, dict) and config.get("format") == FORMAT else {}
 
 
 def _is_exported_file(path: Path) -> bool:
@@ -137,9 +144,9 @@ def _is_exported_file(path: Path) -> bool:
         if _CARD_DIGEST in config:
             return bool(config[_CARD_DIGEST] == _digest(path))
         return b", a Kibitz model" in path.read_bytes()  # the first release kept no digest
-    if path.name == "reranker.safetensors":
+    if path.name == RERANKER:
         return bool(config.get("has_reranker"))
-    return path.name in (*_ALWAYS_WRITTEN, INDEX)  # `kibitz index` can add the index later
+    return path.name in (*NEEDED, INDEX)  # `kibitz index` can add the index later
 
 
 def _digest(card: Path) -> str:

@@ -13,8 +13,8 @@ from kibitz.corpus.profile import Profile
 from kibitz.errors import InputError
 
 FORMAT, FORMAT_VERSION = "kibitz-model", 2
-CARD, INDEX, _RERANKER = "README.md", "comment-index.safetensors", "reranker.safetensors"
-_CONFIG, _WEIGHTS, _DICTIONARY, _TOKENIZER = _NEEDED = (
+CARD, INDEX, RERANKER = "README.md", "comment-index.safetensors", "reranker.safetensors"
+CONFIG, _WEIGHTS, _DICTIONARY, _TOKENIZER = NEEDED = (
     "config.json",
     "model.safetensors",
     "dict.txt",
@@ -50,7 +50,7 @@ def write_exported(folder: Path, saved: SavedModel) -> None:
     )
     if saved.reranker:
         tensors = {name: each.clone() for name, each in saved.reranker.items()}
-        (folder / _RERANKER).write_bytes(safetensors.torch.save(tensors))
+        (folder / RERANKER).write_bytes(safetensors.torch.save(tensors))
     config = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -62,15 +62,15 @@ def write_exported(folder: Path, saved: SavedModel) -> None:
         "model_is_namespace": isinstance(saved.config, Namespace),
         "model": saved.settings,
     }
-    (folder / _CONFIG).write_text(json.dumps(config, indent=2) + "\n")
+    (folder / CONFIG).write_text(json.dumps(config, indent=2) + "\n")
 
 
 def read_exported(folder: Path) -> SavedModel:
-    config = _read_config(folder)
+    config = read_config(folder)
     if config is None:
         raise InputError(
             folder,
-            f"has no {_CONFIG} from `kibitz export`; name an exported folder, or a checkpoint "
+            f"has no {CONFIG} from `kibitz export`; name an exported folder, or a checkpoint "
             "such as checkpoint_last.pt",
         )
     try:
@@ -80,8 +80,8 @@ def read_exported(folder: Path) -> SavedModel:
                 f"has format version {config['format_version']}, and this Kibitz reads up to "
                 f"{FORMAT_VERSION}; upgrade Kibitz",
             )
-        reranker = [_RERANKER] if config.get("has_reranker") else []
-        if missing := [name for name in (*_NEEDED, *reranker) if not (folder / name).is_file()]:
+        reranker = [RERANKER] if config.get("has_reranker") else []
+        if missing := [name for name in (*NEEDED, *reranker) if not (folder / name).is_file()]:
             raise InputError(folder, f"lacks {' and '.join(missing)}; copy the whole folder")
         files = {
             "dictionary": (folder / _DICTIONARY).read_bytes().decode().replace("\r\n", "\n"),
@@ -94,19 +94,20 @@ def read_exported(folder: Path) -> SavedModel:
             Namespace(**config["model"]) if config["model_is_namespace"] else dict(config["model"]),
             weights | {name: weights[first] for name, first in config["tied_weights"].items()},
             config["training"],
-            safetensors.torch.load_file(folder / _RERANKER) if reranker else None,
+            safetensors.torch.load_file(folder / RERANKER) if reranker else None,
         )
     except (KeyError, TypeError, ValueError, AttributeError, safetensors.SafetensorError) as error:
         raise InputError(folder, f"is damaged ({type(error).__name__}: {error})") from error
 
 
-def _read_config(folder: Path) -> dict[str, Any] | None:
+def read_config(folder: Path) -> dict[str, Any] | None:
+    """Return the folder's config.json, or None if no export wrote one there."""
     try:
-        config = json.loads((folder / _CONFIG).read_bytes())
+        config = json.loads((folder / CONFIG).read_bytes())
     except FileNotFoundError:
         return None
     except (ValueError, RecursionError) as error:
-        raise InputError(folder / _CONFIG, "is not JSON") from error
+        raise InputError(folder / CONFIG, "is not JSON") from error
     return config if isinstance(config, dict) and config.get("format") == FORMAT else None
 
 
