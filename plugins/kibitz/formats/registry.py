@@ -16,7 +16,7 @@ from kibitz.formats.comment import Comment, CommentFile, clean_text
 from kibitz.formats.odd_entries import IMPOSSIBLE_TIME
 from kibitz.formats.rows import Choice
 from kibitz.formats.sheets import SUFFIXES as TABLE_SUFFIXES
-from kibitz.formats.textfile import read_bytes
+from kibitz.formats.textfile import open_bytes
 from kibitz.formats.times import MAX_SECONDS, UNITS_PER_SECOND, is_possible_time
 from kibitz.outputs import atomic_file
 
@@ -126,8 +126,8 @@ def check_writable(path: Path, max_delay: float = ass.MAX_DELAY) -> None:
 def is_comment_file(path: Path) -> bool:
     """Return whether this is a file of timed comments. Only .txt and .bin files are opened."""
     if start := _STARTS.get(_format_suffix(path)):
-        with suppress(InputError):  # UTF-16 has a zero beside each ASCII character
-            return bool(start.search(read_bytes(path)[:500].replace(b"\0", b"")))
+        with suppress(InputError), open_bytes(path) as file:
+            return bool(start.search(file.read(500).replace(b"\0", b"")))  # UTF-16 has zeros
         return False
     return has_suffix(path, READABLE) and not path.name.endswith(".info.json")  # yt-dlp's metadata
 

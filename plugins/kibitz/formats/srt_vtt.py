@@ -5,6 +5,7 @@ import io
 import re
 import reprlib
 from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,9 +60,9 @@ def read_srt(path: Path) -> CommentFile:
     return result
 
 
-def render_srt(comments: Iterable[Comment]) -> bytes:
+def render_srt(comments: Iterable[Comment], ends: Iterable[float | None] = ()) -> bytes:
     cues = []
-    for number, (timing, comment) in enumerate(_timing_lines(comments, ","), 1):
+    for number, (timing, comment) in enumerate(_timing_lines(comments, ends, ","), 1):
         text = _SRT_TO_ESCAPE.sub("\\1\u2060", comment.text)
         if comment.generated:
             text = f"{_SRT_GENERATED}{text}</font>"
@@ -80,9 +81,9 @@ def read_vtt(path: Path) -> CommentFile:
     return result
 
 
-def render_vtt(comments: Iterable[Comment]) -> bytes:
+def render_vtt(comments: Iterable[Comment], ends: Iterable[float | None] = ()) -> bytes:
     blocks = ["WEBVTT"]
-    for timing, comment in _timing_lines(comments, "."):
+    for timing, comment in _timing_lines(comments, ends, "."):
         text = html.escape(comment.text, quote=False).translate(_VTT_ESCAPES)
         text = f"{_VTT_GENERATED}{text}</c>" if comment.generated else text
         blocks.append(f"{timing}\n{text}")
@@ -124,8 +125,11 @@ def _resolve_entities(text: str) -> str:
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
 
-def _timing_lines(comments: Iterable[Comment], separator: str) -> Iterator[tuple[str, Comment]]:
+def _timing_lines(
+    comments: Iterable[Comment], ends: Iterable[float | None], separator: str
+) -> Iterator[tuple[str, Comment]]:
     """Yield each comment with its timing line. Players require them in order of time."""
-    for comment in sorted(comments, key=lambda comment: comment.time):
-        start, end = (format_time(comment.time + t, 3).zfill(12) for t in (0, _SECONDS_SHOWN))
-        yield f"{start} --> {end}".replace(".", separator), comment
+    for comment, end in sorted(zip_longest(comments, ends), key=lambda pair: pair[0].time):
+        times = (comment.time, end or comment.time + _SECONDS_SHOWN)
+        timing = " --> ".join(format_time(time, 3).zfill(12) for time in times)
+        yield timing.replace(".", separator), comment

@@ -32,6 +32,7 @@ _MAX_PAUSE = 180  # or so many after a line of speech, since a song may have no 
 NO_SPEECH = "This model was trained without speech, so it does not read what is said."
 NO_COMMENTS = "This model was trained with --context-comments 0, so it does not read comments."
 NO_FRAMES = "This model was trained without frames, so it does not look at the picture."
+_ONLY_LENGTH = "This model was trained without frames: only the video's length counts."
 
 
 @dataclass(frozen=True)
@@ -103,16 +104,14 @@ class Commenter(Writer):
         features = None
         if video is None:
             seconds: Sequence[int] = _active_seconds(viewers, lines, track.every)
-        elif lines and self.reads_speech and not self.task.window.frames:
-            self._warn_once(NO_FRAMES)
-            seconds = range(0, video_seconds(Path(video)), track.every)
         else:
-            features = self.frame_features(video, frame_encoder)
-            seconds = range(0, len(features), track.every)
-            features = features if self.task.window.frames else None
-        if video is not None and viewers:
-            lengths = {str(video): ([each.time for each in viewers], video_seconds(Path(video)))}
-            for warning in late_comment_warnings(lengths):
+            if self.task.window.frames:
+                features = self.frame_features(video, frame_encoder)
+            else:
+                self._warn_once(NO_FRAMES if lines and self.reads_speech else _ONLY_LENGTH)
+            length = video_seconds(Path(video)) if features is None else len(features)
+            seconds, times = range(0, length, track.every), [each.time for each in viewers]
+            for warning in late_comment_warnings({str(video): (times, length)} if times else {}):
                 logger.warning(warning)
         for comment in viewers:
             track.add_viewer_comment(comment)
@@ -194,7 +193,7 @@ class Commenter(Writer):
     def frame_features(self, video: str | Path, frame_encoder: str | None = None) -> np.ndarray:
         """Encode a video as [seconds, features]. Give `frame_encoder` if the encoder has moved."""
         if not self.task.window.frames:
-            logger.warning("This model was trained without frames: only the video's length counts.")
+            logger.warning(_ONLY_LENGTH)
             return video_features(Path(video), load_encoder("pixels"))
         encoder = load_encoder(self.task.profile.encoder_name(frame_encoder))
         return self._check_features(video_features(Path(video), encoder))

@@ -10,17 +10,17 @@ from itertools import pairwise
 from pathlib import Path
 
 from kibitz.errors import InputError
-from kibitz.formats import Comment, check_writable, read_comments, render_comments
+from kibitz.formats import Comment, check_writable, clean_text, read_comments
 from kibitz.formats.registry import require_suffix
+from kibitz.formats.srt_vtt import render_srt, render_vtt
 from kibitz.formats.textfile import read_text
-from kibitz.formats.times import format_time, parse_time
+from kibitz.formats.times import parse_time
 from kibitz.outputs import atomic_file
 
 logger = logging.getLogger(__name__)
 
 SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
-_DECIMAL_MARKS = {".srt": ",", ".vtt": "."}  # of the formats that a transcript is written in
-_SECONDS_SHOWN = 4  # for a line whose end is not known
+_WRITERS = {".srt": render_srt, ".vtt": render_vtt}
 _TOUCHING = 0.02  # the seconds between two cues that a viewer sees as one after the other
 _SCROLLS = re.compile(r"\\move\s*\(|,Banner;")
 _TIMESTAMP = re.compile(r"\d+(?::[0-5]?\d){1,2}(?:[.,]\d+)?(?![\d:])")
@@ -79,7 +79,7 @@ def report_skipped(path: Path, skipped: Counter[str]) -> None:
 
 def check_transcript_name(path: Path) -> None:
     """Refuse a name that `write_subtitles` would refuse, before the work of listening."""
-    if path.suffix.lower() not in _DECIMAL_MARKS:
+    if path.suffix.lower() not in _WRITERS:
         raise InputError(path, "the name of a transcript must end in .srt or .vtt")
     check_writable(path)
 
@@ -87,13 +87,10 @@ def check_transcript_name(path: Path) -> None:
 def write_subtitles(path: Path, lines: Iterable[Line]) -> None:
     """Write lines as SRT or WebVTT, each shown until its own end."""
     check_transcript_name(path)
-    suffix, lines = path.suffix.lower(), sorted(lines, key=lambda line: line.time)
-    ends = (format_time(line.end or line.time + _SECONDS_SHOWN, 3).zfill(12) for line in lines)
-    # A comment has no end, so its writer makes one up. It escapes every other arrow in the file.
-    cues = render_comments(suffix, [Comment(line.time, line.text) for line in lines]).decode()
-    cues = re.sub(r"(?<= --> )\S+", lambda _: next(ends).replace(".", _DECIMAL_MARKS[suffix]), cues)
+    render, lines = _WRITERS[path.suffix.lower()], list(lines)
+    cues = [Comment(line.time, clean_text(line.text)) for line in lines]
     with atomic_file(path) as partial:
-        partial.write_bytes(cues.encode())
+        partial.write_bytes(render(cues, [line.end for line in lines]))
 
 
 def _describe(skipped: Counter[str]) -> str:
