@@ -31,6 +31,10 @@ kibitz.inference.suggestion:Options kibitz.inference.suggestion:Suggestion
 
 def describe(name):
     """Return the parameters, in order, of what `module:name` is and of each of its members."""
+    return {member: " ".join(each) for member, each in signatures(name).items()}
+
+
+def signatures(name):
     module, _, attribute = name.partition(":")
     value = getattr(import_module(module), attribute)
     described = {"": _parameters(value)}
@@ -43,10 +47,10 @@ def describe(name):
 
 def _parameters(value):
     if not getattr(value, "__module__", "").startswith("kibitz") or not callable(value):
-        return ""
+        return {}
     if inspect.isclass(value) and not inspect.isfunction(value.__init__):
-        return ""
-    return " ".join(inspect.signature(value).parameters)
+        return {}
+    return inspect.signature(value).parameters
 
 
 def flags():
