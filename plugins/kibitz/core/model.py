@@ -76,6 +76,14 @@ class CommentModel(BaseFairseqModel):
         return cls(checked(cls.config_class, cfg), dimensions_of(task))
 
     @classmethod
+    def pin_backbone(cls, cfg: Any) -> bytes | None:
+        """Fix a pretrained backbone's revision in `cfg`, and return its `tokenizer.json`.
+
+        A model without one returns None, and reads the prepared folder's tokens.
+        """
+        return None
+
+    @classmethod
     def from_pretrained(cls, model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
         """Open a checkpoint as fairseq does: by its folder and its name, or also by its path."""
         import_module("kibitz.plugins")  # the caller may have imported only this model

@@ -15,6 +15,7 @@ from kibitz.text import Vocabulary
 from kibitz.text.vocabulary import EOS
 
 TASK = "video_commenting"
+COMMENT_TOKENS = 20  # the default of --max-comment-tokens
 
 
 @dataclass(frozen=True)

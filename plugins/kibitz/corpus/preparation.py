@@ -32,7 +32,7 @@ from kibitz.text.vocabulary import SEPARATOR, SPECIALS, UNK
 logger = logging.getLogger(__name__)
 
 MIN_VOCAB_SIZE = 16
-DEFAULT_COMMENT_TOKENS = {moments.TASK: 20, threads.TASK: 30}  # of --max-comment-tokens, by task
+_COMMENT_TOKENS = {each.TASK: each.COMMENT_TOKENS for each in (moments, threads)}
 _CHUNK = 20_000
 _MAX_WRONG_LABELS = 0.05  # of a file's labels; more suggest other classes, not slips in typing
 _FITTING_SAMPLE = 200_000  # the most texts of each set that a tokenizer is fitted on
@@ -188,7 +188,7 @@ class Preparation:
         summary.add_skipped(self.skipped)
         tokens = Ragged.open(self.folder, "comments.tokens")
         summary.add_vocabulary(vocabulary, tokens, training["comments"])
-        summary.add_lengths(tokens.lengths()[training["comments"]], DEFAULT_COMMENT_TOKENS[task])
+        summary.add_lengths(tokens.lengths()[training["comments"]], _COMMENT_TOKENS[task])
         if not settings.vocabulary:
             summary.check_for_cut_words(vocabulary)
         if self._presplit:

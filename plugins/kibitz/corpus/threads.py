@@ -16,6 +16,7 @@ from kibitz.text import Vocabulary
 from kibitz.text.vocabulary import EOS
 
 TASK = "post_commenting"
+COMMENT_TOKENS = 30  # the default of --max-comment-tokens
 
 
 class Sentences(Protocol):

@@ -141,7 +141,7 @@ class LatentGenerator:
             except KibitzError as error:
                 raise KibitzError(f"{error}; or {', '.join(MODES)}") from error
         # Steering costs a backbone much of its fit, so it serves only a sentiment that was asked.
-        is_unasked = getattr(model, "is_pretrained", False) and sampling.mode in (MIXED, PREDICTED)
+        is_unasked = model.is_pretrained and sampling.mode in (MIXED, PREDICTED)
         self._steering = 0.0 if is_unasked else sampling.steering
         self._draws = sampling.latents * sampling.draws_per_latent * max(1, len(self._classes))
         self.hypotheses = self._draws * nbest

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from kibitz.core import CommentModel, Dimensions
 from kibitz.corpus.profile import Profile, read_meta
-from kibitz.corpus.threads import TASK, Pairs, prepared_pairs, with_eos
+from kibitz.corpus.threads import COMMENT_TOKENS, TASK, Pairs, prepared_pairs, with_eos
 from kibitz.decoding.generator import Generator
 from kibitz.decoding.mmi import MMIReranker
 from kibitz.errors import InputError
@@ -28,7 +28,7 @@ class PostCommentingConfig(CommentingConfig):
     """These settings shape a post and its reply, and control MMI reranking."""
 
     max_context_tokens: int = option(100, "a longer post keeps its start", 1)
-    max_comment_tokens: int = option(30, "longer comments are cut to this", 1)
+    max_comment_tokens: int = option(COMMENT_TOKENS, "longer comments are cut to this", 1)
     images: int = option(15, "a post with more keeps its first; 0 uses none", 0, 1000)
     reverse: bool = option(False, "learn to write the post from the comment, for --mmi-model")
     source_lang: Optional[str] = option(None, "the posts' side of a fairseq-preprocess folder")

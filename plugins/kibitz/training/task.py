@@ -193,11 +193,11 @@ class CommentingTask(FairseqTask):
             refuse_code(cfg)
         if model_class := ARCH_MODEL_REGISTRY.get(cfg._name):
             check_model(model_class, cfg._name)
-        if hasattr(model_class, "pin_backbone") and not from_checkpoint:
+        is_ours = model_class and issubclass(model_class, CommentModel)
+        if is_ours and not from_checkpoint and (tokenizer := model_class.pin_backbone(cfg)):
             if self.profile.frame_dim:
                 logger.warning("The data has frames or images, which this model does not look at.")
-            vocabulary = Vocabulary.of_backbone(model_class.pin_backbone(cfg))
-            self._set_profile(replace(self.profile, vocabulary=vocabulary))
+            self._set_profile(replace(self.profile, vocabulary=Vocabulary.of_backbone(tokenizer)))
         fill_in_settings(cfg, stored=from_checkpoint)
         self._model = super().build_model(cfg, from_checkpoint)
         is_new = not (from_checkpoint or self.cfg.finetune_from_model)

@@ -11,7 +11,7 @@ from fairseq.tasks import register_task
 from torch import Tensor
 
 from kibitz.core import Dimensions
-from kibitz.corpus.moments import TASK, Moments, Window
+from kibitz.corpus.moments import COMMENT_TOKENS, TASK, Moments, Window
 from kibitz.corpus.records import Records, holds_records
 from kibitz.errors import KibitzError
 from kibitz.formats import clean_text
@@ -28,7 +28,7 @@ class VideoCommentingConfig(CommentingConfig):
 
     context_comments: int = option(5, "earlier comments in a context", 0)
     frames: int = option(5, "frames in a moment, one a second, up to its own; 0 uses none", 0)
-    max_comment_tokens: int = option(20, "longer comments are cut to this", 1)
+    max_comment_tokens: int = option(COMMENT_TOKENS, "longer comments are cut to this", 1)
     max_context_tokens: int = option(100, "a longer context keeps its end", 1)
     speech: bool = option(False, "read the lines that were just said, if the data has any")
     speech_lines: int = option(8, "earlier lines in a context; 0 reads no speech", 0, 1000)

@@ -72,7 +72,6 @@ class PretrainedLM(CommentModel):
 
     @classmethod
     def pin_backbone(cls, cfg: Any) -> bytes:
-        """Write the backbone's exact revision into `cfg`, and return its `tokenizer.json`."""
         if not cfg.backbone:
             raise KibitzError("--arch pretrained_lm needs --backbone NAME_OR_FOLDER")
         backbone = Backbone.find(cfg.backbone, cfg.backbone_revision)
