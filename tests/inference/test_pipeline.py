@@ -14,7 +14,10 @@ from kibitz.bench import live
 from kibitz.corpus.danmaku import prepare_danmaku
 from kibitz.corpus.preparation import Settings
 from kibitz.errors import KibitzError
+from kibitz.evaluation.reranker_fitting import training_rows
+from kibitz.evaluation.splits import open_split
 from kibitz.formats import Comment, read_comments, write_comments
+from kibitz.inference.rerank_features import REACH
 from kibitz.inference.retrieval import CommentIndex
 from kibitz.metrics.copies import is_copy
 from kibitz.serve.app import build_app
@@ -85,6 +88,14 @@ def test_the_reranker_puts_a_true_comment_above_each_thing_that_goes_wrong(model
         ],
     )
     assert true > max(wrong)
+
+
+def test_a_first_fit_reads_as_far_back_as_the_reranker_will(run, model):
+    """Each show has 240 comments. The model itself reads 10, and that must not limit the fit."""
+    split, rng = open_split(run / "data", "train", REACH), np.random.default_rng
+    bare = kibitz.load(run / "bare/checkpoint_last.pt")
+    first, again = (training_rows(each, split, 20, rng(1))[1] for each in (bare, model))
+    assert np.array_equal(first, again)
 
 
 def test_a_score_does_not_depend_on_the_other_candidates(model, context):

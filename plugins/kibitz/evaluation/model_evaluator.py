@@ -181,13 +181,15 @@ def check_data(task: Any, model: Path, split: Split) -> None:
         raise InputError(model, "was trained with another frame encoder")
 
 
-def case_prompt(writer: Any, case: Case) -> Prompt:
+def case_prompt(writer: Any, case: Case, for_reranker: bool = False) -> Prompt:
+    """Return the writer's input. A reranker reads further back, also while it is being fitted."""
     frames = case.frames
     if not (max_frames := writer.task.dimensions.frames) or frames is None or not len(frames):
         frames = None
     if isinstance(writer, Commenter):
         # Another model of the table may have made the case's context longer.
-        reach = max(REACH if writer.learned_reranker else RECENT, writer.task.window.comments)
+        is_reranked = for_reranker or writer.learned_reranker
+        reach = max(REACH if is_reranked else RECENT, writer.task.window.comments)
         ages = None if case.ages is None else case.ages[-reach:]
         heard = case if writer.reads_speech else case.without([SPEECH])
         return writer.prompt(

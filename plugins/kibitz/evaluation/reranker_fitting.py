@@ -77,7 +77,8 @@ def training_rows(
 
     if writer.task.dimensions.speech:
         cases = [case.without(_LEFT_OUT[at % len(_LEFT_OUT)]) for at, case in enumerate(cases)]
-    prompts, texts = [case_prompt(writer, case) for case in cases], list(map(list, labelled))
+    prompts = [case_prompt(writer, case, for_reranker=True) for case in cases]
+    texts = list(map(list, labelled))
     scores = writer.model_scores(
         prompts, texts, Ranking(), lambda steps: progress(steps, "Scoring")
     )
