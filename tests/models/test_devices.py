@@ -217,11 +217,11 @@ def test_workers_give_the_same_batches(demo, tmp_path):
 
 
 def test_training_casts_on_the_models_device(monkeypatch):
-    task, model, _, sample = on_meta("sotvae_tiny")
+    task, model, criterion, sample = on_meta("sotvae_tiny")
     task.cfg = replace(task.cfg, precision="bf16")
     monkeypatch.setattr(torch, "autocast", mock.Mock(side_effect=InterruptedError))
     with pytest.raises(InterruptedError):  # torch has no autocast for the meta device
-        task.train_step(sample, model, None)
+        task.train_step(sample, model, criterion, optimizer=None, update_num=0)
     torch.autocast.assert_called_once_with("meta", torch.bfloat16)
 
 

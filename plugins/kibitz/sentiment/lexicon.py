@@ -7,6 +7,7 @@ importing it changes jieba's logging for the whole process.
 import math
 import re
 from collections.abc import Sequence
+from functools import cache
 from importlib.metadata import distribution
 from itertools import pairwise
 from pathlib import Path
@@ -43,7 +44,7 @@ class LexiconLabeller(Labeller):
     advice = DEFAULT_ADVICE
 
     def __init__(self) -> None:
-        self._chinese = ChinesePolarity()
+        self._chinese = _chinese_polarity()
         self._english = SentimentIntensityAnalyzer()
 
     def label(self, texts: Sequence[str], classes: int) -> Labels:
@@ -117,6 +118,9 @@ class ChinesePolarity:
                 words.append(word)
                 start += len(word)
         return words
+
+
+_chinese_polarity = cache(ChinesePolarity)  # its lists take half a second to read
 
 
 def _read_list(name: str) -> dict[str, float]:
