@@ -3,7 +3,7 @@
 #
 #   ARCH=sotvae_small           in place of the recipe's architecture
 #   TRAIN="--max-update 1500"   more flags for fairseq-train
-#   FIT="--moments 8000"        more flags for kibitz fit-reranker
+#   FIT="--moments 4000"        more flags for kibitz fit-reranker
 #   RERANK=yes or no            whether to add a reranker and an index; yes for stream_lm
 set -euo pipefail
 

@@ -2,5 +2,4 @@
 # danmaku/run.sh for chat in a language with spaces. Its tokenizer keeps common emotes whole.
 # Chat has longer comments, so fewer updates fit in the hour.
 export TRAIN="--max-update 2500 --stop-time-hours 0.8 ${TRAIN-}"
-export FIT=${FIT---moments 10000}  # on chat, the reranker needs more than its default
 exec "$(dirname "$0")/../danmaku/run.sh" "${@:1:2}" ${2+--tokenizer chat} "${@:3}"

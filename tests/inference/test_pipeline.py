@@ -14,7 +14,7 @@ from kibitz.bench import live
 from kibitz.corpus.danmaku import prepare_danmaku
 from kibitz.corpus.preparation import Settings
 from kibitz.errors import KibitzError
-from kibitz.evaluation.reranker_fitting import training_rows
+from kibitz.evaluation.reranker_fitting import TrainingSet, fitted, training_set
 from kibitz.evaluation.splits import open_split
 from kibitz.formats import Comment, read_comments, write_comments
 from kibitz.inference.rerank_features import REACH
@@ -94,8 +94,23 @@ def test_a_first_fit_reads_as_far_back_as_the_reranker_will(run, model):
     """Each show has 240 comments. The model itself reads 10, and that must not limit the fit."""
     split, rng = open_split(run / "data", "train", REACH), np.random.default_rng
     bare = kibitz.load(run / "bare/checkpoint_last.pt")
-    first, again = (training_rows(each, split, 20, rng(1))[1] for each in (bare, model))
+    first, again = (training_set(each, split, 20, rng(1)).rows for each in (bare, model))
     assert np.array_equal(first, again)
+
+
+def test_a_model_that_knows_its_training_comments_is_not_trusted_alone():
+    """The first feature gives the class away, as such a model's score does. The second is fair."""
+    rng = np.random.default_rng(0)
+    classes = rng.integers(4, size=2000)
+    rows = (classes == 0)[:, None] + rng.normal(size=(2000, 2)) * [0.05, 0.5]
+
+    def weight_of_the_fair_feature(flattering):
+        reranker = fitted(TrainingSet(None, rows, classes, flattering), seed=1)
+        units = np.maximum([[0.5, 1], [0.5, 0]] @ reranker.hidden + reranker.hidden_bias, 0)
+        logits = units @ reranker.output
+        return -np.diff(logits[:, 0] - logits[:, 1:].mean(1)).item()
+
+    assert weight_of_the_fair_feature(1) > weight_of_the_fair_feature(0) + 1
 
 
 def test_a_score_does_not_depend_on_the_other_candidates(model, context):

@@ -11,7 +11,7 @@ Data = Annotated[Path, Argument(metavar="DATA", help="A prepared folder; only tr
 def fit_reranker(
     data: Data,
     checkpoint: Annotated[Path, Argument(metavar="CHECKPOINT", help="It gains the reranker.")],
-    moments: Annotated[int, Option(min=10, help="Moments or posts to learn from.")] = 4000,
+    moments: Annotated[int, Option(min=10, help="Moments or posts to learn from.")] = 10_000,
     seed: Annotated[int, Option(min=0, max=2**31, help="For the sample and the weights.")] = 1,
 ) -> None:
     """Fit a reranker for a model. Every command then uses it to rank and to choose comments."""

@@ -3,6 +3,7 @@
 import logging
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from kibitz.evaluation.splits.base import COMMENTS, MAX_TRUE, SPEECH
 from kibitz.evaluation.splits.videos import DECOY_GAP
 from kibitz.inference.phrase_counts import PhraseCounts
 from kibitz.inference.ranker import Ranking
-from kibitz.inference.rerank_features import REACH, features
+from kibitz.inference.rerank_features import REACH, features, model_features
 from kibitz.inference.reranker import BROKEN, CLASSES, OTHER_MOMENT, OTHER_VIDEO, TRUE, Reranker
 from kibitz.progress import progress
 from kibitz.text import Tokenizer
@@ -29,9 +30,21 @@ logger = logging.getLogger(__name__)
 
 _HELD_OUT = 0.25  # the share of videos that give moments; phrases are counted in the others
 _DECOYS, _FOREIGN = 14, 3  # for each moment, comments of other moments and of other videos
-_UNITS, _NETWORKS, _UPDATES, _BATCH_SIZE = 48, 3, 3000, 256
+_UNITS, _NETWORKS, _UPDATES, _BATCH_SIZE = 48, 4, 3000, 256
 # With speech, the moments take turns to lose these inputs, so that one reranker serves every case.
 _LEFT_OUT = ((), (COMMENTS,), (), (COMMENTS,), (SPEECH,))
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """A TrainingSet holds the candidates that a reranker learns from."""
+
+    counts: PhraseCounts
+    rows: np.ndarray  # [candidates, features]
+    classes: np.ndarray
+    # So many leading features come from a model that was trained on these very comments. They
+    # look more telling here than they are on a new video.
+    flattering: int
 
 
 def fit_reranker(data: Path, checkpoint: Path, moments: int, seed: int) -> None:
@@ -40,15 +53,15 @@ def fit_reranker(data: Path, checkpoint: Path, moments: int, seed: int) -> None:
         raise InputError(checkpoint, "is a folder; fit on the checkpoint, then export it again")
     writer, split = kibitz.load(checkpoint), open_split(data, "train", REACH)
     check_data(writer.task, checkpoint, split)
-    counts, rows, classes = training_rows(writer, split, moments, np.random.default_rng(seed))
-    store_reranker(checkpoint, fitted(counts, rows, classes, seed).tensors())
-    logger.info("fitted a reranker on %d candidates, and stored it in %s", len(rows), checkpoint)
+    taught = training_set(writer, split, moments, np.random.default_rng(seed))
+    store_reranker(checkpoint, fitted(taught, seed).tensors())
+    logger.info(
+        "fitted a reranker on %d candidates, and stored it in %s", len(taught.rows), checkpoint
+    )
 
 
-def training_rows(
-    writer: Any, split: Split, moments: int, rng: np.random.Generator
-) -> tuple[PhraseCounts, np.ndarray, np.ndarray]:
-    """Return the phrase counts, and the features and the class of each candidate.
+def training_set(writer: Any, split: Split, moments: int, rng: np.random.Generator) -> TrainingSet:
+    """Count the phrases, and compute the features and the class of each candidate.
 
     The counts leave out the videos of the candidates, as they will leave out a user's video.
     """
@@ -86,11 +99,17 @@ def training_rows(
         features(counts, prompt, own, {k: scores[k][at] for k in scores})
         for at, (prompt, own) in enumerate(zip(prompts, texts, strict=True))
     ]
-    return counts, np.concatenate(rows), classes
+    is_pretrained = getattr(writer.model, "is_pretrained", False)  # it knows most from elsewhere
+    flattering = 0 if is_pretrained else len(model_features({k: scores[k][0] for k in scores}))
+    return TrainingSet(counts, np.concatenate(rows), classes, flattering)
 
 
-def fitted(counts: PhraseCounts, rows: np.ndarray, classes: np.ndarray, seed: int) -> Reranker:
-    """Fit a few networks, and join them into one that gives the mean of their logits."""
+def fitted(taught: TrainingSet, seed: int) -> Reranker:
+    """Fit a few networks, and join them into one that gives the mean of their logits.
+
+    Every second network does without the flattering features.
+    """
+    rows = taught.rows
     scaler = StandardScaler().fit(rows)
     scale = np.maximum(scaler.scale_, 0.01)  # a feature that hardly varies here may vary later
     epochs = int(np.clip(_UPDATES * _BATCH_SIZE / len(rows), 5, 50))
@@ -104,13 +123,16 @@ def fitted(counts: PhraseCounts, rows: np.ndarray, classes: np.ndarray, seed: in
         )
         for turn in range(_NETWORKS)
     ]
+    scaled, first_layers = (rows - scaler.mean_) / scale, []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early is meant
-        for network in networks:
-            network.fit((rows - scaler.mean_) / scale, classes)
-    hidden = np.hstack([each.coefs_[0] for each in networks]) / scale[:, None]
+        for turn, network in enumerate(networks):
+            unread = taught.flattering * (turn % 2)
+            network.fit(scaled[:, unread:], taught.classes)
+            first_layers.append(np.pad(network.coefs_[0], [(unread, 0), (0, 0)]))
+    hidden = np.hstack(first_layers) / scale[:, None]
     return Reranker(
-        counts,
+        taught.counts,
         hidden,
         np.hstack([each.intercepts_[0] for each in networks]) - scaler.mean_ @ hidden,
         np.vstack([each.coefs_[1] for each in networks]) / _NETWORKS,

@@ -46,7 +46,7 @@ def features(
 ) -> np.ndarray:
     """Return [candidates, features]. A candidate's row does not depend on the other candidates."""
     own, hashes = Phrases.of(candidates), comment_hashes(candidates)
-    columns = [*_likelihoods(model_scores), *_commonness(counts, own, candidates)]
+    columns = [*model_features(model_scores), *_commonness(counts, own, candidates)]
     columns += _compared(counts, own, hashes, prompt.context_texts, prompt.ages, _OF_COMMENTS)
     if (lines := prompt.speech_texts) is not None:
         columns += _compared(counts, own, hashes, lines, prompt.speech_ages, _OF_SPEECH)
@@ -108,7 +108,8 @@ def _runs(text: str, size: int) -> set[str]:
     return {text[start : start + size] for start in range(len(text) - size + 1)}
 
 
-def _likelihoods(scores: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+def model_features(scores: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+    """Return the features that come from the model's scores. They are the first of a row."""
     columns = [scores[name] for name in sorted(scores)]
     if PMI in scores:
         tokens = (scores[SUM] - 1e-9) / (scores[MEAN] - 1e-9)
