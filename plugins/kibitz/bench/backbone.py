@@ -11,6 +11,8 @@ import torch
 
 import kibitz
 from kibitz.core import Batch
+from kibitz.decoding.generator import Generator
+from kibitz.inference.suggestion import Options
 from kibitz.inference.untrained import PREFIX
 from kibitz.training.dataset import batch_in_order
 from kibitz.training.precision import BF16, FP32, INT8, is_native
@@ -23,7 +25,8 @@ _OPENINGS = ["Well done!", "Good luck.", "Oh no.", "Really?", "At last!"]
 _SUBJECTS = ["You", "We", "My sister", "Nobody", "Your friends"]
 _ENDINGS = ["should take a tent along.", "did that last summer.", "will miss it.", "can rest now."]
 _CANDIDATES = list(map(" ".join, product(_OPENINGS, _SUBJECTS, _ENDINGS)))  # 100 of them
-_REPLIES = 5
+# Reading the prompt costs as much as several tokens, so both systems write replies of one length.
+_REPLIES, _TOKENS = 5, 16
 
 
 def measure_backbone(name: str, seconds: float) -> dict[str, Any]:
@@ -31,9 +34,8 @@ def measure_backbone(name: str, seconds: float) -> dict[str, Any]:
     rates = {}
     for precision in filter(is_native, (FP32, BF16, INT8)):
         replier: Any = kibitz.load(PREFIX + name, "cpu", precision, replies=True)
-        jobs: dict[str, Any] = {
-            f"kibitz, {precision}": (partial(_rank, replier), partial(_write, replier))
-        }
+        writing = partial(_write, replier, _generator(replier))
+        jobs: dict[str, Any] = {f"kibitz, {precision}": (partial(_rank, replier), writing)}
         if precision == FP32:
             plain = _Plain(replier)
             jobs = {"transformers, fp32": (plain.rank, plain.write)} | jobs
@@ -54,9 +56,15 @@ def _rank(replier: Any, seed: int) -> int:
     return len(replier.rank(_POST, _CANDIDATES, scoring="sum"))
 
 
-def _write(replier: Any, seed: int) -> int:
-    replies = replier.reply(_POST, _REPLIES, seed=seed, oversample=1)
-    return sum(len(replier.task.profile.vocabulary.encode(each.text)) for each in replies)
+def _generator(replier: Any) -> Generator:
+    """Return the generator that `reply` uses, held to replies of one length."""
+    generator = replier.generator(Options(n=_REPLIES, oversample=1))
+    generator.search.min_len = generator.search.max_len_b = _TOKENS
+    return generator
+
+
+def _write(replier: Any, generator: Generator, seed: int) -> int:
+    return _TOKENS * len(replier.draw(generator, [replier.prompt(_POST, seed=seed)])[0])
 
 
 class _Plain:
@@ -71,7 +79,6 @@ class _Plain:
         example = replier.prompt(_POST).example
         batch: Batch = batch_in_order([example], replier.task.dimensions, replier.device)
         self._prompt = replier.model.contexts(batch)[0] + self._transcript.marker(None)
-        self._longest = replier.task.cfg.max_comment_tokens
 
     @torch.no_grad()
     def rank(self, seed: int) -> int:
@@ -93,8 +100,9 @@ class _Plain:
             temperature=0.5,
             top_k=10,
             num_return_sequences=_REPLIES,
-            max_new_tokens=self._longest,
+            min_new_tokens=_TOKENS,
+            max_new_tokens=_TOKENS,
             eos_token_id=end,
             pad_token_id=end,
         )
-        return int((written[:, len(self._prompt) :] != end).sum())
+        return written[:, len(self._prompt) :].numel()
