@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,11 +18,14 @@ from kibitz.errors import KibitzError
 from kibitz.evaluation.reranker_fitting import TrainingSet, fitted, training_set
 from kibitz.evaluation.splits import open_split
 from kibitz.formats import Comment, read_comments, write_comments
+from kibitz.inference.ranker import Ranking
 from kibitz.inference.rerank_features import REACH
 from kibitz.inference.retrieval import CommentIndex
+from kibitz.inference.track import Track
 from kibitz.metrics.copies import is_copy
 from kibitz.serve.app import build_app
 from kibitz.serve.guard import Access
+from kibitz.training.precision import BF16, is_native
 from tests.commands import in_process, refusal, train
 
 ENDINGS = {
@@ -111,6 +115,20 @@ def test_a_model_that_knows_its_training_comments_is_not_trusted_alone():
         return -np.diff(logits[:, 0] - logits[:, 1:].mean(1)).item()
 
     assert weight_of_the_fair_feature(1) > weight_of_the_fair_feature(0) + 1
+
+
+def test_what_a_track_remembers_changes_no_score(model, context):
+    track = Track(model, n=1)
+    for second, text in enumerate(context):
+        track.add_viewer_comment(Comment(second, text))
+    for second in (20, 30, 40):  # each moment has some new candidates, and some of the last one's
+        prompt, texts = track.prompt(second), context[second - 15 : second]
+        fresh = replace(prompt, example=replace(prompt.example, cache=None))
+        remembered, computed = (
+            model.model_scores([each], [texts], Ranking())["pmi"][0] for each in (prompt, fresh)
+        )
+        assert remembered == pytest.approx(computed, abs=0.05 if is_native(BF16) else 1e-4)
+    assert prompt.example.cache.likelihoods
 
 
 def test_a_score_does_not_depend_on_the_other_candidates(model, context):

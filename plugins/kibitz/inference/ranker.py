@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 
 from kibitz.core import Batch, Draw
 from kibitz.core.stock import as_comment_model
-from kibitz.corpus.examples import Example
+from kibitz.corpus.examples import Example, HistoryCache
 from kibitz.decoding.generator import MAX_LATENTS, MIXED, PREDICTED, REFERENCE, context_noise
 from kibitz.decoding.likelihood import log_likelihoods
 from kibitz.errors import KibitzError
@@ -22,6 +22,7 @@ from kibitz.training.dataset import batch_in_order
 SUM, MEAN, PMI, RERANKER = SCORINGS = ("sum", "mean", "pmi", "reranker")
 _SENTIMENTS = (PREDICTED, MIXED, REFERENCE)
 _CANDIDATES_AT_ONCE = 512
+_REMEMBERED = 5000  # likelihoods that a track keeps before it starts afresh
 
 Tokens = Sequence[int] | np.ndarray
 
@@ -57,7 +58,7 @@ class Ranker:
 
     def __init__(self, task: Any, model: Any, ranking: Ranking) -> None:
         self._task, self._model, self._ranking = task, as_comment_model(model), ranking
-        self._device = next(model.parameters()).device
+        self._device, self._cache_key = next(model.parameters()).device, (model, ranking)
         self.scoring = ranking.scoring or (PMI if task.cfg.context_dropout else MEAN)
         if not self._model.writes:
             self.scoring = "match"
@@ -99,15 +100,20 @@ class Ranker:
         texts: dict[int | None, set[tuple[int, ...]]] = defaultdict(set)
         for query, sentiment in zip(queries, classes, strict=True):
             texts[sentiment].update(tuple(comment.tolist()) for comment in query.comments)
-        found = {}
+        cache, found = next((q.example.cache for q in queries), None) or HistoryCache(), {}
         for sentiment, unique in texts.items():
-            ordered = sorted(unique)  # so that texts with a shared prefix are in one batch
-            empty = Example(np.empty(0), sentiment=sentiment).without_context()
-            mode = MIXED if sentiment is None else REFERENCE
-            [totals], _ = self._likelihoods(
-                [_Query(empty, list(map(np.array, ordered)))], mode, progress
-            )
-            found[sentiment] = dict(zip(ordered, totals, strict=True))
+            known = cache.likelihoods.setdefault((*self._cache_key, sentiment), {})
+            if len(known) > _REMEMBERED:
+                known.clear()
+            # They are sorted so that texts with a shared prefix are in one batch.
+            if new := sorted(unique - known.keys()):
+                empty = Example(np.empty(0), sentiment=sentiment).without_context()
+                mode = MIXED if sentiment is None else REFERENCE
+                query = _Query(empty, list(map(np.array, new)))
+                known.update(
+                    zip(new, self._likelihoods([query], mode, progress)[0][0], strict=True)
+                )
+            found[sentiment] = known
         return [
             np.array([found[sentiment][tuple(comment.tolist())] for comment in query.comments])
             for query, sentiment in zip(queries, classes, strict=True)
