@@ -10,6 +10,8 @@ from tests.commands import USER_DIR, run
 os.environ["OMP_NUM_THREADS"] = "1"  # tiny models are faster without threads
 os.environ["HF_HUB_OFFLINE"] = "1"
 
+SLOW_FILES = {"test_mixing.py", "test_recipes.py", "test_distributed.py", "test_training.py"}
+
 
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
@@ -22,8 +24,12 @@ def preloaded():
 
 
 def pytest_collection_modifyitems(items):
-    """One worker runs the demo at once, while the other takes the files that do not need it."""
+    """One worker runs the demo at once, while the other takes the files that do not need it.
+
+    Of the rest, the slow files come first, so that neither worker ends long after the other.
+    """
     needs_demo = list(dict.fromkeys(item.path for item in items if "demo" in item.fixturenames))
+    items.sort(key=lambda item: item.path.name not in SLOW_FILES)
     items.sort(key=lambda item: (item.path not in needs_demo[:1], item.path in needs_demo))
 
 
