@@ -12,6 +12,7 @@ from fastapi.testclient import TestClient
 
 import kibitz
 from kibitz.bench import live
+from kibitz.core.precision import BF16, is_native
 from kibitz.corpus.danmaku import prepare_danmaku
 from kibitz.corpus.preparation import Settings
 from kibitz.errors import KibitzError
@@ -25,7 +26,6 @@ from kibitz.inference.track import Track
 from kibitz.metrics.copies import is_copy
 from kibitz.serve.app import build_app
 from kibitz.serve.guard import Access
-from kibitz.training.precision import BF16, is_native
 from tests.commands import in_process, refusal, train
 
 ENDINGS = {

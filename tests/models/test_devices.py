@@ -17,6 +17,7 @@ from torch.utils._pytree import tree_leaves
 import kibitz
 from kibitz.core import Draw
 from kibitz.core.noise import Noise
+from kibitz.core.precision import reduced
 from kibitz.core.recipes import RECIPES
 from kibitz.core.rows import Packing
 from kibitz.decoding.generator import LatentSampling
@@ -27,7 +28,6 @@ from kibitz.layers.memory import Memory
 from kibitz.layers.pointer import Pointer, histories
 from kibitz.text.vocabulary import EOS
 from kibitz.training.dataset import batch_in_order, on_device
-from kibitz.training.precision import reduced
 from tests.backbones import write_backbone
 from tests.commands import TINY_STOCK, fairseq, in_process, train
 from tests.models.properties import (

@@ -10,9 +10,9 @@ import torch.nn.functional as F
 
 from kibitz.core import Draw
 from kibitz.core.noise import Noise
+from kibitz.core.precision import bfloat16_autocast, reduced
 from kibitz.core.word_loss import token_nll
 from kibitz.text.vocabulary import EOS, PAD
-from kibitz.training.precision import bfloat16_autocast, reduced
 from kibitz.training.video_commenting import VideoCommentingTask
 from tests.models.properties import (
     DIMENSIONS,

@@ -16,7 +16,7 @@ from fairseq.models import BaseFairseqModel
 from torch import Tensor, nn
 
 from kibitz.core import Batch
-from kibitz.core.products import Linear
+from kibitz.core.matmul import Linear
 from kibitz.text.vocabulary import EOS, PAD
 
 CONTEXT_TOKENS, COMMENT_TOKENS = 100, 20

@@ -19,10 +19,10 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from kibitz.bench import peer
 from kibitz.bench.jobs import CTRANSLATE2, KIBITZ, MODELS, PLAIN, REFERENCES, STOCK, Activities, Job
-from kibitz.core import products
+from kibitz.core import matmul
+from kibitz.core.precision import BF16, DTYPES, FP16, FP32, INT8, is_native
 from kibitz.errors import KibitzError
 from kibitz.progress import progress
-from kibitz.training.precision import BF16, DTYPES, FP16, FP32, INT8, is_native
 
 logger = logging.getLogger(__name__)
 
@@ -103,7 +103,7 @@ def _matmul_gigaflops(precision: str, device: str, seconds: float) -> float:
     """Return the best speed of a large matrix product, in GFLOP/s."""
     side = 8192 if device == "cuda" else 2048
     left, right = (torch.randn(2, side, side, device=device) * 9).to(DTYPES[precision])
-    multiply = torch._int_mm if precision == INT8 else products.linear
+    multiply = torch._int_mm if precision == INT8 else matmul.linear
     best, end = 0.0, time.perf_counter() + seconds
     while not best or time.perf_counter() < end:
         start = time.perf_counter()

@@ -14,7 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from kibitz.core.products import linear, suits_onednn, weight_gradient
+from kibitz.core.matmul import linear, suits_onednn, weight_gradient
 from kibitz.core.rows import to_device
 
 _CPU_SLICE, _GPU_SLICE = 256, 4096

@@ -15,6 +15,7 @@ from torch import Tensor
 import kibitz
 from kibitz.core import Batch, Latent, ModelOutput
 from kibitz.core.model import has_latents
+from kibitz.core.precision import resolve
 from kibitz.core.word_loss import token_nll
 from kibitz.corpus.examples import Example
 from kibitz.errors import InputError, KibitzError
@@ -34,7 +35,6 @@ from kibitz.progress import progress
 from kibitz.text import Vocabulary
 from kibitz.training.dataset import batch_in_order
 from kibitz.training.gain import input_gains
-from kibitz.training.precision import resolve
 
 IMPORTANCE_SAMPLES = 10
 _BATCH_SIZE = 128

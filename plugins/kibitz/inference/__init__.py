@@ -8,6 +8,7 @@ with host_left_alone():
     import torch
 
     import kibitz.training.registry  # noqa: F401
+    from kibitz.core.precision import AUTO, INT8, placed
     from kibitz.corpus import moments, threads
     from kibitz.inference.commenter import Commenter
     from kibitz.inference.replier import Replier
@@ -15,7 +16,6 @@ with host_left_alone():
     from kibitz.inference.retrieval import index_path
     from kibitz.inference.untrained import backbone_name, load_untrained
     from kibitz.training.checkpoints import build_saved, read_saved
-    from kibitz.training.precision import AUTO, INT8, placed
 
 __all__ = ["Commenter", "Replier"]
 

@@ -8,6 +8,7 @@ from typing import Any
 from fairseq.tasks import TASK_REGISTRY
 from omegaconf import OmegaConf
 
+from kibitz.core.precision import placed
 from kibitz.core.recipes import RECIPES
 from kibitz.corpus import moments, threads
 from kibitz.corpus.profile import Profile
@@ -19,7 +20,6 @@ from kibitz.process import host_left_alone
 from kibitz.sentiment import class_names, load_labeller
 from kibitz.text import Vocabulary
 from kibitz.text.tokenizers import SpaceTokenizer
-from kibitz.training.precision import placed
 
 PREFIX = "hf:"
 _ARCHITECTURE = "pretrained_lm"

@@ -14,6 +14,7 @@ import torch
 from fairseq.dataclass.configs import GenerationConfig
 
 from kibitz.core.model import has_variety
+from kibitz.core.precision import AUTO, reduced
 from kibitz.corpus.examples import Example
 from kibitz.decoding.generator import Generator, Hypothesis, LatentSampling
 from kibitz.errors import KibitzError
@@ -26,7 +27,6 @@ from kibitz.inference.suggestion import BOTH, RETRIEVED, WRITTEN, Options, Promp
 from kibitz.progress import Progress
 from kibitz.sentiment import Labeller
 from kibitz.training.dataset import collate, on_device
-from kibitz.training.precision import AUTO, reduced
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from kibitz.core import Rows
 from kibitz.core.config import BlockSize
-from kibitz.core.products import Linear
+from kibitz.core.matmul import Linear
 from kibitz.core.rows import Packing, Shared
 from kibitz.layers.dropout import Dropout
 from kibitz.layers.first_weights import init_identity

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from kibitz.core import Batch, Dimensions
-from kibitz.core.products import Linear
+from kibitz.core.matmul import Linear
 from kibitz.layers.dropout import Dropout
 from kibitz.layers.memory import Memory
 

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from kibitz.core.products import Linear
+from kibitz.core.matmul import Linear
 
 
 @dataclass(frozen=True)

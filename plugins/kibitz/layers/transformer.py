@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from kibitz.core.config import BlockSize
-from kibitz.core.products import Linear
+from kibitz.core.matmul import Linear
 from kibitz.core.rows import Packing
 from kibitz.layers.dropout import Dropout
 from kibitz.layers.memory import Memory

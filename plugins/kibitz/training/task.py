@@ -21,6 +21,7 @@ from torch import Tensor
 from kibitz.core import CommentModel, Dimensions
 from kibitz.core.criterion import TermsCriterion
 from kibitz.core.model import has_variety
+from kibitz.core.precision import AUTO, BF16, FP32, INT8, bfloat16_autocast, reduced, resolve
 from kibitz.core.stock import StockModel
 from kibitz.corpus.examples import Example, Examples
 from kibitz.corpus.profile import Profile
@@ -42,7 +43,6 @@ from kibitz.options import checked, option
 from kibitz.text import Tokenizer, Vocabulary
 from kibitz.training.checkpoints import EARLIER_INPUTS, fill_in_settings, read_saved, refuse_code
 from kibitz.training.dataset import CommentDataset, ExampleList
-from kibitz.training.precision import AUTO, BF16, FP32, INT8, bfloat16_autocast, reduced, resolve
 from kibitz.training.validation import log_previews
 from kibitz.training.word_vectors import init_from_counts
 

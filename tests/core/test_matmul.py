@@ -5,16 +5,16 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from kibitz.core import WordScores, products
+from kibitz.core import WordScores, matmul
+from kibitz.core.precision import INT8, _Int8Linear, is_native, reduced
 from kibitz.core.word_loss import word_nll
-from kibitz.training.precision import INT8, _Int8Linear, is_native, reduced
 
 
 @pytest.fixture(autouse=True)
 def on_any_processor(monkeypatch):
     if not torch.backends.mkldnn.is_available():
         pytest.skip("this build of torch has no oneDNN")
-    monkeypatch.setattr(products, "_HAS_KERNELS", True)
+    monkeypatch.setattr(matmul, "_HAS_KERNELS", True)
     torch.manual_seed(0)
 
 
@@ -27,7 +27,7 @@ def assert_same_with_gradients(found, expected, inputs):
 @pytest.mark.parametrize(("widths", "bias"), [((256, 300), True), ((300, 256), False)])
 @pytest.mark.parametrize("shape", [(1,), (7,), (3, 5)])
 def test_a_wide_layer(widths, bias, shape):
-    layer = products.Linear(*widths, bias)
+    layer = matmul.Linear(*widths, bias)
     inputs = torch.randn(widths[0], *shape).movedim(0, -1).requires_grad_()
     found, expected = layer(inputs), F.linear(inputs, layer.weight, layer.bias)
     assert "OneDNN" in found.grad_fn.name()

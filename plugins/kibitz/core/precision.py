@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from kibitz.core.products import NARROWEST
+from kibitz.core.matmul import NARROWEST
 from kibitz.errors import KibitzError
 
 logger = logging.getLogger(__name__)
