@@ -1,15 +1,10 @@
 """Many different, fitting comments for one moment of a video or one post."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kibitz.moved import MovedModuleFinder
-
 if TYPE_CHECKING:
     from kibitz.inference import Commenter, Replier
-
-sys.meta_path.append(MovedModuleFinder())
 
 
 def load(

@@ -176,10 +176,8 @@ def test_a_stock_checkpoints_settings_run_no_code(demo, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("folder", ["examples/new_model", "tests/stored/version_1"])
-def test_the_third_partys_model(demo, tmp_path, folder):
-    """The second is the example as it was first released."""
-    user_dir = ROOT / folder / "bag_vae"
+def test_the_third_partys_model(demo, tmp_path):
+    user_dir = ROOT / "examples" / "new_model" / "bag_vae"
     assert len((user_dir / "__init__.py").read_text().splitlines()) < 100
     common = (demo.post_data, "--user-dir", user_dir)
     run("fairseq-train", *common, "--arch", "bag_vae", cwd=tmp_path)
