@@ -25,12 +25,8 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The `sed` has this environment's fairseq-train load Hydra's plugins before it reads its flags, so
-# that ours can name a forgotten --user-dir (plugins/kibitz/forgotten_user_dir.py).
 .venv/.kibitz: .venv/.fairseq setup.py
 	KIBITZ_KEEP_FAIRSEQ=1 $(PIP) --editable ".[dev]"
-	sed -i.old 's/import cli_main$$/&; from hydra.core.plugins import Plugins; Plugins.instance()/' \
-		$(BIN)/fairseq-train && rm $(BIN)/fairseq-train.old
 	touch $@
 
 .venv/.fairseq:

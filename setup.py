@@ -35,12 +35,8 @@ setup(
     license="MIT",
     python_requires=">=3.10",
     # fairseq imports a user dir under its folder's name, so the installed copy needs a unique one.
-    packages=[*find_packages("plugins"), "kibitz_user_dir", "hydra_plugins"],
-    package_dir={
-        "kibitz": "plugins/kibitz",
-        "kibitz_user_dir": "user_dir",
-        "hydra_plugins": "plugins/hydra_plugins",
-    },
+    packages=[*find_packages("plugins"), "kibitz_user_dir"],
+    package_dir={"kibitz": "plugins/kibitz", "kibitz_user_dir": "user_dir"},
     package_data={"kibitz": ["py.typed", "serve/static/*"]},
     install_requires=[
         *FAIRSEQ,

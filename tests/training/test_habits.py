@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 
 import pytest
 import torch
@@ -89,26 +88,3 @@ def test_loading_keeps_every_setting_that_is_not_a_path(demo, tmp_path):
     settings = read_saved(path).settings
     assert settings.items() >= kept.items() and "lexicon_path" not in settings
     assert kibitz.load(path, "cpu").suggest(["I love it"], n=1)
-
-
-def test_a_forgotten_user_dir_is_named(demo):
-    flags = ("--path", demo.checkpoint)
-    done = run("fairseq-generate", demo.data, *flags, ok=False, new_interpreter=True)
-    assert done.stderr.splitlines()[-1].startswith(f"error: the prepared folder {demo.data} is")
-    assert "--user-dir" in done.stderr and "Traceback" not in done.stderr
-
-
-def test_what_counts_as_a_forgotten_user_dir(demo, tmp_path, monkeypatch):
-    from kibitz.forgotten_user_dir import exit_if_forgotten
-
-    monkeypatch.delitem(sys.modules, "kibitz.plugins")
-    torch.save({"model": {}}, stock := tmp_path / "stock.pt")
-    for line in (
-        f"fairseq-generate {tmp_path} --path {stock}",
-        f"fairseq-train {tmp_path} --arch lstm",
-        f"fairseq-train {demo.data} --user-dir=anything",
-        f"another-program {demo.data}",
-    ):
-        exit_if_forgotten(line.split())
-    with pytest.raises(SystemExit, match=r"the checkpoint .* needs --user-dir"):
-        exit_if_forgotten(f"fairseq-validate {tmp_path} --path {demo.checkpoint}".split())
