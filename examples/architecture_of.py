@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from kibitz.errors import KibitzError
-from kibitz.training.checkpoints import read_saved
+from kibitz.storage.checkpoints import read_saved
 
 try:
     print(read_saved(Path(sys.argv[1])).settings["_name"])

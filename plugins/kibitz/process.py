@@ -7,6 +7,8 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
 
 _FAIRSEQS_AGE = (
     r"(?s).*(hydra\.cc/docs|hydra\.experimental|version_base|'pin_memory'"
@@ -54,3 +56,10 @@ def quiet_the_hub() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     for client in ("httpx", "httpx2"):
         logging.getLogger(client).setLevel(logging.WARNING)
+
+
+def user_dir_path() -> Path:
+    """Return the folder that fairseq takes as --user-dir."""
+    spec = find_spec("kibitz_user_dir")
+    assert spec and spec.origin, "it is installed with the package"
+    return Path(spec.origin).parent

@@ -5,7 +5,7 @@ import pytest
 
 from kibitz.cli.comment import comment
 from kibitz.cli.reply import reply
-from kibitz.inference.suggestion import Options
+from kibitz.decoding.options import Options
 
 
 @pytest.mark.parametrize("command", [comment, reply])

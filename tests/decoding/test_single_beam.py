@@ -5,8 +5,9 @@ import torch
 from fairseq.dataclass.configs import GenerationConfig
 from fairseq.search import Sampling
 
+from kibitz.core.stock import as_comment_model
 from kibitz.decoding import generator as generators
-from kibitz.decoding.generator import LatentSampling
+from kibitz.decoding.generator import LatentSampling, build_generator
 from kibitz.decoding.search import KeyedSampling
 from kibitz.errors import KibitzError
 from kibitz.text.vocabulary import EOS
@@ -18,7 +19,7 @@ def generate(flags, end_bias=1.0, **options):
     model.output.bias.data[EOS] += end_bias  # so that rows end at different steps
     search = GenerationConfig(beam=1, max_len_b=6, no_repeat_ngram_size=2, **options)
     sampling = LatentSampling(latents=3, sentiment="mixed")
-    return task.generator([model.eval()], search, sampling).generate(
+    return build_generator(task, [as_comment_model(model.eval())], search, sampling).generate(
         [model], sample_of(random_examples())
     )
 

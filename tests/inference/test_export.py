@@ -15,8 +15,8 @@ import kibitz
 from kibitz.cli.main import app
 from kibitz.errors import InputError, KibitzError
 from kibitz.inference.exporting import export_model
-from kibitz.training.checkpoints import read_saved
-from kibitz.training.exported import write_exported
+from kibitz.storage.checkpoints import read_saved
+from kibitz.storage.exported import write_exported
 from tests.commands import ROOT, TINY_STOCK, train
 
 POST = "I made noodles today"

@@ -65,7 +65,7 @@ def test_a_stock_model_scores_as_its_own_forward_pass(demo, tmp_path, arch):
             torch.tensor([[*loaded.task.profile.vocabulary.encode(each), EOS]])
             for each in (post, text)
         )
-        logits, _ = loaded.model(source, torch.tensor([4]), target.roll(1, 1))
+        logits, _ = loaded.model.stock(source, torch.tensor([4]), target.roll(1, 1))
         expected.append(logits.log_softmax(-1).gather(2, target.unsqueeze(2)).sum().item())
     assert loaded.rank(post, texts, scoring="sum") == pytest.approx(expected, abs=1e-4)
 

@@ -7,7 +7,7 @@ from fairseq.dataclass.configs import GenerationConfig
 import kibitz
 from kibitz.corpus.arrays import Texts
 from kibitz.corpus.examples import Example
-from kibitz.decoding.generator import LatentSampling
+from kibitz.decoding.generator import LatentSampling, build_generator
 from kibitz.demo.posts import DISHES
 from kibitz.errors import KibitzError
 from kibitz.inference.retrieval import CommentSearch
@@ -44,10 +44,10 @@ def test_a_beams_scores_are_those_of_its_own_latents(replier):
     """If a reordering left word-level latents behind, forcing the words would score otherwise."""
     task, models = replier.task, [replier.model]
     sample = sample_of([Example(task.context(POSTS[0]))], task.dimensions)
-    [beam] = task.generator(models, GenerationConfig(beam=6, nbest=6), LatentSampling()).generate(
-        models, sample
-    )
-    greedy = task.generator(models, GenerationConfig(beam=1), LatentSampling())
+    [beam] = build_generator(
+        task, models, GenerationConfig(beam=6, nbest=6), LatentSampling()
+    ).generate(models, sample)
+    greedy = build_generator(task, models, GenerationConfig(beam=1), LatentSampling())
     for each in beam:
         [[forced]] = greedy.generate(models, sample, prefix_tokens=each["tokens"].unsqueeze(0))
         torch.testing.assert_close(
@@ -97,7 +97,7 @@ def test_mmi_reranks_the_beam_by_both_directions(demo, tmp_path):
     flags = ("--arch", "seq2seq_tiny", "--max-update", 80, "--warmup-updates", 10)
     forward, _ = train(demo.post_data, tmp_path / "forward", *flags)
     reverse, _ = train(demo.post_data, tmp_path / "reverse", *flags, "--reverse")
-    loaded, backward = kibitz.load(forward), kibitz.load(reverse).model
+    loaded, backward = kibitz.load(forward), kibitz.load(reverse).model.stock
 
     def log_prob(model, source, target):
         source, target = (
@@ -109,7 +109,7 @@ def test_mmi_reranks_the_beam_by_both_directions(demo, tmp_path):
 
     post, options = POSTS[0], {"no_repeat_ngram": 0, "oversample": 1}
     scores = {
-        text: (log_prob(loaded.model, post, text) + log_prob(backward, text, post)) / 2
+        text: (log_prob(loaded.model.stock, post, text) + log_prob(backward, text, post)) / 2
         + len(text.split())
         for text in texts(loaded.reply(post, 10, **options))
     }

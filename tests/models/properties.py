@@ -13,11 +13,11 @@ from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
 import kibitz.plugins  # noqa: F401
 from kibitz.core import Batch, Dimensions, Gaussian
+from kibitz.core.collation import collate
 from kibitz.corpus.examples import Example
 from kibitz.corpus.profile import Profile
 from kibitz.text import TOKENIZERS, Vocabulary
 from kibitz.text.vocabulary import EOS
-from kibitz.training.dataset import collate
 from kibitz.training.video_commenting import VideoCommentingTask
 from tests.commands import TINY_STOCK
 
@@ -70,6 +70,12 @@ def build(flags):
     model = task.build_model(cfg.model)
     model.set_num_updates(10)
     return task, model, task.build_criterion(cfg.criterion)
+
+
+def task_on(data, loaded):
+    """Return the task that serves a prepared folder of videos to a loaded model."""
+    settings = vars(loaded.task.cfg) | {"data": str(data), "seed": 1}
+    return VideoCommentingTask(settings, loaded.task.profile)
 
 
 def random_examples():

@@ -16,18 +16,18 @@ from torch.utils._pytree import tree_leaves
 
 import kibitz
 from kibitz.core import Draw
+from kibitz.core.collation import batch_in_order, on_device
 from kibitz.core.noise import Noise
 from kibitz.core.precision import reduced
 from kibitz.core.recipes import RECIPES
 from kibitz.core.rows import Packing
-from kibitz.decoding.generator import LatentSampling
+from kibitz.decoding.generator import LatentSampling, build_generator
 from kibitz.decoding.likelihood import log_likelihoods
 from kibitz.errors import KibitzError
 from kibitz.inference.commenter import Commenter
 from kibitz.layers.memory import Memory
 from kibitz.layers.pointer import Pointer, histories
 from kibitz.text.vocabulary import EOS
-from kibitz.training.dataset import batch_in_order, on_device
 from tests.backbones import write_backbone
 from tests.commands import TINY_STOCK, fairseq, in_process, train
 from tests.models.properties import (
@@ -120,7 +120,7 @@ def test_writing_waits_only_to_see_which_comments_have_ended(flags, search):
     task, model, _, sample = on_meta(flags)
     model = reduced(model.eval(), "bf16")
     options = GenerationConfig(beam=1, max_len_b=4, no_repeat_ngram_size=2, **search)
-    generator = task.generator([model], options, LatentSampling(sentiment="mixed"))
+    generator = build_generator(task, [model], options, LatentSampling(sentiment="mixed"))
     with Waits() as waits:
         before = waits_before_each_step(model, waits)
         generator.generate([model], sample)

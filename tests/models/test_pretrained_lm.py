@@ -13,6 +13,7 @@ import torch
 import transformers
 
 import kibitz
+from kibitz.core.collation import batch_in_order
 from kibitz.core.word_loss import token_nll
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import Comment, read_comments
@@ -22,8 +23,7 @@ from kibitz.models.pretrained_lm import tree
 from kibitz.models.pretrained_lm.backbone import Backbone
 from kibitz.models.pretrained_lm.transcript import _POST_OPENING, _VIDEO_OPENING
 from kibitz.sentiment import Labels
-from kibitz.training.checkpoints import load_checkpoint, read_saved
-from kibitz.training.dataset import batch_in_order
+from kibitz.storage.checkpoints import build_saved, read_saved
 from tests.backbones import FAMILIES, write_backbone
 from tests.commands import fairseq, in_process, printed_lines, train
 
@@ -138,7 +138,7 @@ def test_training_scoring_and_stepping_agree(demo, tuned, monkeypatch, tree_toke
     from kibitz.corpus.moments import Moments
 
     monkeypatch.setattr(tree, "_TREE_TOKENS", tree_tokens)
-    task, model = load_checkpoint(tuned[0])
+    task, model = build_saved(read_saved(tuned[0]), tuned[0])
     moments = Moments(demo.speech_data, "test", task.window, True, task.profile.vocabulary)
     examples = [moments[at] for at in (40, 3, 41, 90)]
     batch = batch_in_order(examples, task.dimensions, torch.device("cpu"))
@@ -258,8 +258,8 @@ def test_chinese_and_japanese_come_through_whole(backbones):
     blocked = steered_to("前方高能", block_words=["高能"])
     assert blocked.startswith("前方高") and "高能" not in blocked
 
-    from kibitz.inference.suggestion import Options
-    from kibitz.training.dataset import collate
+    from kibitz.core.collation import collate
+    from kibitz.decoding.options import Options
 
     sample = collate([(0, replier.prompt("oh").example)], replier.task.dimensions)
     [found] = replier.generator(Options(n=30, oversample=1, top_p=1.0)).generate([], sample)

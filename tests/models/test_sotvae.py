@@ -15,6 +15,7 @@ from tests.models.properties import (
     means_for_samples,
     random_examples,
     sample_of,
+    task_on,
 )
 
 CONFIG = SoTVAEConfig(
@@ -78,8 +79,7 @@ def test_a_config_checks_itself(change):
 
 @pytest.mark.parametrize("shuffled", ["frames", "context", "sentiment"])
 def test_the_trained_model_uses_each_input(demo, commenter, shuffled):
-    task = commenter.task
-    task.cfg.data = str(demo.data)
+    task = task_on(demo.data, commenter)
     task.load_dataset("test")
     dataset = task.dataset("test")
     batch = Batch.from_sample(dataset.collater([dataset[i] for i in dataset.served]))

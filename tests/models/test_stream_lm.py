@@ -9,21 +9,20 @@ import torch
 
 import kibitz
 from kibitz.core import WordScores
+from kibitz.core.collation import batch_in_order
 from kibitz.core.word_loss import token_nll
 from kibitz.formats import Comment, read_comments
 from kibitz.inference.track import Track
 from kibitz.models.stream_lm.history import HistoryReader
 from kibitz.models.stream_lm.marker import APART, COPY, RELATED, Marker
-from kibitz.training.dataset import CommentDataset, batch_in_order
+from kibitz.training.dataset import CommentDataset
 from tests.commands import fairseq, printed_lines
-from tests.models.properties import DIMENSIONS
+from tests.models.properties import DIMENSIONS, task_on
 
 
 @pytest.fixture(scope="module")
 def model(demo):
-    loaded = kibitz.load(demo.stream_checkpoint, precision="fp32")
-    loaded.task.cfg.data = str(demo.data)
-    return loaded
+    return kibitz.load(demo.stream_checkpoint, precision="fp32")
 
 
 @pytest.fixture
@@ -38,7 +37,7 @@ def texts_read():
 
 def test_the_packed_loss_is_the_sum_of_what_ranking_gives_each_comment(demo, model, texts_read):
     """The oracle reads the file, and gives each comment only those of earlier seconds."""
-    moments = model.task.examples("valid", every_comment=True)
+    moments = task_on(demo.data, model).examples("valid", every_comment=True)
     examples = [replace(moments[row], frames=None) for row in range(60)]
     batch = batch_in_order(examples, model.task.dimensions, model.device)
     with torch.no_grad():
@@ -73,8 +72,8 @@ def test_a_track_reads_each_comment_once_and_gives_what_a_full_pass_gives(demo, 
         assert [e.score for e in cached] == pytest.approx([e.score for e in full], abs=1e-4)
 
 
-def test_training_serves_every_comment_once_in_runs_that_move_each_epoch(model):
-    examples = model.task.examples("train", every_comment=True)
+def test_training_serves_every_comment_once_in_runs_that_move_each_epoch(demo, model):
+    examples = task_on(demo.data, model).examples("train", every_comment=True)
     dataset = CommentDataset(examples, model.task.dimensions, shuffle_seed=1, run_length=7)
     starts = []
     for epoch in (1, 2, 3):

@@ -4,9 +4,9 @@ import json
 import pytest
 from PIL import Image
 
+from kibitz.decoding.options import Options
 from kibitz.demo.videos import VERDICTS
 from kibitz.formats import WRITABLE, read_comments
-from kibitz.inference.suggestion import Options
 from kibitz.media import image_features, load_encoder
 from kibitz.serve import limits
 from tests.serve.servers import CONTEXT, ball, encoded, serving

@@ -11,8 +11,8 @@ from torch.distributions import Normal, kl_divergence
 
 from kibitz.core import CommentModel, Dimensions, Gaussian, Latent, ModelOutput, WordScores
 from kibitz.corpus.examples import Example
+from kibitz.evaluation.gain import input_gains
 from kibitz.text.vocabulary import EOS, PAD
-from kibitz.training.gain import input_gains
 
 DIMENSIONS = Dimensions(vocabulary=12, frames=1, frame_dim=1)
 

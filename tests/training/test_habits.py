@@ -11,7 +11,7 @@ from fairseq.models import BaseFairseqModel
 import kibitz
 from kibitz.errors import KibitzError
 from kibitz.models.sarn import SARN
-from kibitz.training.checkpoints import read_saved
+from kibitz.storage.checkpoints import read_saved
 from tests.commands import ROOT, TINY_STOCK, USER_DIR, run, train
 
 STORED = ROOT / "tests" / "stored" / "version_1"

@@ -10,6 +10,7 @@ from kibitz.corpus.danmaku import prepare_danmaku
 from kibitz.corpus.preparation import Settings
 from kibitz.errors import InputError
 from tests.commands import USER_DIR, command_line, fairseq, refusal, train
+from tests.models.properties import task_on
 
 TINY = ("--arch", "sotvae_tiny")
 
@@ -64,8 +65,7 @@ def test_videos_without_frames_train_beside_the_others_on_the_papers_schedule(de
 
 
 def test_batches_mix_videos_hold_little_padding_and_change_each_epoch(demo, commenter):
-    task = commenter.task
-    task.cfg.data = str(demo.data)
+    task = task_on(demo.data, commenter)
     task.load_dataset("train", epoch=1)
     dataset = task.dataset("train")
     first, second = (

@@ -11,11 +11,11 @@ import torch
 
 import kibitz
 from kibitz.core import Batch
+from kibitz.core.collation import batch_in_order
 from kibitz.core.precision import BF16, FP32, INT8, is_native
 from kibitz.decoding.generator import Generator
-from kibitz.inference.suggestion import Options
+from kibitz.decoding.options import Options
 from kibitz.inference.untrained import PREFIX
-from kibitz.training.dataset import batch_in_order
 
 _POST = (
     "I finally handed in my thesis this morning. My supervisor says that the defence will be in "

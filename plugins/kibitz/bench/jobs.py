@@ -15,13 +15,14 @@ from kibitz.bench.plain_sarn import PlainSARN
 from kibitz.bench.plain_sotvae import PlainSoTVAE
 from kibitz.bench.workload import MEAN_COMMENT, ForcedLengths, StreamWorkload, Workload
 from kibitz.core import Batch
+from kibitz.core.collation import batch_in_order, collate
 from kibitz.core.precision import FP16, FP32
 from kibitz.corpus.examples import Example
+from kibitz.decoding.options import Options
 from kibitz.inference.ranker import SUM, Ranking
-from kibitz.inference.suggestion import Options, Prompt
+from kibitz.inference.suggestion import Prompt
 from kibitz.inference.writer import Writer
 from kibitz.text.vocabulary import EOS
-from kibitz.training.dataset import batch_in_order, collate
 
 # Our model, its plain reference, fairseq's transformer, and that transformer converted.
 KIBITZ, PLAIN, STOCK, CTRANSLATE2 = "kibitz", "plain", "stock", "ctranslate2"

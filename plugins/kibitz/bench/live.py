@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 import kibitz
+from kibitz.decoding.options import SOURCES, WRITTEN
 from kibitz.errors import InputError
 from kibitz.formats import Comment
 from kibitz.inference.commenter import Commenter, read_viewer_comments
-from kibitz.inference.suggestion import SOURCES, WRITTEN
 from kibitz.inference.track import Track
 
 _EARLY, _LATE = 120, 7200  # seconds

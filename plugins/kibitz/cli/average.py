@@ -19,7 +19,7 @@ def average(
     ] = None,
 ) -> None:
     """Average the weights of several checkpoints of one model."""
-    from kibitz.training.averaging import average_checkpoints, latest_checkpoints
+    from kibitz.storage.averaging import average_checkpoints, latest_checkpoints
 
     if len(checkpoints) == 1 and checkpoints[0].is_dir():
         checkpoints = latest_checkpoints(checkpoints[0], last)

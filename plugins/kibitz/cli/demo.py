@@ -11,9 +11,9 @@ from typing import Annotated
 
 from typer import Option
 
-from kibitz.cli.flags import user_dir_path
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import read_comments
+from kibitz.process import user_dir_path
 
 _MODULES = {"kibitz": "kibitz", "fairseq-train": "fairseq_cli.train"}
 _SHOWN_SECONDS, _SHOWN_LINES = (10, 20, 40), 5

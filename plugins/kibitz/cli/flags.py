@@ -3,7 +3,6 @@
 import io
 import logging
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -104,12 +103,6 @@ def read_lines(file: Path | None, noun: str) -> list[str]:
     text = textfile.read_text(file) if file else textfile.decode(sys.stdin.buffer.read(), STDIN)
     # Not str.splitlines, which also cuts at separators that a comment may hold, such as U+2028.
     return list(io.StringIO(text, newline=None))
-
-
-def user_dir_path() -> Path:
-    spec = find_spec("kibitz_user_dir")
-    assert spec and spec.origin, "it is installed with the package"
-    return Path(spec.origin).parent
 
 
 def print_report(report: "Report", format: str) -> None:

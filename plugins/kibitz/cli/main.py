@@ -16,14 +16,13 @@ from kibitz.cli.convert import convert
 from kibitz.cli.demo import demo
 from kibitz.cli.evaluate import evaluate
 from kibitz.cli.export import export
-from kibitz.cli.flags import user_dir_path
 from kibitz.cli.label import label
 from kibitz.cli.reply import reply
 from kibitz.cli.score import score
 from kibitz.cli.serve import serve
 from kibitz.cli.transcribe import transcribe
 from kibitz.errors import KibitzError
-from kibitz.process import quiet_the_hub, silence_deprecation_warnings
+from kibitz.process import quiet_the_hub, silence_deprecation_warnings, user_dir_path
 from kibitz.training.allocator import reuse_freed_memory
 
 _RUN_A_MODEL = ("bench", "comment", "evaluate", "fit-reranker", "reply", "serve")

@@ -177,8 +177,7 @@ def _match_model(
     from kibitz.media import DEFAULT_ENCODER
 
     if model:
-        import kibitz.plugins  # noqa: F401
-        from kibitz.training.checkpoints import read_saved
+        from kibitz.storage.checkpoints import read_saved
 
         profile = read_saved(model).profile
         classes = len(profile.sentiments) or settings.classes

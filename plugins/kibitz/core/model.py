@@ -2,21 +2,23 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import BaseFairseqModel
+from fairseq.tasks import TASK_REGISTRY
 from torch import Tensor, nn
 
 from kibitz.core.batch import Batch, Dimensions
 from kibitz.core.latents import Latent
 from kibitz.core.noise import Draw
 from kibitz.core.word_loss import WordLogits, WordScores
+from kibitz.corpus.moments import TASK
 from kibitz.errors import KibitzError
 from kibitz.options import checked
+from kibitz.process import user_dir_path
 
 
 @dataclass(frozen=True)
@@ -64,12 +66,19 @@ class CommentModel(BaseFairseqModel):
     writes: ClassVar[bool] = True  # false for a model that only has `match`
     takes_speech: ClassVar[bool] = False  # true if it tells a context's speech from its comments
     is_pretrained: ClassVar[bool] = False  # true if its `pmi` is good enough to choose its draws
+    is_wrapper: ClassVar[bool] = False  # true for one of fairseq's own models, its `stock`
+    autocasts: ClassVar[bool] = True  # true if all its layers can train in bfloat16
     has_latents: bool = True
     samples_words: bool = False  # true if, with no latents, its draws differ by sampling words
     takes_sentiment: bool = False
     sentiment_is_optional: bool = False  # true if it also scores a comment of unknown sentiment
     levels: tuple[str, ...] = ()  # names of latents that can be fixed while the others vary
     num_updates: int = 0
+
+    @property
+    def has_variety(self) -> bool:
+        """Tell whether two draws differ, by their latents or by their sampled words."""
+        return self.has_latents or self.samples_words
 
     @classmethod
     def build_model(cls, cfg: Any, task: Any) -> "CommentModel":
@@ -86,7 +95,8 @@ class CommentModel(BaseFairseqModel):
     @classmethod
     def from_pretrained(cls, model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
         """Open a checkpoint as fairseq does: by its folder and its name, or also by its path."""
-        import_module("kibitz.plugins")  # the caller may have imported only this model
+        if TASK not in TASK_REGISTRY:  # the caller has imported only this model
+            kwargs.setdefault("user_dir", str(user_dir_path()))
         path = Path(model_name_or_path)
         if path.suffix == ".pt" and not path.is_dir():
             return super().from_pretrained(str(path.parent), path.name, *args, **kwargs)
@@ -150,16 +160,6 @@ class CommentModel(BaseFairseqModel):
     def attention(self, state: Any) -> Tensor | None:
         """Return the [rows, context tokens] weights of the step that gave `state`, or None."""
         return None
-
-
-def has_latents(model: Any) -> bool:
-    """Tell whether a model, which may be any fairseq model, has latents to sample."""
-    return isinstance(model, CommentModel) and model.has_latents
-
-
-def has_variety(model: Any) -> bool:
-    """Tell whether two draws of a model differ, by their latents or by their sampled words."""
-    return has_latents(model) or getattr(model, "samples_words", False)
 
 
 def dimensions_of(task: Any) -> Dimensions:

@@ -4,11 +4,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
+from fairseq.models import ARCH_MODEL_REGISTRY, FairseqEncoderDecoderModel
 from torch import Tensor
 
 from kibitz.core.batch import Batch
 from kibitz.core.model import CommentModel
 from kibitz.core.rows import Rows, to_device
+from kibitz.errors import KibitzError
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class StockState(Rows):
 class StockModel(CommentModel):
     """This wrapper gives a fairseq encoder-decoder the methods `encode` and `step`."""
 
-    has_latents = False
+    has_latents, autocasts = False, False
 
     def __init__(self, stock: Any) -> None:
         super().__init__()
@@ -54,6 +56,29 @@ class StockModel(CommentModel):
         return self.stock.get_normalized_probs(output, log_probs=True)[:, -1], state
 
 
+class _Wrapper(StockModel):
+    is_wrapper = True
+
+
+def check_model(model: type, arch: str) -> None:
+    stock = issubclass(model, FairseqEncoderDecoderModel)
+    # Non-autoregressive and speech models are encoder-decoders that take other batches.
+    foreign = model.__module__.startswith(("fairseq.models.nat", "fairseq.models.speech"))
+    if not issubclass(model, CommentModel) and (foreign or not stock):
+        raise KibitzError(
+            f"--arch {arch} is not an encoder-decoder that reads text and writes word by word, "
+            "so it cannot turn a context into a comment"
+        )
+    if model.__module__.startswith("fairseq.models.fconv"):
+        raise KibitzError(f"--arch {arch} takes flags that only its own task, translation, has")
+
+
+def pin_backbone(cfg: Any) -> bytes | None:
+    """Call `CommentModel.pin_backbone` of the architecture. fairseq's own have no backbone."""
+    model = ARCH_MODEL_REGISTRY.get(cfg._name, object)
+    return model.pin_backbone(cfg) if issubclass(model, CommentModel) else None
+
+
 def as_comment_model(model: Any) -> CommentModel:
     """Return any model that Kibitz trains as a `CommentModel`, wrapping it if necessary."""
-    return model if isinstance(model, CommentModel) else StockModel(model).train(model.training)
+    return model if isinstance(model, CommentModel) else _Wrapper(model).train(model.training)

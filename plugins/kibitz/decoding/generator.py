@@ -1,6 +1,6 @@
 """The generators in this module draw latents, and run fairseq's search under each draw."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, Protocol
@@ -9,23 +9,20 @@ import torch
 from fairseq.dataclass.configs import GenerationConfig
 from fairseq.search import BeamSearch, Sampling
 from fairseq.sequence_generator import SequenceGenerator
+from fairseq.tasks import FairseqTask
 from torch import Tensor
 
 from kibitz.core import Batch, CommentModel, Draw
-from kibitz.core.model import has_variety
 from kibitz.core.noise import Noise
 from kibitz.core.rows import to_device
-from kibitz.corpus.profile import Profile
+from kibitz.core.task import ModelTask
+from kibitz.decoding.options import ALL, MIXED, MODES, PREDICTED, REFERENCE, STEERING
 from kibitz.decoding.search import Greedy, KeyedSampling, LatentSearchModel, OpeningSampling
 from kibitz.decoding.single_beam import Hypothesis, has_single_beam, search_single_beam
 from kibitz.decoding.token_filter import TokenFilter
 from kibitz.errors import KibitzError
 from kibitz.sentiment import class_index
 
-PLAIN_BEAM = 10  # the beam size of SARN's baselines Seq2Seq and MMI
-MAX_LATENTS = 1000
-PREDICTED, MIXED, ALL, REFERENCE = MODES = ("predicted", "mixed", "all", "reference")
-STEERING = 3.0
 _ROWS_AT_ONCE = 512  # bounds memory, however many latents and beams are asked for
 
 
@@ -56,20 +53,20 @@ class LatentSampling:
     def mode(self) -> str:
         return str(self.sentiment).strip().lower()
 
-    def check(self, model: Any) -> None:
+    def check(self, model: CommentModel) -> None:
         """Refuse what `model` cannot do."""
-        if self.mode not in (PREDICTED, MIXED) and not getattr(model, "takes_sentiment", False):
+        if self.mode not in (PREDICTED, MIXED) and not model.takes_sentiment:
             raise KibitzError(
                 "this model cannot be asked for a sentiment; sotvae can, and so can "
                 "latent_seq2seq with --latent-prior mixture"
             )
-        levels = getattr(model, "levels", ())
+        levels = model.levels
         if self.held and (len(levels) < 2 or self.held not in levels):
             choice = f"choose {' or '.join(levels)}" if len(levels) > 1 else "only sarn has two"
             raise KibitzError(
                 f"cannot hold the latent level {self.held!r} while another varies: {choice}"
             )
-        if not has_variety(model) and (self.latents, self.temperature) != (1, 1):
+        if not model.has_variety and (self.latents, self.temperature) != (1, 1):
             raise KibitzError(
                 "this model has no latents to sample; use --beam with --nbest, or --sampling, or "
                 "train it as --arch latent_seq2seq --base-arch ARCH"
@@ -77,16 +74,15 @@ class LatentSampling:
 
 
 def build_generator(
-    make_search: Callable[[Any], SequenceGenerator],
-    models: Sequence[Any],
-    profile: Profile,
-    max_tokens: int,
+    task: ModelTask,
+    models: Sequence[CommentModel],
     options: GenerationConfig,
     sampling: LatentSampling,
-    block_words: Collection[str],
+    block_words: Collection[str] = (),
+    **kwargs: Any,
 ) -> Generator:
-    """Return the generator for `models`. `make_search` and `options` are fairseq's own."""
-    ours = any(isinstance(model, CommentModel) for model in models)
+    """Return the generator for `models`. `options` and `kwargs` are fairseq's own."""
+    ours = not all(model.is_wrapper for model in models)
     if ours and (len(models) > 1 or options.score_reference or options.print_alignment):
         raise KibitzError(
             "ensembles, --score-reference and --print-alignment need fairseq's own architectures"
@@ -99,8 +95,12 @@ def build_generator(
         raise KibitzError("a comment's length does not follow its context's; use --max-len-b")
     sampling.check(models[0])
 
-    search = make_search(LatentSearchModel(models) if ours else models)
-    search.max_len_b = min(search.max_len_b, max_tokens)
+    profile, searched = (
+        task.profile,
+        LatentSearchModel(models) if ours else [m.stock for m in models],
+    )
+    search = FairseqTask.build_generator(task, searched, options, **kwargs)
+    search.max_len_b = min(search.max_len_b, task.cfg.max_comment_tokens)
     if max(search.min_len, 1) > search.max_len_b:
         raise KibitzError(f"--min-len is more than the longest comment, {search.max_len_b} tokens")
     search.repeat_ngram_blocker = TokenFilter(
@@ -110,7 +110,7 @@ def build_generator(
         search.search = KeyedSampling(search.tgt_dict, plain.sampling_topk, plain.sampling_topp)
     elif type(plain) is BeamSearch and search.beam_size == 1:
         search.search = Greedy(search.tgt_dict)
-        if getattr(models[0], "samples_words", False):
+        if models[0].samples_words:
             search.search = OpeningSampling(search.tgt_dict, sampling.temperature)
 
     nbest = min(options.nbest, search.beam_size)

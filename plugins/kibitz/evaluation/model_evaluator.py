@@ -14,12 +14,14 @@ from torch import Tensor
 
 import kibitz
 from kibitz.core import Batch, Latent, ModelOutput
-from kibitz.core.model import has_latents
+from kibitz.core.collation import batch_in_order
 from kibitz.core.precision import resolve
 from kibitz.core.word_loss import token_nll
 from kibitz.corpus.examples import Example
+from kibitz.decoding.options import WRITTEN, Options
 from kibitz.errors import InputError, KibitzError
 from kibitz.evaluation.entry import RANKING_OPTIONS, WRITING_OPTIONS, Entry
+from kibitz.evaluation.gain import input_gains
 from kibitz.evaluation.report import Outcome
 from kibitz.evaluation.scorer import Scorer
 from kibitz.evaluation.splits import RECENT, Case, Split
@@ -28,13 +30,11 @@ from kibitz.inference.commenter import Commenter
 from kibitz.inference.ranker import PMI, RERANKER, SUM, Ranking
 from kibitz.inference.rerank_features import REACH
 from kibitz.inference.retrieval import CommentSearch
-from kibitz.inference.suggestion import WRITTEN, Options, Prompt
+from kibitz.inference.suggestion import Prompt
 from kibitz.inference.writer import Writer
 from kibitz.metrics import Measure, macro_f1, mean_of, perplexity_of
 from kibitz.progress import progress
 from kibitz.text import Vocabulary
-from kibitz.training.dataset import batch_in_order
-from kibitz.training.gain import input_gains
 
 IMPORTANCE_SAMPLES = 10
 _BATCH_SIZE = 128
@@ -224,7 +224,7 @@ def _likelihood(writer: Writer, examples: Sequence[Example], seed: int) -> dict[
     """Measure each example's comment. The perplexity marginalizes out latents and sentiment."""
     comments = [np.asarray(example.comment) for example in examples]
     lengths = list(map(len, comments))
-    if not has_latents(writer.model):
+    if not writer.model.has_latents:
         ranker = writer.ranker(Ranking(SUM, rank_sentiment="mixed"))
         words = [[comment[comment != writer.task.dimensions.eos]] for comment in comments]
         totals = ranker.scores(examples, words)[SUM]

@@ -23,8 +23,8 @@ from kibitz.inference.ranker import Ranking
 from kibitz.inference.rerank_features import REACH, features, model_features
 from kibitz.inference.reranker import BROKEN, CLASSES, OTHER_MOMENT, OTHER_VIDEO, TRUE, Reranker
 from kibitz.progress import progress
+from kibitz.storage.checkpoints import store_reranker
 from kibitz.text import Tokenizer
-from kibitz.training.checkpoints import store_reranker
 
 logger = logging.getLogger(__name__)
 

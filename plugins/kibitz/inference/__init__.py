@@ -7,7 +7,6 @@ from kibitz.process import host_left_alone
 with host_left_alone():
     import torch
 
-    import kibitz.training.registry  # noqa: F401
     from kibitz.core.precision import AUTO, INT8, placed
     from kibitz.corpus import moments, threads
     from kibitz.inference.commenter import Commenter
@@ -15,7 +14,7 @@ with host_left_alone():
     from kibitz.inference.reranker import Reranker
     from kibitz.inference.retrieval import index_path
     from kibitz.inference.untrained import backbone_name, load_untrained
-    from kibitz.training.checkpoints import build_saved, read_saved
+    from kibitz.storage.checkpoints import build_saved, read_saved
 
 __all__ = ["Commenter", "Replier"]
 

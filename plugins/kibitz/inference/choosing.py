@@ -9,22 +9,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from kibitz.core.collation import batch_in_order
 from kibitz.decoding.blocklist import contains_any
-from kibitz.decoding.generator import ALL, MIXED, PREDICTED, REFERENCE
+from kibitz.decoding.options import ALL, MIXED, PREDICTED, REFERENCE, RETRIEVED, WRITTEN
 from kibitz.errors import KibitzError
 from kibitz.inference.ranker import MEAN, Ranking
 from kibitz.inference.reranker import RETRIEVED_PRIOR, WRITTEN_PRIOR
-from kibitz.inference.suggestion import (
-    COPY_REACH,
-    RETRIEVED,
-    WRITTEN,
-    Prompt,
-    Suggestion,
-    select_diverse,
-)
+from kibitz.inference.suggestion import COPY_REACH, Prompt, Suggestion, select_diverse
 from kibitz.metrics.copies import is_copy
 from kibitz.sentiment import class_index
-from kibitz.training.dataset import batch_in_order
 
 _POOL = 10  # so many times `oversample` more comments are retrieved than are asked for
 _QUERY_LINES, _QUERY_SECONDS = 3, 15  # the latest speech joins the context's comments in a query

@@ -11,18 +11,19 @@ from typing import Any
 import numpy as np
 import torch
 
+from kibitz.core.collation import batch_in_order
 from kibitz.core.stock import as_comment_model
 from kibitz.corpus.examples import PACE_SECONDS, UNKNOWN_AGE, Example
 from kibitz.corpus.summary import late_comment_warnings
+from kibitz.decoding.options import Options
 from kibitz.errors import KibitzError
 from kibitz.formats import Comment, clean_text, read_comments
-from kibitz.inference.suggestion import Options, Prompt, Suggestion
+from kibitz.inference.suggestion import Prompt, Suggestion
 from kibitz.inference.track import Track
 from kibitz.inference.writer import Writer
 from kibitz.media import load_encoder, video_features, video_seconds
 from kibitz.media.speech import Line, NoSpeech, read_subtitles, video_speech
 from kibitz.progress import Progress
-from kibitz.training.dataset import batch_in_order
 
 logger = logging.getLogger(__name__)
 

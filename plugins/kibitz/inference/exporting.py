@@ -11,13 +11,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import kibitz.training.registry  # noqa: F401
 from kibitz.corpus import moments
 from kibitz.errors import InputError, KibitzError
 from kibitz.inference.retrieval import CommentIndex, index_path
 from kibitz.outputs import atomic_folder
-from kibitz.training.checkpoints import build_saved, read_saved
-from kibitz.training.exported import (
+from kibitz.storage.checkpoints import build_saved, read_saved
+from kibitz.storage.exported import (
     CARD,
     CONFIG,
     FORMAT_VERSION,
@@ -156,7 +155,7 @@ def _digest(card: Path) -> str:
 def model_card(saved: SavedModel, model: Any, about: str | None = None) -> str:
     """Return the Markdown for an exported folder's README."""
     is_video = saved.profile.task == moments.TASK
-    verb = "writes and ranks" if getattr(model, "writes", True) else "ranks"
+    verb = "writes and ranks" if model.writes else "ranks"
     sizes = {
         name: value
         for name, value in saved.settings.items()

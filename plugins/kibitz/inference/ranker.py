@@ -10,14 +10,15 @@ import torch
 from scipy.special import logsumexp
 
 from kibitz.core import Batch, Draw
+from kibitz.core.collation import batch_in_order
 from kibitz.core.stock import as_comment_model
 from kibitz.corpus.examples import Example, HistoryCache
-from kibitz.decoding.generator import MAX_LATENTS, MIXED, PREDICTED, REFERENCE, context_noise
+from kibitz.decoding.generator import context_noise
 from kibitz.decoding.likelihood import log_likelihoods
+from kibitz.decoding.options import MAX_LATENTS, MIXED, PREDICTED, REFERENCE
 from kibitz.errors import KibitzError
 from kibitz.options import check_ranges, option
 from kibitz.progress import Progress
-from kibitz.training.dataset import batch_in_order
 
 SUM, MEAN, PMI, RERANKER = SCORINGS = ("sum", "mean", "pmi", "reranker")
 _SENTIMENTS = (PREDICTED, MIXED, REFERENCE)

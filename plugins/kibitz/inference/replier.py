@@ -9,18 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from kibitz.core.model import has_variety
 from kibitz.corpus.examples import Example
 from kibitz.decoding.generator import Generator
 from kibitz.decoding.mmi import MMIReranker
+from kibitz.decoding.options import WRITTEN, Options
 from kibitz.errors import KibitzError
 from kibitz.formats import clean_text
 from kibitz.formats.posts import MAX_POST_LENGTH
 from kibitz.inference.retrieval import CommentSearch
-from kibitz.inference.suggestion import WRITTEN, Options, Prompt, Suggestion
+from kibitz.inference.suggestion import Prompt, Suggestion
 from kibitz.inference.writer import Writer
 from kibitz.media import FrameEncoder, image_features, load_encoder
 from kibitz.progress import Progress
+from kibitz.storage.checkpoints import load_reverse_model
 
 logger = logging.getLogger(__name__)
 
@@ -113,11 +114,11 @@ class Replier(Writer):
 
     def reranker(self, options: Options, reverse: Path) -> Generator:
         """Return a generator that reranks its beam by mutual information (MMI) with the post."""
-        if has_variety(self.model):
+        if self.model.has_variety:
             raise KibitzError("MMI reranks the beam of a model without latents, such as seq2seq")
         options = replace(options, oversample=1, seed=None)
         whole_beam = self.generator(replace(options, n=options.plain_beam()))
-        return MMIReranker(whole_beam, self.task.reverse_model(reverse), options.n)
+        return MMIReranker(whole_beam, load_reverse_model(reverse, self.task.profile), options.n)
 
     def _image_features(
         self, images: Images | None, frame_encoder: str | None

@@ -19,10 +19,10 @@ from kibitz.decoding.blocklist import contains_any
 from kibitz.errors import InputError
 from kibitz.inference.suggestion import Suggestion
 from kibitz.outputs import atomic_file
+from kibitz.storage.checkpoints import read_saved
+from kibitz.storage.exported import INDEX
 from kibitz.text import Vocabulary
 from kibitz.text.tfidf import InvertedIndex, token_counts
-from kibitz.training.checkpoints import read_saved
-from kibitz.training.exported import INDEX
 
 FORMAT_VERSION = 1
 _EXTRA_NEIGHBOURS = 20  # spare results, in case some hold a blocked word

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from kibitz.corpus.examples import HistoryCache
-from kibitz.decoding.generator import ALL, MAX_LATENTS
+from kibitz.decoding.options import ALL, MAX_LATENTS, Options
 from kibitz.errors import KibitzError
 from kibitz.formats import Comment
 from kibitz.inference.rerank_features import REACH, SPEECH_REACH
-from kibitz.inference.suggestion import Options, Prompt, Suggestion
+from kibitz.inference.suggestion import Prompt, Suggestion
 from kibitz.media.speech import Line
 
 MAX_DENSITY = 6000  # every density is in comments a minute

@@ -5,11 +5,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fairseq.tasks import TASK_REGISTRY
 from omegaconf import OmegaConf
 
 from kibitz.core.precision import placed
 from kibitz.core.recipes import RECIPES
+from kibitz.core.stock import pin_backbone
+from kibitz.core.task import TASKS
 from kibitz.corpus import moments, threads
 from kibitz.corpus.profile import Profile
 from kibitz.errors import KibitzError
@@ -19,7 +20,6 @@ from kibitz.inference.suggestion import Suggestion
 from kibitz.process import host_left_alone
 from kibitz.sentiment import class_names, load_labeller
 from kibitz.text import Vocabulary
-from kibitz.text.tokenizers import SpaceTokenizer
 
 PREFIX = "hf:"
 _ARCHITECTURE = "pretrained_lm"
@@ -55,11 +55,12 @@ def load_untrained(name: str, task_name: str, device: str, precision: str) -> Co
         raise KibitzError(
             f"name a model after {PREFIX}, as in {PREFIX}OWNER/NAME or {PREFIX}./folder"
         )
-    placeholder = Vocabulary(SpaceTokenizer(), {})  # the model brings its own
-    profile = Profile(task_name, placeholder, class_names(3), has_speech=task_name == moments.TASK)
-    task = TASK_REGISTRY[task_name](RECIPES[_ARCHITECTURE] | _LIMITS | {"seed": 1}, profile)
     settings = {"_name": _ARCHITECTURE, "backbone": name, "backbone_revision": None, "lora_rank": 0}
-    model = placed(task.build_model(OmegaConf.create(settings)).eval(), device, precision)
+    config = OmegaConf.create(settings)
+    vocabulary = Vocabulary.of_backbone(pin_backbone(config))
+    profile = Profile(task_name, vocabulary, class_names(3), has_speech=task_name == moments.TASK)
+    task = TASKS[task_name](RECIPES[_ARCHITECTURE] | _LIMITS, profile)
+    model = placed(task.build_model(config).eval(), device, precision)
     writer = (Replier if task_name == threads.TASK else UntrainedCommenter)(task, model, precision)
     writer.labeller = load_labeller(None)
     if isinstance(writer, UntrainedCommenter):

@@ -13,20 +13,21 @@ import numpy as np
 import torch
 from fairseq.dataclass.configs import GenerationConfig
 
-from kibitz.core.model import has_variety
+from kibitz.core.collation import collate, on_device
 from kibitz.core.precision import AUTO, reduced
+from kibitz.core.stock import as_comment_model
 from kibitz.corpus.examples import Example
-from kibitz.decoding.generator import Generator, Hypothesis, LatentSampling
+from kibitz.decoding.generator import Generator, Hypothesis, LatentSampling, build_generator
+from kibitz.decoding.options import BOTH, RETRIEVED, WRITTEN, Options
 from kibitz.errors import KibitzError
 from kibitz.formats import clean_text
 from kibitz.inference.choosing import asked_classes, choose
 from kibitz.inference.ranker import RERANKER, Ranker, Ranking
 from kibitz.inference.reranker import Reranker
 from kibitz.inference.retrieval import CommentIndex
-from kibitz.inference.suggestion import BOTH, RETRIEVED, WRITTEN, Options, Prompt, Suggestion
+from kibitz.inference.suggestion import Prompt, Suggestion
 from kibitz.progress import Progress
 from kibitz.sentiment import Labeller
-from kibitz.training.dataset import collate, on_device
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ class Writer:
     def __init__(self, task: Any, model: Any, precision: str = AUTO) -> None:
         """Precision `auto` ranks in bfloat16 where that is faster, but writes in fp32. In
         generation, one rounding error can change a word, and with it the rest of the comment."""
-        self.task, self.model, self.precision = task, model, precision
+        self.task, self.model, self.precision = task, as_comment_model(model), precision
         self.learned_reranker: Reranker | None = None
         self.index_file: Path | None = None
         self.labeller: Labeller | None = None  # prefers the draws that have the asked sentiment
@@ -97,7 +98,7 @@ class Writer:
     def draws_for_each(self, options: Options) -> int:
         """Return the draws for each comment asked for. A choice by new scores needs several."""
         is_judged = self.rescores and options.oversample > 1
-        fewest = _FEWEST_DRAWS // options.n if is_judged and has_variety(self.model) else 1
+        fewest = _FEWEST_DRAWS // options.n if is_judged and self.model.has_variety else 1
         return max(options.oversample, fewest)
 
     def check_options(self, options: Options) -> None:
@@ -205,7 +206,7 @@ class Writer:
             steering=options.steering,
         )
         beam, nbest = options.beam or 1, 1
-        if not has_variety(self.model):
+        if not self.model.has_variety:
             sampling = replace(sampling, latents=1, draws_per_latent=1)
             beam, nbest = options.plain_beam(), options.n * options.oversample
         search = GenerationConfig(
@@ -215,7 +216,9 @@ class Writer:
             sampling_topp=options.top_p or -1.0,
             no_repeat_ngram_size=options.no_repeat_ngram,
         )
-        return self.task.generator([self._writing_model], search, sampling, options.block_words)
+        return build_generator(
+            self.task, [self._writing_model], search, sampling, options.block_words
+        )
 
     def _suggestion(self, hypothesis: Hypothesis, input_tokens: int) -> Suggestion:
         asked, attention = hypothesis.get("sentiment"), hypothesis["attention"]

@@ -11,7 +11,6 @@ from typing import Any, Literal, TypeVar
 from fastapi import APIRouter, Request
 from fastapi.responses import FileResponse, Response
 
-from kibitz.core.model import has_variety
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import WRITABLE, Comment, read_comments, render_comments
 from kibitz.inference.commenter import Commenter
@@ -47,7 +46,7 @@ async def health(service: ServiceDependency) -> schemas.Health:
         task=writer.task.name,
         writes=getattr(writer.model, "writes", True),
         sentiments=list(writer.sentiments),
-        variety=has_variety(writer.model),
+        variety=writer.model.has_variety,
         retrieves=writer.index_file is not None,
         reads_speech=isinstance(writer, Commenter) and writer.reads_speech,
         frames=service.featurizer.max_frames,

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from kibitz.decoding.generator import STEERING
+from kibitz.decoding.options import STEERING
 from kibitz.formats.comment import MAX_COMMENT_LENGTH
 from kibitz.formats.posts import MAX_POST_LENGTH
 from kibitz.formats.times import MAX_SECONDS

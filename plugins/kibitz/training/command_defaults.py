@@ -11,9 +11,10 @@ from fairseq.utils import split_paths
 from kibitz.core.recipes import RECIPES, STOCK_RECIPE
 from kibitz.corpus import threads
 from kibitz.corpus.profile import read_meta
-from kibitz.decoding.generator import PLAIN_BEAM
+from kibitz.decoding.options import PLAIN_BEAM
 from kibitz.errors import InputError, KibitzError
-from kibitz.training.checkpoints import read_checkpoint, read_saved, settings_to_keep
+from kibitz.storage.checkpoints import read_checkpoint, read_saved
+from kibitz.storage.versions import settings_to_keep
 
 _LAST = "checkpoint_last.pt"
 

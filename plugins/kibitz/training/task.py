@@ -1,55 +1,39 @@
 """This module holds what the two tasks share: checking, training, storing and generating."""
 
-import io
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Optional
+from typing import Any, Optional
 
 import numpy as np
 from fairseq.criterions import CRITERION_REGISTRY
-from fairseq.data import Dictionary
 from fairseq.dataclass import FairseqDataclass
 from fairseq.dataclass.configs import GenerationConfig
-from fairseq.models import ARCH_MODEL_REGISTRY, FairseqEncoderDecoderModel
-from fairseq.tasks import FairseqTask
 from omegaconf import II
 from torch import Tensor
 
-from kibitz.core import CommentModel, Dimensions
 from kibitz.core.criterion import TermsCriterion
-from kibitz.core.model import has_variety
 from kibitz.core.precision import AUTO, BF16, FP32, INT8, bfloat16_autocast, reduced, resolve
-from kibitz.core.stock import StockModel
+from kibitz.core.stock import as_comment_model, pin_backbone
+from kibitz.core.task import ModelTask
 from kibitz.corpus.examples import Example, Examples
 from kibitz.corpus.profile import Profile
 from kibitz.corpus.splits import SPLITS, TRAIN
-from kibitz.corpus.threads import with_eos
-from kibitz.corpus.tokens import as_target
 from kibitz.decoding.blocklist import read_block_words
-from kibitz.decoding.generator import (
-    ALL,
-    MAX_LATENTS,
-    PREDICTED,
-    STEERING,
-    Generator,
-    LatentSampling,
-    build_generator,
-)
+from kibitz.decoding.generator import Generator, LatentSampling, build_generator
+from kibitz.decoding.options import ALL, MAX_LATENTS, PREDICTED, STEERING
 from kibitz.errors import InputError, KibitzError
-from kibitz.options import checked, option
+from kibitz.options import option
+from kibitz.storage.checkpoints import read_saved, refuse_code
+from kibitz.storage.versions import EARLIER_INPUTS, fill_in_settings
 from kibitz.text import Tokenizer, Vocabulary
-from kibitz.training.checkpoints import EARLIER_INPUTS, fill_in_settings, read_saved, refuse_code
 from kibitz.training.dataset import CommentDataset, ExampleList
 from kibitz.training.validation import log_previews
 from kibitz.training.word_vectors import init_from_counts
 
 logger = logging.getLogger(__name__)
-
-# These flags shape the input, so a checkpoint's values override the command line's.
-_INPUT_FLAGS = ("max_context_tokens", "max_comment_tokens", "context_dropout", "end_cut_candidates")
 
 
 @dataclass
@@ -58,12 +42,6 @@ class CommentingConfig(FairseqDataclass):
 
     data: str = option("", "a folder from `kibitz prepare`")
     eval_limit: int = option(0, "use a fixed sample of this size of each held-out split; 0: all", 0)
-    context_dropout: float = option(
-        0.0, "share of training examples with no input at all, which `pmi` scoring needs", 0, 1
-    )
-    end_cut_candidates: bool = option(
-        False, "score a cut comment with an end token, as the first release trained it"
-    )
     run_length: int = option(1, "consecutive comments that training keeps in one batch", 1)
     sampling_latents: int = option(1, "latents to draw for each input", 1, MAX_LATENTS)
     sentiment: str = option(PREDICTED, "a class, or predicted, mixed, all or reference")
@@ -81,21 +59,8 @@ class CommentingConfig(FairseqDataclass):
     finetune_from_model: Optional[str] = II("checkpoint.finetune_from_model")
 
 
-class CommentingTask(FairseqTask):
+class CommentingTask(ModelTask):
     """This base task loads a prepared folder, builds a model for it, and runs generation."""
-
-    cfg: Any
-    name: ClassVar[str]
-    config_class: ClassVar[type[CommentingConfig]]
-    input_flags: ClassVar[tuple[str, ...]] = _INPUT_FLAGS
-
-    def __init__(self, cfg: Any, profile: Profile) -> None:
-        super().__init__(checked(self.config_class, cfg))
-        self.profile = profile
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Leave out fairseq's `state`, which these tasks do not use and pickle cannot rebuild."""
-        return vars(self) | {"state": None}
 
     @classmethod
     def setup_task(cls, cfg: Any, **kwargs: Any) -> "CommentingTask":
@@ -106,11 +71,6 @@ class CommentingTask(FairseqTask):
         if cfg.finetune_from_model:  # fairseq would load it without checking its vocabulary
             task._adopt(read_saved(Path(cfg.finetune_from_model)).profile)
         return task
-
-    @property
-    def dimensions(self) -> Dimensions:
-        words = self.profile.vocabulary
-        return Dimensions(len(words), len(self.profile.sentiments), pad=words.pad, eos=words.eos)
 
     def examples(self, split: str, every_comment: bool) -> Examples:
         raise NotImplementedError
@@ -134,21 +94,8 @@ class CommentingTask(FairseqTask):
         """Return the shares of training examples that lose each input, for `CommentDataset`."""
         return {"context_dropout": self.cfg.context_dropout}
 
-    def candidate(self, tokens: Sequence[int] | np.ndarray) -> np.ndarray:
-        """Return a comment to score, cut and ended as this model's training comments were."""
-        ending = with_eos if self.cfg.end_cut_candidates else as_target
-        return ending(tokens, self.cfg.max_comment_tokens)
-
     def has_sharded_data(self, split: str) -> bool:
         return False  # a colon in a folder's name is only a colon
-
-    @cached_property
-    def target_dictionary(self) -> Dictionary:
-        return Dictionary.load(io.StringIO(self.profile.vocabulary.listing()))
-
-    @property
-    def source_dictionary(self) -> Dictionary:
-        return self.target_dictionary
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -191,10 +138,7 @@ class CommentingTask(FairseqTask):
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
         if from_checkpoint:
             refuse_code(cfg)
-        if model_class := ARCH_MODEL_REGISTRY.get(cfg._name):
-            check_model(model_class, cfg._name)
-        is_ours = model_class and issubclass(model_class, CommentModel)
-        if is_ours and not from_checkpoint and (tokenizer := model_class.pin_backbone(cfg)):
+        elif tokenizer := pin_backbone(cfg):
             if self.profile.frame_dim:
                 logger.warning("The data has frames or images, which this model does not look at.")
             self._set_profile(replace(self.profile, vocabulary=Vocabulary.of_backbone(tokenizer)))
@@ -222,7 +166,7 @@ class CommentingTask(FairseqTask):
         if self.cfg.precision == "fp16":
             raise KibitzError("to train in fp16, give --fp16, which also scales the loss")
         # Not all of fairseq's layers work under autocast, so `auto` means fp32 for its models.
-        stock = isinstance(self._model, StockModel) or not isinstance(self._model, CommentModel)
+        stock = not as_comment_model(self._model).autocasts
         asked = FP32 if stock and self.cfg.precision == AUTO else self.cfg.precision
         precision = resolve(asked, next(self._model.parameters()).device)
         logger.info("--precision %s trains in %s here", self.cfg.precision, precision)
@@ -230,7 +174,7 @@ class CommentingTask(FairseqTask):
 
     def build_generator(self, models: Sequence[Any], args: Any, **kwargs: Any) -> Generator:
         cfg = self.cfg
-        if args.score_reference and not isinstance(models[0], CommentModel):
+        if args.score_reference and as_comment_model(models[0]).is_wrapper:
             return super().build_generator(models, args, **kwargs)
         sampling = LatentSampling(
             cfg.sampling_latents,
@@ -241,35 +185,22 @@ class CommentingTask(FairseqTask):
             steering=cfg.steering,
         )
         block_words = read_block_words(Path(cfg.block_words)) if cfg.block_words else ()
+        models = list(map(as_comment_model, models))
         if cfg.precision != AUTO:
             models = [reduced(model, cfg.precision) for model in models]
-        generator = self.generator(models, args, sampling, block_words, **kwargs)
+        generator = build_generator(self, models, args, sampling, block_words, **kwargs)
         args.nbest = generator.hypotheses  # fairseq prints no more than this many
         return generator
 
-    def generator(
-        self,
-        models: Sequence[Any],
-        options: GenerationConfig,
-        sampling: LatentSampling,
-        block_words: Collection[str] = (),
-        **kwargs: Any,
-    ) -> Generator:
-        search = partial(super().build_generator, args=options, **kwargs)
-        longest = self.cfg.max_comment_tokens
-        return build_generator(
-            search, models, self.profile, longest, options, sampling, block_words
-        )
-
     def post_validate(self, model: Any, stats: Mapping[str, Any], aggregator: Any) -> None:
         """Log a few sample comments. fairseq-train calls this after each validation."""
-        if not getattr(model, "writes", True):
+        if not (model := as_comment_model(model)).writes:
             return
-        if getattr(model, "takes_sentiment", False):
+        if model.takes_sentiment:
             sampling = LatentSampling(sentiment=ALL)
         else:
-            sampling = LatentSampling(latents=3 if has_variety(model) else 1)
-        generator = self.generator([model], GenerationConfig(beam=1), sampling)
+            sampling = LatentSampling(latents=3 if model.has_variety else 1)
+        generator = build_generator(self, [model], GenerationConfig(beam=1), sampling)
         validation = next(iter(self.datasets.values()))  # it is loaded before the training split
         log_previews(generator, model, validation, self.profile, self.cfg.tensorboard_logdir, stats)
 
@@ -296,22 +227,9 @@ class _Detokenizer:
         return self.tokenizer.decode(tokens.split(" "))
 
 
-def check_model(model: type, arch: str) -> None:
-    stock = issubclass(model, FairseqEncoderDecoderModel)
-    # Non-autoregressive and speech models are encoder-decoders that take other batches.
-    foreign = model.__module__.startswith(("fairseq.models.nat", "fairseq.models.speech"))
-    if not issubclass(model, CommentModel) and (foreign or not stock):
-        raise KibitzError(
-            f"--arch {arch} is not an encoder-decoder that reads text and writes word by word, "
-            "so it cannot turn a context into a comment"
-        )
-    if model.__module__.startswith("fairseq.models.fconv"):
-        raise KibitzError(f"--arch {arch} takes flags that only its own task, translation, has")
-
-
 def check_criterion(criterion_class: type, name: str, model: Any) -> None:
     """Refuse a criterion that cannot read the model's output. A third party's is trusted."""
-    if not isinstance(model, CommentModel):
+    if as_comment_model(model).is_wrapper:
         if issubclass(criterion_class, TermsCriterion):
             raise KibitzError(
                 f"--criterion {name} needs a model of Kibitz's; use cross_entropy, or give this "

@@ -18,9 +18,9 @@ from kibitz.corpus.examples import Example
 from kibitz.corpus.profile import Profile, read_meta
 from kibitz.decoding.generator import Generator
 from kibitz.errors import KibitzError
+from kibitz.evaluation.gain import CONTEXT_GAIN, GAINS, Gain, evaluating, input_gains
 from kibitz.metrics.bootstrap import estimate
 from kibitz.training.dataset import CommentDataset
-from kibitz.training.gain import CONTEXT_GAIN, GAINS, Gain, evaluating, input_gains
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from kibitz.corpus.arrays import Ragged, Texts, open_array
 from kibitz.corpus.profile import Profile
 from kibitz.evaluation.splits.base import Case, Split
 from kibitz.formats.posts import MAX_POST_LENGTH
-from kibitz.training.data_bin import DataBin
+from kibitz.storage.data_bin import DataBin
 
 _MAX_REFERENCES = 100
 

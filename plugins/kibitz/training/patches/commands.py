@@ -16,8 +16,8 @@ from fairseq import options
 
 from kibitz.errors import KibitzError
 from kibitz.process import quiet_the_hub, silence_deprecation_warnings
+from kibitz.storage.checkpoints import read_saved
 from kibitz.training.allocator import reuse_freed_memory
-from kibitz.training.checkpoints import read_saved
 from kibitz.training.command_defaults import defaults_for
 from kibitz.training.validation import LARGER_IS_BETTER
 

@@ -1,8 +1,6 @@
 """These patches make fairseq's checkpoints safe to save, to resume, and to open on their own."""
 
-import argparse
 import shutil
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import wraps
@@ -13,7 +11,6 @@ import torch
 from fairseq import checkpoint_utils
 from fairseq.file_io import PathManager
 from fairseq.hub_utils import GeneratorHubInterface
-from fairseq.logging import meters
 from fairseq.tasks import TASK_REGISTRY
 from fairseq.trainer import Trainer
 from omegaconf import OmegaConf
@@ -21,26 +18,18 @@ from omegaconf import OmegaConf
 from kibitz.corpus.profile import read_meta
 from kibitz.errors import InputError
 from kibitz.outputs import atomic_file
-from kibitz.training.checkpoints import read_checkpoint, read_saved, refuse_other_settings
-from kibitz.training.stored_paths import config_without_paths, without_paths
+from kibitz.storage.checkpoints import read_checkpoint, read_saved
+from kibitz.storage.paths import config_without_paths, without_paths
+from kibitz.storage.versions import refuse_other_settings
 from kibitz.training.task import CommentingTask
 
 
 def apply() -> None:
-    _allow_checkpoint_classes()
     _store_no_paths()
     _copy_checkpoints_atomically()
     _check_before_resuming()
     _load_without_data()
     _give_the_hub_interface_plain_text()
-
-
-def _allow_checkpoint_classes() -> None:
-    """List the plain classes that checkpoints hold. From version 2.6, torch loads no others."""
-    meter_classes = [meters.AverageMeter, meters.SumMeter, meters.TimeMeter, meters.StopwatchMeter]
-    torch.serialization.add_safe_globals(
-        [argparse.Namespace, defaultdict, dict, list, *meter_classes]
-    )
 
 
 def _store_no_paths() -> None:

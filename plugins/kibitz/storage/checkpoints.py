@@ -4,50 +4,40 @@ import ast
 import io
 import pickle
 from argparse import Namespace
-from collections.abc import Mapping
-from dataclasses import fields, replace
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from fairseq.models import ARCH_MODEL_REGISTRY
-from fairseq.tasks import TASK_REGISTRY
-from omegaconf import OmegaConf, open_dict
+from fairseq.logging import meters
+from omegaconf import OmegaConf
 
+import kibitz.models  # noqa: F401 (this registers the architectures)
 from kibitz.core import CommentModel
+from kibitz.core.stock import as_comment_model
+from kibitz.core.task import TASKS, ModelTask
 from kibitz.corpus.profile import Profile
 from kibitz.errors import InputError, KibitzError
 from kibitz.outputs import atomic_file
-from kibitz.training.exported import SavedModel, read_exported
-from kibitz.training.stored_paths import is_path, without_paths
+from kibitz.storage.exported import SavedModel, read_exported
+from kibitz.storage.paths import is_path, without_paths
+from kibitz.storage.versions import EARLIER_INPUTS, fill_in_settings
 
 RERANKER_KEY = "kibitz_reranker"
-# A run that starts from a stored model takes these over. They say which weights it adds to.
-_INHERITED = ("backbone", "backbone_revision", "lora_rank")
-# Version 1 had none of these settings, and its models compute as with these values.
-_VERSION_1 = {
-    "word_vectors": "random",
-    "first_weights": "random",
-    "output_layer": "separate",
-    "lstm_residual": "off",
-}
-# A model that does not name this input was taught that a cut comment ends where it was cut.
-EARLIER_INPUTS = {"end_cut_candidates": True}
-# Version 1's `_small` recipes had these values. A run that began with one goes on with it.
-_VERSION_1_RECIPES: dict[str, list[Any]]
-_VERSION_1_RECIPES = {"context_dropout": [0.0], "lr": [[3e-3]], "max_update": [4000, 2500]}
+
+# A checkpoint holds these plain classes. From version 2.6, torch's safe loader takes no others.
+_METERS = (meters.AverageMeter, meters.SumMeter, meters.TimeMeter, meters.StopwatchMeter)
+torch.serialization.add_safe_globals([Namespace, defaultdict, dict, list, *_METERS])
 
 
-def load_checkpoint(path: Path) -> tuple[Any, Any]:
-    """Return the task and the model of a checkpoint or an export, on the CPU, for inference."""
-    return build_saved(read_saved(path), path)
-
-
-def build_saved(saved: SavedModel, path: Path) -> tuple[Any, Any]:
+def build_saved(saved: SavedModel, path: Path) -> tuple[ModelTask, CommentModel]:
+    """Return the task and the model that were stored at `path`, on the CPU, for inference."""
     try:
-        inputs = EARLIER_INPUTS | saved.inputs | {"seed": 1}
-        task = TASK_REGISTRY[saved.profile.task](inputs, saved.profile)
+        task = TASKS[saved.profile.task](EARLIER_INPUTS | saved.inputs, saved.profile)
         config = OmegaConf.create(saved.config) if isinstance(saved.config, dict) else saved.config
+        refuse_code(config)
+        fill_in_settings(config, stored=True)
         with torch.random.fork_rng(devices=[]):  # the first weights are drawn, and then replaced
             model = task.build_model(config, from_checkpoint=True)
         model.load_state_dict(saved.weights, model_cfg=config)
@@ -57,9 +47,22 @@ def build_saved(saved: SavedModel, path: Path) -> tuple[Any, Any]:
         raise InputError(
             path, "holds a model that is not registered here, or weights that do not fit it"
         ) from error
-    if isinstance(model, CommentModel):
-        model.finish_training()
-    return task, model.eval()
+    model = as_comment_model(model).eval()
+    model.finish_training()
+    return task, model
+
+
+def load_reverse_model(path: Path, forward: Profile) -> Any:
+    """Return the model that MMI reranks with, for a forward model of this profile."""
+    saved = read_saved(path)
+    _, model = build_saved(saved, path)
+    if not (saved.inputs.get("reverse") and model.is_wrapper):
+        raise InputError(
+            path, "must be one of fairseq's own models, such as seq2seq, trained with --reverse"
+        )
+    if difference := forward.difference_from(saved.profile):
+        raise InputError(path, f"differs from the forward model in its {difference}")
+    return model.stock
 
 
 def read_saved(path: Path) -> SavedModel:
@@ -155,48 +158,3 @@ def _is_code(source: str | bytes) -> bool:
     return any(
         isinstance(node, ast.Call | ast.comprehension | ast.Lambda) for node in ast.walk(tree)
     )
-
-
-def later_settings(architecture: str) -> dict[str, Any]:
-    """Return the architecture's settings that version 1 lacked, with today's defaults."""
-    config_class = getattr(ARCH_MODEL_REGISTRY.get(architecture), "config_class", None)
-    declared = fields(config_class) if config_class else ()
-    return {each.name: each.default for each in declared if each.name in _VERSION_1}
-
-
-def stored_settings(settings: Mapping[str, Any]) -> dict[str, str]:
-    """Return the values of `later_settings` that a stored model of any version has."""
-    names = later_settings(settings["_name"])
-    return {name: str(settings.get(name, _VERSION_1[name])) for name in names}
-
-
-def settings_to_keep(saved: SavedModel, architecture: str) -> dict[str, Any]:
-    """Return the flags that a run must take over from the stored model that it starts from."""
-    trained, used = stored_settings(saved.settings), saved.inputs | saved.training
-    kept = {name: trained[name] for name in later_settings(architecture) if name in trained}
-    if kept and architecture.endswith("_small") and _VERSION_1.items() >= trained.items():
-        kept |= {k: used[k] for k, first in _VERSION_1_RECIPES.items() if used.get(k) in first}
-    return kept | {name: saved.settings[name] for name in _INHERITED if name in saved.settings}
-
-
-def refuse_other_settings(path: str, saved: SavedModel, config: Any) -> None:
-    """Refuse the settings under which stored weights may still load, but compute something else."""
-    stored = saved.settings | stored_settings(saved.settings)
-    for name in ("output_layer", "lstm_residual", "backbone_revision", "lora_rank"):
-        if name in stored and str(getattr(config, name, stored[name])) != (
-            value := str(stored[name])
-        ):
-            raise InputError(
-                path, f"was trained with --{name.replace('_', '-')} {value}; keep that"
-            )
-
-
-def fill_in_settings(config: Any, stored: bool) -> None:
-    """Write `later_settings` into a model's config, so that only version 1 lacks them."""
-    if isinstance(config, Namespace):
-        settings = vars(config)
-        absent = stored_settings(settings) if stored else later_settings(config._name)
-        settings.update(absent | settings)
-    elif stored:
-        with open_dict(config):
-            config.update(stored_settings(config))

@@ -15,12 +15,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from kibitz.core import Batch, CommentModel, Dimensions
+from kibitz.core.collation import batch_in_order
 from kibitz.core.stock import as_comment_model
 from kibitz.core.word_loss import token_nll
 from kibitz.corpus.examples import Example
 from kibitz.decoding.likelihood import log_likelihoods
 from kibitz.metrics.measure import Measure, ratio_of
-from kibitz.training.dataset import batch_in_order
 
 CONTEXT_GAIN, SPEECH_GAIN, FRAME_GAIN = GAINS = ("context_gain", "speech_gain", "frame_gain")
 _MATCH_SCALE = 10.0  # turns a cosine difference of 0.1, the default margin, into log-odds of 1
@@ -47,6 +47,7 @@ def input_gains(
     Every example needs its `comment` and its `group`. A gain is left out unless at least two
     groups have its input. The model's mode and torch's random state are left as they were.
     """
+    model = as_comment_model(model)
     groups = np.array([example.group for example in examples])
     if len(np.unique(groups)) < 2:
         return {}
@@ -94,7 +95,7 @@ def _takes_frames(model: Any, example: Example, dimensions: Dimensions) -> bool:
 
     A frame of NaN spoils the loss of a model that takes frames, even if its weights ignore them.
     """
-    if not dimensions.frames or not isinstance(model, CommentModel):
+    if not dimensions.frames or model.is_wrapper:
         return False
     device = next(model.parameters()).device
     with evaluating(model, device):
@@ -131,7 +132,7 @@ def evaluating(model: Any, device: torch.device) -> Iterator[None]:
 
 def _with_sentiment(model: Any, batch: Batch) -> Batch:
     """Give each comment the predicted sentiment, if the data lacks the model's classes."""
-    if batch.sentiment is not None or not getattr(model, "takes_sentiment", False):
+    if batch.sentiment is not None or not model.takes_sentiment:
         return batch
     return replace(batch, sentiment=model.predict_sentiment(model.encode(batch)).argmax(-1))
 
@@ -141,7 +142,7 @@ def _losses(model: Any, batch: Batch, decoys: Batch, noise_seed: int) -> np.ndar
     torch.default_generator.manual_seed(noise_seed)
     if batch.context.is_cuda:
         torch.cuda.default_generators[batch.context.device.index].manual_seed(noise_seed)
-    if not isinstance(model, CommentModel):
+    if model.is_wrapper:
         return _stock_nll(model, batch)
     losses = _negative_elbo(model, batch) if model.writes else _match_loss(model, batch, decoys)
     return losses.double().cpu().numpy()
@@ -149,11 +150,11 @@ def _losses(model: Any, batch: Batch, decoys: Batch, noise_seed: int) -> np.ndar
 
 def _stock_nll(model: Any, batch: Batch) -> np.ndarray:
     assert batch.comment is not None and batch.comment_lengths is not None
-    padded, stock = batch.comment.cpu().numpy(), as_comment_model(model)
+    padded = batch.comment.cpu().numpy()
     comments = [row[:length] for row, length in zip(padded, batch.comment_lengths, strict=True)]
     assert batch.previous is not None
     rows, eos = np.arange(len(comments)), int(batch.previous[0, 0])
-    return -log_likelihoods(stock, stock.encode(batch), comments, rows, eos)
+    return -log_likelihoods(model, model.encode(batch), comments, rows, eos)
 
 
 def _negative_elbo(model: CommentModel, batch: Batch) -> Tensor:

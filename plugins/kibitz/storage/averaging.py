@@ -9,17 +9,16 @@ from typing import Any
 from fairseq.checkpoint_utils import checkpoint_paths
 from torch import Tensor
 
-import kibitz.training.registry  # noqa: F401
 from kibitz.errors import InputError, KibitzError
-from kibitz.training.checkpoints import (
+from kibitz.storage.checkpoints import (
     RERANKER_KEY,
     read_checkpoint,
     read_saved,
-    stored_settings,
     write_checkpoint,
 )
-from kibitz.training.exported import SavedModel, tied_names
-from kibitz.training.stored_paths import config_without_paths
+from kibitz.storage.exported import SavedModel, tied_names
+from kibitz.storage.paths import config_without_paths
+from kibitz.storage.versions import stored_settings
 
 logger = logging.getLogger(__name__)
 

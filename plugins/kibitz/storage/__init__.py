@@ -1,0 +1,1 @@
+"""This package reads and writes checkpoints, exports, rerankers and indexes."""
