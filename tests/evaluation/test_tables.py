@@ -5,9 +5,9 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from kibitz.evaluation.markup import as_html
+from kibitz.evaluation.page.document import as_html
 from kibitz.evaluation.report import Report, ReportRow
-from kibitz.evaluation.tables import render, tabulate
+from kibitz.evaluation.tables import render
 from kibitz.metrics import ORDER, Difference, Estimate, describe, in_order
 from tests.evaluation.markup_reader import parse
 
@@ -39,7 +39,7 @@ def from_markdown(report):
 
 
 def from_html(report):
-    return parse(as_html(tabulate(report)))
+    return parse(as_html(report))
 
 
 def rows_of(table):

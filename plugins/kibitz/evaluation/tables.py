@@ -4,6 +4,8 @@ import json
 
 from kibitz.errors import KibitzError
 from kibitz.evaluation.markup import (
+    MARK,
+    PLUS_MINUS,
     Document,
     Line,
     Table,
@@ -12,7 +14,6 @@ from kibitz.evaluation.markup import (
     as_terminal,
     cell_of,
 )
-from kibitz.evaluation.markup.table import MARK, PLUS_MINUS
 from kibitz.evaluation.report import Report, ReportRow
 from kibitz.metrics import describe, in_order
 
