@@ -163,6 +163,6 @@ def test_the_command_refuses_a_pickle_that_names_a_function(tmp_path):
     source = files.write_livebot(tmp_path / "src")
     files.save_from_cuda({0: print}, source / "res18.pkl")
     arguments = ["livebot", str(source), "--out", str(tmp_path / "data")]
-    with pytest.raises(InputError, match=r"res18\.pkl: names '__builtin__\.print'"):
+    with pytest.raises(InputError, match=r"res18\.pkl: names 'print'"):
         CliRunner().invoke(app, arguments, catch_exceptions=False)
     assert list(tmp_path.iterdir()) == [source]

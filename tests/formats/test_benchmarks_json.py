@@ -6,11 +6,10 @@ from collections import Counter
 import pytest
 
 from kibitz.errors import InputError
-from kibitz.formats.benchmarks import json_stream
 from kibitz.formats.benchmarks.cmac import read_news
 from kibitz.formats.benchmarks.folder import find_splits, read_dictionary
 from kibitz.formats.benchmarks.livebot import LIVEBOT
-from kibitz.formats.benchmarks.pickles import open_features
+from kibitz.formats.benchmarks.pickles import FeatureFile
 from kibitz.formats.benchmarks.record import read_records
 from kibitz.formats.benchmarks.videoic import VIDEOIC
 from tests.benchmark_files import write_dictionary
@@ -104,25 +103,26 @@ def news(tmp_path, content):
     [
         json.dumps(NEWS).encode(),
         json.dumps(NEWS, indent=2).replace("src", "SRC").encode(),
+        json.dumps(NEWS, ensure_ascii=False).encode("utf-8-sig"),
+        json.dumps(NEWS, ensure_ascii=False).encode("utf-16"),
         LINES.encode("utf-8-sig"),
         LINES.encode("utf-16"),
         gzip.compress(LINES.encode()),
     ],
-    ids=["array", "indented", "bom", "utf-16", "gzip"],
+    ids=["array", "indented", "array-bom", "array-utf-16", "bom", "utf-16", "gzip"],
 )
-def test_arrays_and_lines_read_alike_wherever_a_chunk_ends(tmp_path, monkeypatch, content):
-    monkeypatch.setattr(json_stream, "_CHUNK_LENGTH", 7)
+def test_arrays_and_lines_read_alike(tmp_path, content):
     assert news(tmp_path, content) == NEWS
 
 
 @pytest.mark.parametrize(
     ("content", "problem"),
     [
-        (json.dumps(NEWS).encode()[:-1], "no closing ]"),
-        (json.dumps(NEWS).encode()[:-4], "line 1: record 3: is not JSON"),
+        (json.dumps(NEWS).encode()[:-1], "record 4: is cut off"),
+        (json.dumps(NEWS).encode()[:-4], "record 3: is cut off or not JSON"),
         (LINES.encode("gbk"), "save it as UTF-8"),
         (gzip.compress(LINES.encode())[:-9], "damaged gzip"),
-        (b"<html>Not found</html>", "starts with '<html>"),
+        (b"<html>Not found</html>", "line 1: record 1: is not JSON"),
         (b'{"src": ' + b"[" * 100_000, "nested too deeply"),
         (b'{"title": "a"}', 'has no "src"'),
     ],
@@ -134,12 +134,11 @@ def test_a_damaged_file_says_what_is_wrong(tmp_path, content, problem):
 
 
 @pytest.mark.parametrize("odd", ['{"src": "cut', '{"title": "a"}', "null", "oops"])
-def test_an_odd_article_leaves_the_others_with_their_own_images(tmp_path, monkeypatch, odd):
-    monkeypatch.setattr(json_stream, "_CHUNK_LENGTH", 7)
+def test_an_odd_article_leaves_the_others_with_their_own_images(tmp_path, odd):
     (tmp_path / "x.json").write_bytes(LINES.replace("\n", f"\n{odd}\n", 1).encode())
     (tmp_path / "x.img").write_bytes(pickle.dumps([[n, n] for n in range(4)]))
-    with open_features(tmp_path / "x.img") as images:
-        found = list(read_news(tmp_path / "x.json", images, skipped := Counter()))
+    images = FeatureFile(tmp_path / "x.img")
+    found = list(read_news(tmp_path / "x.json", images, skipped := Counter()))
     assert [reply.post for reply, _ in found] == [row["src"] for row in NEWS]
     assert [features[0, 0] for _, features in found] == [0, 2, 3]
     assert skipped == {"odd records (malformed)": 1}

@@ -21,6 +21,15 @@ ENGLISH = "It’s the best part of the film\nI don’t know this café\n"
         (TRADITIONAL, "big5"),
         (JAPANESE, "shift_jis"),
         (ENGLISH, "cp1252"),
+        (JAPANESE, "euc_jp"),
+        ("오늘 영상 정말 재미있어요\n다음 편도 기대할게요\n", "cp949"),
+        ("Какое хорошее видео\nСпасибо за перевод\n", "cp1251"),
+        ("Какое хорошее видео\nСпасибо за перевод\n", "koi8_r"),
+        ("Děkuji za překlad, těším se na další díl\n", "cp1250"),
+        ("Dziękuję, świetny odcinek, będę oglądać\n", "iso8859_2"),
+        ("Ευχαριστώ για τη μετάφραση\n", "cp1253"),
+        ("شكرا على الترجمة الرائعة\n", "cp1256"),
+        (SIMPLIFIED, "utf-16-le"),
         (SIMPLIFIED, "utf-16"),
         (SIMPLIFIED, "utf-8-sig"),
     ],
@@ -28,6 +37,14 @@ ENGLISH = "It’s the best part of the film\nI don’t know this café\n"
 @pytest.mark.parametrize("repeats", [3, 300])
 def test_encodings(text, encoding, repeats):
     assert decode((text * repeats).encode(encoding), "input") == text * repeats
+
+
+def test_a_guess_from_little_text_is_said_and_a_declaration_does_not_decide(caplog):
+    text = f'<?xml version="1.0" encoding="windows-1252"?>{"a" * 300_000}{SIMPLIFIED}'
+    assert decode(text.encode("gbk"), "a.xml") == text
+    assert caplog.messages == [
+        "a.xml: guessed the encoding gb18030; if it is wrong, save it as UTF-8"
+    ]
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
@@ -16,7 +15,7 @@ from kibitz.corpus.preparation import Preparation, Settings, preparing
 from kibitz.corpus.summary import Summary
 from kibitz.errors import InputError
 from kibitz.formats.benchmarks.folder import find_json, find_splits, read_dictionary
-from kibitz.formats.benchmarks.pickles import VideoFrames, open_features
+from kibitz.formats.benchmarks.pickles import FeatureFile, VideoFrames
 from kibitz.formats.benchmarks.record import Layout, Record, read_records
 from kibitz.progress import progress
 from kibitz.text.tokenizers import PRESPLIT
@@ -33,12 +32,12 @@ def prepare_benchmark(
     settings = replace(settings or Settings(), tokenizer=PRESPLIT)
     files = find_splits(source, layout.splits)
     dictionary, features = find_json(source, [layout.dictionary]), source / layout.features
-    with preparing(out, settings, [source]) as preparation, ExitStack() as stack:
+    with preparing(out, settings, [source]) as preparation:
         folder, skipped = preparation.folder, preparation.skipped
         words = read_dictionary(dictionary, skipped) if dictionary else None
         frames = None
         if features.exists():  # open it first, so that a bad file fails before the long work
-            frames = VideoFrames(stack.enter_context(open_features(features)))
+            frames = VideoFrames(FeatureFile(features))
 
         store = _RecordStore(preparation)
         for split, path in enumerate(progress(files, "Reading and labelling")):

@@ -1,7 +1,6 @@
 """This module prepares news articles with precomputed image features (`kibitz prepare cmac`)."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from kibitz.corpus.summary import Summary
 from kibitz.errors import InputError
 from kibitz.formats.benchmarks import cmac
 from kibitz.formats.benchmarks.folder import find_json, find_splits, read_dictionary
-from kibitz.formats.benchmarks.pickles import FeatureFile, open_features
+from kibitz.formats.benchmarks.pickles import FeatureFile
 from kibitz.formats.posts import Reply
 from kibitz.progress import progress
 from kibitz.text.tokenizers import PRESPLIT
@@ -37,15 +36,14 @@ def prepare_cmac(source: Path, out: Path, settings: Settings | None = None) -> S
         pairs: list[bytes] = []
         for split, path in enumerate(progress(files, "Reading and labelling")):
             before = len(pairs)
-            with open_features(image_files[split]) if has_images else nullcontext() as images:
-                if images:
-                    images.width = width  # all splits must have the same number of features
-                for chunk in chunks(_usable_news(path, images, preparation)):
-                    replies, features = zip(*chunk, strict=True)
-                    keys = [digest(each.tobytes()) if len(each) else b"" for each in features]
-                    store.add(replies, split, path, keys, features.__getitem__)
-                    pairs += [digest(f"{each.post}\n{each.text}".encode()) for each in replies]
-                width = images.width if images else 0
+            if images := FeatureFile(image_files[split]) if has_images else None:
+                images.width = width  # all splits must have the same number of features
+            for chunk in chunks(_usable_news(path, images, preparation)):
+                replies, features = zip(*chunk, strict=True)
+                keys = [digest(each.tobytes()) if len(each) else b"" for each in features]
+                store.add(replies, split, path, keys, features.__getitem__)
+                pairs += [digest(f"{each.post}\n{each.text}".encode()) for each in replies]
+            width = images.width if images else 0
             if len(pairs) == before:
                 raise InputError(path, "holds no article with a comment")
         given, articles = zip(*store.posts, strict=True)

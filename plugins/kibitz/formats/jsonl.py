@@ -13,6 +13,8 @@ from kibitz.formats.odd_entries import CUT_OFF, MALFORMED, OddEntries, OddEntry
 from kibitz.formats.textfile import read_text
 
 _LAYOUT = "JSON Lines has one whole {...} object on each line"
+# Joining files leaves byte-order marks in the middle, and DOS's `copy` a Ctrl-Z at the end.
+_GAP = " \t\n\xa0\u3000,\ufeff\x1a\x00"
 DECODER = json.JSONDecoder(strict=False)  # scripts that format rows by hand leave tabs unescaped
 
 
@@ -36,14 +38,18 @@ def parse_lines(
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield each line's number and object. Lines that hold no object go to `odd`."""
     # Unlike str.splitlines, this ends lines at LF, CR LF and CR only.
-    for line, source in enumerate(io.StringIO(text, newline=None), first_line):
-        # Joining files leaves byte-order marks in the middle, and DOS's `copy` a Ctrl-Z at the end.
-        if stripped := source.strip().strip("\ufeff\x1a\x00"):
-            with odd.skipping(line):
-                yield line, _parse_row(stripped, MALFORMED if source.endswith("\n") else CUT_OFF)
+    for line, source in numbered_lines(io.StringIO(text, newline=None), first_line):
+        with odd.skipping(line):
+            yield line, parse_row(source)
 
 
-def _parse_row(source: str, reason: str) -> dict[str, Any]:
+def numbered_lines(lines: Iterable[str], first_line: int = 1) -> Iterator[tuple[int, str]]:
+    """Yield the lines that are not blank."""
+    return (each for each in enumerate(lines, first_line) if each[1].strip(_GAP))
+
+
+def parse_row(line: str) -> dict[str, Any]:
+    source, reason = line.strip(_GAP), MALFORMED if line.endswith("\n") else CUT_OFF
     if source.startswith("["):
         raise ValueError(f"starts a JSON array; {_LAYOUT}")
     try:

@@ -1,7 +1,7 @@
 """This module reads a file, gzipped or not, as bytes or text, and says what a wrong one holds."""
 
 import gzip
-import math
+import logging
 import re
 import zlib
 from collections.abc import Iterator
@@ -9,16 +9,30 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import chardet
 
 from kibitz.errors import InputError
 from kibitz.formats.comment import DAMAGE, clean_text
 
+logger = logging.getLogger(__name__)
+
 MAX_BYTES = 256 * 2**20  # about three million comments of Bilibili XML
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_ENCODINGS = ["utf_16", "utf_32", "gb18030", "cp950", "cp932", "cp1252"]
+_ENCODINGS = [
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "gb18030",
+    "big5hkscs",
+    "cp932",
+    "cp949",
+]
+_ENCODINGS += ["euc_jis_2004", "cp874", "koi8-r", "iso8859-2", *(f"cp125{n}" for n in range(9))]
+_FEW_DAMAGED = 100  # runs of bytes that are not UTF-8; in trials, only shorter texts were misread
 _BAD_BYTES = re.compile("[\udc80-\udcff]+")
+_ASCII_RUN = re.compile(rb"(?<=[\t-~]{12})[\t-~]+(?=[\t-~]{12})")
 _HINT_BY_START = {
     r'[{\[] ?["{]': "JSON, perhaps a server's error",
     r"<(!doctype )?html": "a web page, perhaps a server's error",
@@ -56,14 +70,17 @@ def decode(data: bytes, name: Path | str) -> str:
     text, damaged = _BAD_BYTES.subn(DAMAGE, data.decode("utf-8-sig", "surrogateescape"))
     if not damaged or len(text) - len(text.encode("ascii", "ignore")) > 10 * damaged:
         return text  # nearly all that is not ASCII is UTF-8, which does not happen by chance
-    # Comments are full of emoticons and symbols that look like a wrong decoding, so no candidate is
-    # dropped for looking odd. A declared encoding is ignored, because editors do not update it.
-    candidates = charset_normalizer.from_bytes(
-        data, steps=16, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-    )
-    if not candidates:
-        raise InputError(name, "is damaged, compressed or in an unknown encoding; save it as UTF-8")
-    return str(candidates.best())
+    # Times and markup would fill the sample, and editors do not update a declared encoding.
+    sample = _ASCII_RUN.sub(b"", data)
+    encoding = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    try:
+        text = data.decode(encoding or "utf-8")
+    except UnicodeError as error:
+        problem = "is damaged, compressed or in an unknown encoding; save it as UTF-8"
+        raise InputError(name, problem) from error
+    if damaged < _FEW_DAMAGED and not str(encoding).startswith("utf"):
+        logger.warning(f"{name}: guessed the encoding {encoding}; if it is wrong, save it as UTF-8")
+    return text
 
 
 def check_size(size: int, name: Path | str) -> None:

@@ -42,6 +42,6 @@ def read_news(
         raise InputError(images.path, problem)
 
 
-def _parse(row: Mapping[str, Any], line: int) -> Reply:
+def _parse(row: Mapping[str, Any], line: int | None) -> Reply:
     require_keys(row, "src", "tgt")
     return Reply(text_field(row, "src"), text_field(row, "tgt"), line=line)

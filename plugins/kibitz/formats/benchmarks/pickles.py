@@ -1,67 +1,107 @@
-"""This module reads feature vectors from an untrusted pickle or torch file, a few at a time."""
+"""This module reads feature vectors from an untrusted pickle or torch file, and runs no code."""
 
-import math
-import os
+import pickle
+import re
 import reprlib
-import struct
-import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from kibitz.errors import InputError
-from kibitz.formats.benchmarks.unpickler import (
-    ForbiddenName,
-    Span,
-    StoredArray,
-    StoredTensor,
-    Unpickler,
-    as_bytes,
-)
 
-_TORCH_MAGIC = 0x1950A86A20F9469CFC6C
-_ZIP_MAGIC = b"PK\x03\x04"
-_ZIP_HEADER = struct.Struct("<26xHH")  # ends in the lengths of a name and of extra fields
+_TORCH_MAGIC = (0x1950A86A20F9469CFC6C).to_bytes(10, "little")  # in the format before zip files
+_REFUSED_NAME = re.compile(r"GLOBAL (\S{1,200})")  # as torch words it
 _MAX_SECONDS_PER_FRAME = 10  # sparser keys must be frame numbers or milliseconds
 _LAYOUT = "{video: {second: features}}"
 
 
-@contextmanager
-def open_features(path: Path) -> Iterator["FeatureFile"]:
+class _Stored:
+    """This stands in for numpy's arrays and types, which could be given pointers for values."""
+
+    def __init__(self, *arguments: Any) -> None:
+        self.arguments, self.state = arguments, None
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+    def read(self, data: bytes | str) -> np.ndarray:
+        """Return the numbers in `data`. This object must stand for their type."""
+        if not re.fullmatch(r"[fiu][1248]", code := self.arguments[0]):
+            raise ValueError(f"it holds {code[:20]!r} values, not numbers")
+        data = data.encode("latin1") if isinstance(data, str) else data
+        return np.frombuffer(data, np.dtype(code).newbyteorder(self.state[1]))  # type: ignore
+
+
+_NUMPY_CORE = {
+    "multiarray._reconstruct": _Stored,
+    "multiarray.scalar": lambda kind, data: kind.read(data).item(),
+    "numeric._frombuffer": lambda data, kind, shape, order: kind.read(data).reshape(
+        shape, order=order
+    ),
+}
+_ALLOWED: dict[str, Any] = {
+    **{f"numpy.{core}.{n}": f for core in ("core", "_core") for n, f in _NUMPY_CORE.items()},
+    **dict.fromkeys(["numpy.dtype", "numpy.ndarray", "builtins.dict", "__builtin__.dict"], _Stored),
+    **dict.fromkeys(["builtins.bytes", "__builtin__.bytes"], lambda: b""),
+    "_codecs.encode": lambda text, encoding: text,
+    "collections.OrderedDict": lambda pairs=(): dict(pairs),
+    "collections.defaultdict": lambda factory=None: {},
+}
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if f"{module}.{name}" not in _ALLOWED:
+            raise pickle.UnpicklingError(f"GLOBAL {module}.{name}")
+        return _ALLOWED[f"{module}.{name}"]
+
+
+def _load(path: Path) -> Any:
     with path.open("rb") as file:
-        yield FeatureFile(path, file)
+        is_zip = (start := file.peek(32)[:32]).startswith(b"PK\x03\x04")
+        if not is_zip and _TORCH_MAGIC not in start:
+            return _Unpickler(file, encoding="latin1").load()  # Python 2's strings are bytes
+    import torch
+
+    others = torch.serialization.get_safe_globals()  # torch's own modules add to this list
+    torch.serialization.clear_safe_globals()
+    try:
+        with torch.serialization.safe_globals([(each, name) for name, each in _ALLOWED.items()]):
+            return torch.load(path, "cpu", weights_only=True, mmap=is_zip)
+    finally:
+        torch.serialization.add_safe_globals(others)
+
+
+def _array(value: Any, depth: int = 0) -> np.ndarray:
+    if isinstance(value, _Stored):
+        shape, kind, is_fortran, data = value.state[-4:]  # type: ignore
+        return kind.read(data).reshape(shape, order="F" if is_fortran else "C")
+    if not isinstance(value, list | tuple) or depth > 1:
+        return value if isinstance(value, np.ndarray) else value.detach().float().numpy()
+    if all(isinstance(each, int | float) for each in value):
+        return np.array(value, np.float64)
+    return np.stack([_array(each, depth + 1) for each in value])
 
 
 class FeatureFile:
-    """A FeatureFile reads the arrays of an open pickle or torch file on demand.
+    """A FeatureFile has a file's dicts and lists in `content`. `vectors` reads their arrays."""
 
-    `content` has the file's dicts and lists, with placeholders for arrays, which `vectors` reads.
-    """
-
-    def __init__(self, path: Path, file: BinaryIO) -> None:
-        self.path, self._file = path, file
-        self.width = 0  # the size of a feature vector, known once one has been read
-        self._size = os.fstat(file.fileno()).st_size
-        self._storages: dict[str, Span] = {}
+    def __init__(self, path: Path) -> None:
+        self.path, self.width = path, 0  # the size of a vector is known once one has been read
         try:
-            self.content = self._load_zip() if file.read(4) == _ZIP_MAGIC else self._load_plain()
-        except ForbiddenName as error:
-            name = ascii(str(error)[:200])
-            problem = f"names {name}, which features do not need and which could run code"
-            raise InputError(path, f"{problem}, so it is not opened") from error
+            self.content = _load(path)
         except Exception as error:  # damaged bytes can raise nearly anything
-            location = f"byte {min(file.tell(), self._size):,}"
-            problem = f"is damaged, cut off or not a pickle of features, at {location}"
-            raise InputError(path, f"{problem} ({_describe(error)})") from error
+            problem = f"is damaged, cut off or not a pickle of features ({_describe(error)})"
+            if name := _REFUSED_NAME.search(str(error)):
+                problem = f"names {name[1]!a}, which could run code, so it is not opened"
+            raise InputError(path, problem) from error
 
     def vectors(self, value: Any, location: str) -> np.ndarray:
         """Return [vectors, width] in float16, from one vector, or an array or list of them."""
         try:
-            array = self._array(value)
-        except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
+            array = _array(value)
+        except (ValueError, TypeError, AttributeError, OverflowError, RuntimeError) as error:
             problem = f"{location} is not an array of numbers ({_describe(error)})"
             raise InputError(self.path, problem) from error
         if not array.size:
@@ -75,73 +115,6 @@ class FeatureFile:
         if not np.abs(array).max() <= np.finfo(np.float16).max:
             raise InputError(self.path, f"{location} has a value that is NaN or beyond ±65,504")
         return np.atleast_2d(array).astype(np.float16)
-
-    def _load_plain(self) -> Any:
-        """Load one pickle, or torch's old format: five pickles, then storages with lengths."""
-        file = self._file
-        file.seek(0)
-        first = Unpickler(file).load()
-        if first != _TORCH_MAGIC:
-            return first
-        _version, _system = Unpickler(file).load(), Unpickler(file).load()
-        unpickler = Unpickler(file)
-        content = unpickler.load()
-        for key in Unpickler(file).load():
-            size = struct.unpack("<Q", file.read(8))[0] * unpickler.element_sizes[key]
-            self._storages[key] = Span(file.seek(size, os.SEEK_CUR) - size, size)
-        if file.tell() > self._size:
-            raise EOFError
-        return content
-
-    def _load_zip(self) -> Any:
-        members = {}
-        with zipfile.ZipFile(self._file) as archive:
-            for member in archive.infolist():
-                if member.compress_type != zipfile.ZIP_STORED:
-                    raise ValueError("it is a compressed archive; unpack it")
-                self._file.seek(member.header_offset)
-                header_rest = sum(_ZIP_HEADER.unpack(self._file.read(_ZIP_HEADER.size)))
-                name = member.filename.rpartition("/")[2]
-                members[name] = Span(self._file.tell() + header_rest, member.file_size)
-        self._file.seek(members.pop("data.pkl").start)
-        self._storages = members
-        return Unpickler(self._file).load()
-
-    def _array(self, value: Any, depth: int = 0) -> np.ndarray:
-        if isinstance(value, StoredArray) and value.kind:
-            stored = value.data
-            data = self._read(stored) if isinstance(stored, Span) else as_bytes(stored)
-            return np.frombuffer(data, value.kind.dtype).reshape(value.shape, order=value.order)
-        if isinstance(value, StoredTensor):
-            return self._tensor(value)
-        if not isinstance(value, list | tuple) or depth > 1:
-            kind = "text" if isinstance(value, Span) else type(value).__name__
-            raise TypeError(f"it holds a {kind}")
-        if all(isinstance(each, int | float) for each in value):
-            return np.array(value, np.float64)
-        return np.stack([self._array(each, depth + 1) for each in value])
-
-    def _tensor(self, tensor: StoredTensor) -> np.ndarray:
-        """Read only the tensor's own bytes, since all frames may be views of one big storage."""
-        storage, dtype = self._storages[tensor.storage.key], tensor.storage.dtype
-        offset = tensor.storage.offset + tensor.offset
-        shape, strides = tuple(map(int, tensor.shape)), tuple(map(int, tensor.strides))
-        if 0 in shape:
-            return np.empty(0)
-        extent = 1 + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
-        fits = min(offset, *strides, 0) == 0 and (offset + extent) * dtype.itemsize <= storage.size
-        if not fits or math.prod(shape) > extent:
-            raise ValueError("the tensor does not fit its storage")
-        start = storage.start + offset * dtype.itemsize
-        data = self._read(Span(start, extent * dtype.itemsize))
-        return np.ndarray(shape, dtype, data, strides=[n * dtype.itemsize for n in strides])
-
-    def _read(self, span: Span) -> bytes:
-        if span.start + span.size > self._size:
-            raise ValueError("the file is cut off")
-        self._file.seek(span.start)
-        data = self._file.read(span.size)
-        return data.decode().encode("latin1") if span.utf8 else data
 
 
 class VideoFrames:
@@ -158,8 +131,10 @@ class VideoFrames:
     def read(self, video: str) -> np.ndarray:
         """Return [seconds, features]. A missing second repeats the previous (or first) frame."""
         frames, location = self.videos.get(video, ()), f"video {reprlib.repr(video)}"
-        if not isinstance(frames, dict) or not frames:
-            return self.file.vectors(frames or (), location)
+        if not isinstance(frames, dict):
+            return self.file.vectors(() if frames is None else frames, location)
+        if not frames:
+            return self.file.vectors((), location)
         by_second = {self._second(key, location): frame for key, frame in frames.items()}
         seconds = sorted(by_second)
         if seconds[-1] > _MAX_SECONDS_PER_FRAME * len(seconds):
@@ -183,5 +158,6 @@ class VideoFrames:
         return vectors
 
 
-def _describe(error: Exception) -> str:
+def _describe(error: BaseException) -> str:
+    error = error.__context__ or error  # torch wraps it in advice to turn its checks off
     return f"{type(error).__name__}: {str(error)[:120]}".removesuffix(": ").replace("\n", " ")

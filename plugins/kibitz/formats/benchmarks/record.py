@@ -78,7 +78,7 @@ def clean_texts(value: object, name: str) -> list[str]:
 
 
 def _parse(
-    row: Mapping[str, Any], line: int, layout: Layout, classes: int, skipped: Counter[str]
+    row: Mapping[str, Any], line: int | None, layout: Layout, classes: int, skipped: Counter[str]
 ) -> Record:
     require_keys(row, "video", "time", "context", "comment")
     video, time = text_field(row, "video"), int(parse_time(row["time"]))
