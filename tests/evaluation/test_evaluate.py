@@ -10,7 +10,7 @@ from kibitz.evaluation.entry import Entry
 from kibitz.evaluation.protocol import Protocol, evaluate
 from kibitz.evaluation.splits import open_split
 from kibitz.inference.ranker import Ranker
-from tests.commands import TINY_STOCK, refusal, run, train, write_rows
+from tests.commands import ROOT, TINY_STOCK, in_process, refusal, run, train, write_rows
 from tests.evaluation.scenes import prepare_scenes
 
 RANKING = Protocol(limit=400, parts=["ranking"])
@@ -113,3 +113,17 @@ def test_a_row_that_cannot_work_is_refused(demo, text, problem):
 
 def test_the_command_needs_a_row(demo):
     assert "--baseline" in refusal("kibitz", "evaluate", demo.data)
+
+
+def test_each_row_and_the_signature_say_how_it_was_decoded():
+    stored = ROOT / "tests/stored/version_1"
+    rows = {
+        "beam 10": "seq2seq_tiny.pt",
+        "greedy under each latent": "sarn_tiny.pt",
+        "top-p 0.5 under each latent + chosen": "sotvae.pt,top_p=0.5,oversample=2",
+    }
+    paths = [f"--path=m{at}={stored}/{path}" for at, path in enumerate(rows.values())]
+    flags = ("--only", "writing", "--limit", 2, "--format", "markdown")
+    printed = in_process("kibitz", "evaluate", stored / "post-data", *paths, *flags)
+    for at, decoding in enumerate(rows):
+        assert f"m{at} ({decoding})" in printed and f"m{at}:decoding={decoding}" in printed

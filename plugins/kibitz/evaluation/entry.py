@@ -146,4 +146,5 @@ def merge_seeds(outcomes: Sequence[Outcome]) -> Outcome:
         first.samples,
         np.sum(confusions, axis=0).tolist() if confusions else None,
         {key: [each.value for each in measures] for key, measures in by_seed.items()},
+        first.decoding,
     )

@@ -126,10 +126,23 @@ class ModelEvaluator:
                 true = np.array([case.sentiment for case in self._scorer.cases])
                 f1 = macro_f1(true, self._predicted_classes(), len(names))
                 self.outcome.measures["predictor_f1"] = f1
+        self.outcome.decoding = self.settings["decoding"] = self._decoding()
         self.settings |= _non_default(self._options, Options(oversample=1), {"n"})
         if (source := writer.source_for(self._options)) != WRITTEN:
             self.settings["source"] = source
         self.settings |= {name: "yes" for name in ("mmi_model", "search") if name in extra}
+
+    def _decoding(self) -> str:
+        options, extra = self._options, self._entry.options
+        source = self.writer.source_for(options)
+        steps = {
+            self.writer.describe_decoding(options): source != "retrieved",
+            "MMI": "mmi_model" in extra,
+            "retrieval": source != WRITTEN,
+            "chosen": options.oversample > 1 and "mmi_model" not in extra,
+            "nearest real comment": "search" in extra,
+        }
+        return " + ".join(step for step, is_taken in steps.items() if is_taken)
 
     def measure_likelihood(self) -> None:
         """Measure what the model gains from its inputs and, if it writes, its likelihood."""

@@ -19,6 +19,7 @@ class ReportRow:
     confusion: list[list[int]] | None = None  # [class asked for][class that the labeller gave]
     # If the row has several seeds, `metrics` are their means, and these are each seed's figures.
     by_seed: dict[str, list[float]] = field(default_factory=dict)
+    decoding: str | None = None  # how a model wrote its samples, such as "beam 10"
 
     @property
     def seeds(self) -> int:
@@ -49,6 +50,7 @@ class Report:
             "metrics": _metrics((self.models or self.baselines)[0]),
             **{kind: {row.name: _metrics(row) for row in rows[kind]} for kind in rows},
             "seeds": {row.name: row.seeds for row in self.models},
+            "decoding": {row.name: row.decoding for row in self.models if row.decoding},
             "anchor": self.anchor,
             "differences": {
                 row.name: _as_dicts(row.differences)
@@ -77,6 +79,7 @@ class Outcome:
     samples: list[Sample] = field(default_factory=list)
     confusion: list[list[int]] | None = None
     by_seed: dict[str, list[float]] = field(default_factory=dict)  # if `measures` are their means
+    decoding: str | None = None
 
     def row(self, anchor: "Outcome", groups: Sequence[Hashable], seed: int) -> ReportRow:
         estimates = {key: estimate(each, groups, seed) for key, each in self.measures.items()}
@@ -85,9 +88,8 @@ class Outcome:
             for key, each in self.measures.items()
             if key in anchor.measures and anchor is not self
         }
-        return ReportRow(
-            self.name, estimates, differences, self.samples, self.confusion, self.by_seed
-        )
+        written = (self.samples, self.confusion, self.by_seed, self.decoding)
+        return ReportRow(self.name, estimates, differences, *written)
 
 
 def signature(settings: Mapping[str, Any]) -> str:

@@ -16,6 +16,7 @@ from kibitz.evaluation.markup import (
 )
 from kibitz.evaluation.report import Report, ReportRow
 from kibitz.metrics import describe, in_order
+from kibitz.metrics.catalogue import GROUPS_OF_WRITING
 
 SIGNIFICANCE = 0.05
 
@@ -79,4 +80,5 @@ def _line(row: ReportRow, keys: list[str]) -> Line:
         cell_of(row.metrics.get(key), describe(key).digits, key in marked, row.std(key))
         for key in keys
     ]
-    return Line(row.name, cells)
+    is_of_writing = row.decoding and describe(keys[0]).group in GROUPS_OF_WRITING
+    return Line(f"{row.name} ({row.decoding})" if is_of_writing else row.name, cells)

@@ -101,6 +101,16 @@ class Writer:
         fewest = _FEWEST_DRAWS // options.n if is_judged and self.model.has_variety else 1
         return max(options.oversample, fewest)
 
+    def describe_decoding(self, options: Options) -> str:
+        """Say in a few words how comments are decoded, such as `beam 10`."""
+        model = self.model
+        beam = options.beam or 1 if model.has_variety else options.plain_beam()
+        search = "sampled words" if model.samples_words else "greedy"
+        search = (
+            f"top-p {options.top_p}" if options.top_p else f"beam {beam}" if beam > 1 else search
+        )
+        return search + " under each latent" * model.has_latents
+
     def check_options(self, options: Options) -> None:
         """Raise a KibitzError if the options ask for something that this model cannot do."""
         if (source := self.source_for(options)) != RETRIEVED:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 GROUPS = ("Ranking", "Diversity", "Overlap with real comments", "Control", "Latents")
 _RANKING, _DIVERSITY, _OVERLAP, _CONTROL, _LATENTS = GROUPS
+GROUPS_OF_WRITING = (_DIVERSITY, _OVERLAP, _CONTROL)  # these depend on how comments are decoded
 
 
 @dataclass(frozen=True)
