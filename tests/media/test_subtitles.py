@@ -97,6 +97,23 @@ def test_a_videos_own_subtitles_come_before_listening(tmp_path, name):
     assert read_subtitles(tmp_path / "out.srt") == LINES
 
 
+@pytest.mark.parametrize("in_video", [False, True])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.vtt", "WEBVTT\n\n00:00.500 --> 00:01.250\nhello&#44; <ruby>&#x4E16;界<rt>sekai</ruby>"),
+        ("a.srt", "1\n00:00:00,500 --> 00:00:01,250\n<c.red>hello,</c.red>\n<i>世界</i>\n"),
+        ("a.ass", ASS.replace(",,{\\pos", ",Banner;8,{\\pos")),
+        ("a.ass", ASS.replace("pos(", "move(1920,40,-90,40)}{\\fad(")),
+    ],
+    ids=["vtt", "srt", "banner", "move"],
+)
+def test_markup_and_danmaku_are_not_speech_in_a_file_or_a_stream(tmp_path, name, content, in_video):
+    (file := tmp_path / name).write_text(content, "utf-8")
+    video = write_recording(tmp_path / "v.mkv", [0], subtitles=[(file, {})])
+    assert (video_speech(video) if in_video else read_subtitles(file)) == LINES[:1]
+
+
 def test_the_subtitles_of_an_mp4_are_read(tmp_path):
     with av.open(str(tmp_path / "v.mp4"), "w") as container:
         stream = container.add_stream("mov_text")

@@ -6,10 +6,10 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from kibitz.formats.comment import DRAWING, NOT_VIEWERS, Comment, CommentFile, clean_text
+from kibitz.formats.comment import DRAWING, NOT_VIEWERS, SCROLLS, Comment, CommentFile, clean_text
 from kibitz.formats.odd_entries import CUT_OFF, MALFORMED, OddEntry
 from kibitz.formats.textfile import read_text, wrong_format_error
-from kibitz.formats.times import format_time, parse_time
+from kibitz.formats.times import format_time, parse_end, parse_time
 
 WIDTH, HEIGHT = 1920, 1080
 FONT_SIZE = 40
@@ -46,6 +46,11 @@ _ESCAPES = str.maketrans({"\\": "\\\u2060", "{": "\\{{}"})
 _UNESCAPES = {"\\\u2060": "\\", "\\{": "{", "\\}": "}", "\\N": " ", "\\n": " ", "\\h": " "}
 _MARKUP = re.compile("(\\\\[\u2060{}Nnh]|\\{[^{}]*\\})")
 _DRAWING_SCALE = re.compile(r"\\p(\d+)")
+# A danmaku has a scrolling effect, or moves level across the picture's left edge.
+_SCROLLS = re.compile(
+    r"(?i)\A(?:banner|scroll \w+);|\\move *\((?=[^()]*-|[^(),]*,[^(),]*, *0,)"
+    r"[^(),]+, *([\d.]+) *,[^(),]+, *\1 *[,)]"
+)
 _SECTION = re.compile(r"\[(?:script info|events)\]", re.IGNORECASE)
 # DanmakuFactory draws gifts, paid messages and positioned comments in these styles, beside R2L.
 _FACTORY_STYLES = {"message_box": NOT_VIEWERS, "MSG": NOT_VIEWERS, "SP": DRAWING}
@@ -71,7 +76,7 @@ def read(path: Path) -> CommentFile:
                 if reason := left_out.get(event.get("style", "").strip()):
                     result.skipped[reason] += 1
                 else:
-                    _read_event(event, line, result)
+                    add_event(event, line, result)
     if not result.comments and not _SECTION.search(text):
         raise wrong_format_error(path, text, "ASS")
     return result
@@ -112,7 +117,8 @@ def _field_names(fields: str) -> list[str]:
     return [name.strip().lower() for name in fields.split(",")]
 
 
-def _read_event(event: dict[str, str], line: int, result: CommentFile) -> None:
+def add_event(event: dict[str, str], line: int | None, result: CommentFile) -> None:
+    """Add an event, given by its fields' names in lower case, or raise ValueError."""
     pieces, in_drawing, had_drawing = [], False, False
     for index, piece in enumerate(_MARKUP.split(event["text"])):
         if index % 2 and piece not in _UNESCAPES:
@@ -128,4 +134,6 @@ def _read_event(event: dict[str, str], line: int, result: CommentFile) -> None:
         return
     start = event["start"].strip()
     time = -1.0 if start.startswith("-") else parse_time(start)
-    result.add(Comment(time, text, generated=event.get("name") == "generated", line=line))
+    motion = SCROLLS if _SCROLLS.search(f"{event.get('effect', '').strip()}{event['text']}") else ""
+    generated, end = event.get("name") == "generated", parse_end(event.get("end"), time)
+    result.add(Comment(time, text, generated=generated, line=line, end=end, motion=motion))

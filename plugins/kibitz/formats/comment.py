@@ -12,6 +12,7 @@ from kibitz.formats.times import is_possible_time
 MAX_COMMENT_LENGTH = 1000  # Bilibili allows 100 characters, Twitch 500
 # These are reasons to skip an entry, and keys of `CommentFile.skipped`.
 DRAWING, NOT_VIEWERS = "drawing code", "not a viewer's text"
+SCROLLS = "scrolling comments"  # a value of `Comment.motion`
 DRAWING_MODES = ("7", "8", "9")  # Bilibili's positioned text, scripts, and BAS animations
 DAMAGE = "\ufffd\u2060"  # `decode` puts this for bad bytes. A lone U+FFFD may be the file's own.
 
@@ -36,6 +37,9 @@ class Comment:
     video: str | None = None  # for a file that holds several videos
     line: int | None = field(default=None, compare=False, repr=False)
     retrieved: bool = False  # whether a track took it from a model's training comments
+    # Subtitle files give these two, which only the reading of speech needs.
+    end: float | None = field(default=None, compare=False, repr=False)
+    motion: str = field(default="", compare=False, repr=False)
 
 
 @dataclass

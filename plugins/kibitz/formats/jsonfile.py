@@ -15,6 +15,7 @@ from kibitz.formats.rows import LAYOUTS, Choice, add_row, cached_header, lookup
 from kibitz.formats.textfile import read_text, wrong_format_error
 
 _STATUS_PATHS = ("code", "errorCode", "error", "errors", "status", "meta.status")
+_TWITCH_TIME = "comments.0.content_offset_seconds"
 _SUCCESS = ("0", "200", "ok", "success")
 _NICONICO_RECORDS = {"ping", "thread", "leaf", "global_num_res"}  # they stand between the comments
 _MAX_PLACE_LENGTH = 200  # this bounds the depth of lists inside lists
@@ -59,7 +60,7 @@ class _Walker(NamedTuple):
             elif not cached_header(tuple(value), choice).missing:
                 add_row(value, choice, line, result, parent)
             elif listed := _listed_rows(value):
-                if listed[0] == "data.threads" or live_chat.recognises(value):
+                if listed[0] == "data.threads" or lookup(value, _TWITCH_TIME) is not None:
                     choice = Choice(unit=choice.unit)  # these two exports have no columns to name
                 _Walker(choice, line, result).add(listed[1], f"{at}.{listed[0]}".lstrip("."), value)
             elif line is None and not at and value.keys() & {"meta", *_STATUS_PATHS}:

@@ -7,7 +7,7 @@ from typing import Any
 
 from kibitz.formats.comment import NOT_VIEWERS, Comment, CommentFile, clean_text
 from kibitz.formats.fields import text_field
-from kibitz.formats.rows import Choice, add_row, lookup
+from kibitz.formats.rows import lookup
 from kibitz.formats.textfile import read_text
 from kibitz.formats.times import parse_seconds, parse_time
 
@@ -35,16 +35,6 @@ def read_twitch_text(path: Path) -> CommentFile:
                     "TwitchDownloader, choose relative timestamps or JSON"
                 )
     return result
-
-
-def recognises(document: Any) -> bool:
-    """Tell whether JSON is Twitch's. This and `collect` are public in `kibitz.formats.twitch`."""
-    return lookup(document, "comments.0.content_offset_seconds") is not None
-
-
-def collect(document: Any, result: CommentFile) -> None:
-    for row in document["comments"]:
-        add_row(row, Choice(), None, result, document)
 
 
 def collect_youtube(document: dict[str, Any], result: CommentFile) -> None:

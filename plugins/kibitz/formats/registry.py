@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -29,8 +30,8 @@ _READERS: dict[str, Callable[[Path], CommentFile]] = {
     ".txt": live_chat.read_twitch_text,
     ".ass": ass.read,
     ".ssa": ass.read,
-    ".srt": srt_vtt.read_srt,
-    ".vtt": srt_vtt.read_vtt,
+    ".srt": partial(srt_vtt.read, is_vtt=False),
+    ".vtt": partial(srt_vtt.read, is_vtt=True),
 }
 _COLUMN_READERS: dict[str, Callable[[Path, Choice], CommentFile]] = {
     ".json": jsonfile.read,
@@ -107,8 +108,8 @@ def write_comments(
     Subtitles are sorted by time. ASS leaves out what would come over `max_delay` seconds late.
     """
     data, count = _render(path, comments, max_delay)
-    with atomic_file(path) as partial:
-        partial.write_bytes(data)
+    with atomic_file(path) as unfinished:
+        unfinished.write_bytes(data)
     return count
 
 
@@ -181,6 +182,7 @@ def _clean_for_writing(comment: Comment, path: Path) -> Comment:
         text=clean_text(comment.text),
         sentiment=clean_text(sentiment) if isinstance(sentiment, str) else sentiment,
         video=video and clean_text(video),
+        end=None,  # a danmaku's end says how fast it scrolled, not how long to show it
     )
 
 

@@ -4,6 +4,7 @@ import re
 import reprlib
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 
 from kibitz.formats.odd_entries import AMBIGUOUS_TIME, BAD_TIME, IMPOSSIBLE_TIME, OddEntry
 
@@ -26,6 +27,13 @@ def is_possible_time(seconds: float) -> bool:
 def parse_time(value: object) -> float:
     """Return the seconds in 83.5 or "00:01:23,500", and refuse an impossible time."""
     return check_time(parse_seconds(value), value, "s")
+
+
+def parse_end(value: object, start: float, unit: str | None = None) -> float | None:
+    """Return when a subtitle ends, or None if that is not a time after its start."""
+    with suppress(ValueError):
+        return end if start < (end := parse_seconds(value, unit)) <= MAX_SECONDS else None
+    return None
 
 
 def parse_seconds(value: object, unit: str | None = None) -> float:

@@ -1,31 +1,26 @@
 """This module finds what is said in a video: in its own subtitles, or else by listening."""
 
 import logging
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import av
 from av.stream import Disposition
 
 from kibitz.errors import InputError
+from kibitz.formats import CommentFile, ass, srt_vtt
 from kibitz.formats.times import format_time
 from kibitz.media.recording import Recording
-from kibitz.media.subtitles import (
-    SUBTITLE_SUFFIXES,
-    Line,
-    parse_subtitles,
-    read_subtitles,
-    report_skipped,
-)
+from kibitz.media.subtitles import Line, read_subtitles, report_skipped, spoken_lines
 from kibitz.media.transcription import transcribe
 from kibitz.media.whisper import whisper_name
 
-__all__ = ["SUBTITLE_SUFFIXES", "Line", "NoSpeech", "listen", "read_subtitles", "video_speech"]
+__all__ = ["Line", "NoSpeech", "listen", "read_subtitles", "video_speech"]
 
 logger = logging.getLogger(__name__)
+
+_EVENT = ("order", "layer", "style", "name", "left", "right", "top", "effect", "text")
 
 
 class NoSpeech(InputError):
@@ -68,7 +63,13 @@ def _own_subtitles(recording: Recording, streams: Sequence[Any]) -> list[Line]:
     """Return the lines of the text stream that is most likely to hold what is said."""
     if not streams:
         return []
-    parsed = _parse_streams(recording, streams)
+    found = {stream.index: CommentFile() for stream in streams}
+    for packet in recording.packets(streams):
+        try:
+            _add_packet(recording, packet, found[packet.stream_index])
+        except (av.FFmpegError, ValueError):
+            found[packet.stream_index].skipped["damaged"] += 1
+    parsed = {index: spoken_lines(file) for index, file in found.items()}
     most_lines = max(len(lines) for lines, _ in parsed.values())
     spoken_language = recording.sound and recording.sound.language
 
@@ -94,31 +95,14 @@ def _own_subtitles(recording: Recording, streams: Sequence[Any]) -> list[Line]:
     return lines
 
 
-def _parse_streams(
-    recording: Recording, streams: Sequence[Any]
-) -> dict[int, tuple[list[Line], Counter[str]]]:
-    """Read each stream as an ASS file, since FFmpeg decodes all text subtitles into ASS events."""
-    events: dict[int, list[str]] = {stream.index: [] for stream in streams}
-    damaged: Counter[int] = Counter()
-    for packet in recording.packets(streams):
-        try:
-            events[packet.stream_index] += _events(recording, packet)
-        except av.FFmpegError:
-            damaged[packet.stream_index] += 1
-    parsed = {}
-    with TemporaryDirectory() as folder:
-        for index, rows in events.items():
-            (file := Path(folder, "stream.ass")).write_text("[Events]\n" + "".join(rows), "utf-8")
-            lines, skipped = parse_subtitles(file)
-            parsed[index] = lines, skipped + Counter(damaged=damaged[index])
-    return parsed
-
-
-def _events(recording: Recording, packet: Any) -> list[str]:
+def _add_packet(recording: Recording, packet: Any, result: CommentFile) -> None:
     if packet.pts is None:
-        return []
+        return
     times = (recording.time(packet.pts + t, packet.stream) for t in (0, packet.duration or 0))
     start, end = (format_time(max(time, 0), 3) for time in times)
-    # FFmpeg's event has eight fields before its text, and no times.
-    texts = (each.ass.decode(errors="replace").split(",", 8)[-1] for each in packet.decode())
-    return [f"Dialogue: 0,{start},{end},,,0,0,0,,{' '.join(text.split())}\n" for text in texts]
+    if packet.stream.codec_context.name in ("srt", "subrip", "webvtt"):  # FFmpeg keeps some markup
+        srt_vtt.add_cue(start, end, bytes(packet).decode(errors="replace"), None, result)
+        return
+    for each in packet.decode():  # FFmpeg turns all text subtitles into ASS events
+        event = dict(zip(_EVENT, each.ass.decode(errors="replace").split(",", 8), strict=True))
+        ass.add_event(event | {"start": start, "end": end}, None, result)

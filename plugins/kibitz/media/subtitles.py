@@ -1,8 +1,6 @@
 """This module reads what is said from a subtitle file, and writes a transcript as one."""
 
-import io
 import logging
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -10,11 +8,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from kibitz.errors import InputError
-from kibitz.formats import Comment, check_writable, clean_text, read_comments
+from kibitz.formats import Comment, CommentFile, check_writable, clean_text, read_comments
+from kibitz.formats.comment import SCROLLS
 from kibitz.formats.registry import require_suffix
 from kibitz.formats.srt_vtt import render_srt, render_vtt
-from kibitz.formats.textfile import read_text
-from kibitz.formats.times import parse_time
 from kibitz.outputs import atomic_file
 
 logger = logging.getLogger(__name__)
@@ -22,8 +19,6 @@ logger = logging.getLogger(__name__)
 SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 _WRITERS = {".srt": render_srt, ".vtt": render_vtt}
 _TOUCHING = 0.02  # the seconds between two cues that a viewer sees as one after the other
-_SCROLLS = re.compile(r"\\move\s*\(|,Banner;")
-_TIMESTAMP = re.compile(r"\d+(?::[0-5]?\d){1,2}(?:[.,]\d+)?(?![\d:])")
 
 
 @dataclass(frozen=True)
@@ -48,28 +43,29 @@ def read_subtitles(path: Path) -> list[Line]:
 def parse_subtitles(path: Path) -> tuple[list[Line], Counter[str]]:
     """Return a subtitle file's lines, and count the cues that gave none by their reason."""
     require_suffix(path, SUBTITLE_SUFFIXES, "a subtitle file")
-    found = read_comments(path, as_written=True)
-    rows = list(io.StringIO(read_text(path), newline=None))
-    if _mostly_scroll(found.comments, rows):
-        return [], found.skipped + Counter({"scrolling comments": len(found.comments)})
-    cues = [
-        Line(cue.time, cue.text, _end(cue, rows)) for cue in found.comments if not cue.generated
-    ]
-    lines = _unroll(_merge_copies(cues))
-    left_out = {"generated": len(found.comments) - len(cues), "repeated": len(cues) - len(lines)}
-    return lines, found.skipped + Counter(left_out)
+    return spoken_lines(read_comments(path, as_written=True))
+
+
+def spoken_lines(found: CommentFile) -> tuple[list[Line], Counter[str]]:
+    """Return the lines that a file's cues say, and count the other cues by their reason."""
+    cues, skipped = sorted(found.comments, key=lambda cue: cue.time), found.skipped.copy()
+    # Different texts are counted, since one animated sign can take hundreds of cues.
+    scrolling = {cue.text for cue in cues if cue.motion == SCROLLS}
+    is_danmaku = len(scrolling) > len({cue.text for cue in cues}) / 2
+    said = []
+    for cue in cues:
+        if reason := "generated" * cue.generated or SCROLLS * is_danmaku or cue.motion:
+            skipped[reason] += 1
+        else:
+            said.append(Line(cue.time, cue.text, cue.end))
+    lines = _unroll(_merge_copies(said))
+    return lines, skipped + Counter(repeated=len(said) - len(lines))
 
 
 def holds_danmaku(path: Path) -> bool:
     """Tell whether an ASS file holds viewers' comments, which scroll, and not subtitles."""
-    rows = list(io.StringIO(read_text(path), newline=None))
-    return _mostly_scroll(read_comments(path).comments, rows)
-
-
-def _mostly_scroll(cues: list[Comment], rows: list[str]) -> bool:
-    """Count different texts, since one animated sign can take hundreds of cues."""
-    scrolling = {cue.text for cue in cues if cue.line and _SCROLLS.search(rows[cue.line - 1])}
-    return len(scrolling) > len({cue.text for cue in cues}) / 2
+    lines, skipped = parse_subtitles(path)
+    return not lines and bool(skipped[SCROLLS] or skipped["generated"])
 
 
 def report_skipped(path: Path, skipped: Counter[str]) -> None:
@@ -87,21 +83,13 @@ def check_transcript_name(path: Path) -> None:
 def write_subtitles(path: Path, lines: Iterable[Line]) -> None:
     """Write lines as SRT or WebVTT, each shown until its own end."""
     check_transcript_name(path)
-    render, lines = _WRITERS[path.suffix.lower()], list(lines)
-    cues = [Comment(line.time, clean_text(line.text)) for line in lines]
+    cues = [Comment(line.time, clean_text(line.text), end=line.end) for line in lines]
     with atomic_file(path) as partial:
-        partial.write_bytes(render(cues, [line.end for line in lines]))
+        partial.write_bytes(_WRITERS[path.suffix.lower()](cues))
 
 
 def _describe(skipped: Counter[str]) -> str:
     return ", ".join(f"{number:,} {reason}" for reason, number in skipped.most_common())
-
-
-def _end(cue: Comment, rows: list[str]) -> float | None:
-    """Return a cue's end, which every subtitle format gives as the second time in its row."""
-    times = _TIMESTAMP.findall(rows[cue.line - 1][:100]) if cue.line else []
-    end = parse_time(times[1]) if len(times) > 1 else cue.time
-    return end if end > cue.time else None
 
 
 def _touches(earlier: Line, later: Line) -> bool:

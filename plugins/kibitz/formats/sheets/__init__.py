@@ -8,10 +8,9 @@ from kibitz.formats.sheets import delimited
 from kibitz.formats.sheets.sheet import HeaderTest, HoursAndMinutes, Row, Sheet
 from kibitz.formats.textfile import decode, read_bytes
 
-__all__ = ["SUFFIXES", "HoursAndMinutes", "Row", "Sheet", "Table", "read_table"]
+__all__ = ["SUFFIXES", "HoursAndMinutes", "Row", "Sheet", "read_table"]
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
-Table = Sheet  # this name is public too
 
 
 def read_table(path: Path, is_header: HeaderTest, odd: OddEntries | None = None) -> Sheet:
