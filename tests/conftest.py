@@ -18,6 +18,12 @@ def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 
+@pytest.fixture(autouse=True)
+def int8_in_every_layer(monkeypatch):
+    """A tiny model's layers are so small that they would all stay in fp32."""
+    monkeypatch.setattr("kibitz.core.precision._FEWEST_INT8_WEIGHTS", 0)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def preloaded():
     import tests.preloaded  # noqa: F401

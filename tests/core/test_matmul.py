@@ -6,7 +6,6 @@ import torch.nn.functional as F
 from torch import nn
 
 from kibitz.core import WordScores, matmul
-from kibitz.core.precision import INT8, _Int8Linear, is_native, reduced
 from kibitz.core.word_loss import word_nll
 
 
@@ -40,13 +39,3 @@ def test_a_wide_output_layers_loss():
     found = word_nll(WordScores.of(layer, features, targets))
     expected = F.cross_entropy(layer(features), targets, reduction="sum")
     assert_same_with_gradients(found, expected, [features, *layer.parameters()])
-
-
-@pytest.mark.skipif(not is_native(INT8), reason="needs int8 instructions")
-@torch.no_grad()
-def test_packing_int8_weights_changes_nothing():
-    layer, inputs = nn.Linear(256, 300), torch.randn(2, 5, 256)
-    [packed] = reduced(nn.Sequential(layer), INT8)
-    assert not isinstance(packed, _Int8Linear)
-    torch.testing.assert_close(packed(inputs), _Int8Linear(layer)(inputs))
-    torch.testing.assert_close(packed(inputs), layer(inputs), atol=0.03, rtol=0)

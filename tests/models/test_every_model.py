@@ -159,7 +159,7 @@ def test_extreme_values_stay_finite_in_float16(flags):
 
 
 @every_writer
-@pytest.mark.parametrize(("precision", "error"), [("bf16", 0.05), ("fp16", 0.02), ("int8", 0.1)])
+@pytest.mark.parametrize(("precision", "error"), [("bf16", 0.05), ("fp16", 0.02), ("int8", 0.2)])
 @torch.no_grad()
 def test_reduced_precision_gives_nearly_the_same_words(flags, precision, error):
     model, batch = build(flags)[1].eval(), batch_of(random_examples())
@@ -167,4 +167,4 @@ def test_reduced_precision_gives_nearly_the_same_words(flags, precision, error):
         logits_step_by_step(each, first_state(each, batch), batch.previous).float().log_softmax(-1)
         for each in (model, reduced(model, precision))
     )
-    assert 0 < (exact - rounded).abs().max() < error
+    assert 0 < (exact - rounded).abs().max() < error  # int8's allows for AVX2's 7-bit weights

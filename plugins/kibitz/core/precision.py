@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from kibitz.core.matmul import NARROWEST
+from kibitz.core import int8
 from kibitz.errors import KibitzError
 
 logger = logging.getLogger(__name__)
@@ -18,11 +18,14 @@ AUTO, FP32, BF16, FP16, INT8 = PRECISIONS = ("auto", "fp32", "bf16", "fp16", "in
 DTYPES = {FP32: torch.float32, BF16: torch.bfloat16, FP16: torch.float16, INT8: torch.int8}
 ModelT = TypeVar("ModelT", bound=nn.Module)
 
+_FEWEST_INT8_WEIGHTS = 256 * 256  # in a smaller layer, quantizing costs more than it saves
+
 
 def is_native(precision: str) -> bool:
     """Tell whether this CPU is fast in `precision`. fp16 is for GPUs."""
-    checks = {BF16: torch.cpu._is_avx512_bf16_supported, INT8: torch.cpu._is_vnni_supported}
-    return precision != FP16 and (precision not in checks or checks[precision]())
+    if precision == INT8:
+        return int8.HAS_KERNELS
+    return torch.cpu._is_avx512_bf16_supported() if precision == BF16 else precision != FP16
 
 
 def resolve(precision: str, device: torch.device) -> str:
@@ -63,6 +66,7 @@ def reduced(model: ModelT, precision: str) -> ModelT:
 
     On a GPU, and in fp16, the whole copy is converted, as by fairseq's --fp16. Otherwise only its
     linear layers are, and its LSTMs to bfloat16 where that is native; the other weights are shared.
+    In int8, small layers stay in fp32.
     """
     device = next(model.parameters()).device
     precision = resolve(precision, device)
@@ -71,9 +75,12 @@ def reduced(model: ModelT, precision: str) -> ModelT:
     if precision == FP16 or device.type != "cpu":
         is_converted = next(model.parameters()).dtype == DTYPES[precision]
         return model if is_converted else deepcopy(model).to(DTYPES[precision])
-    convert = _Bfloat16Linear if precision == BF16 else _int8_linear
+    linears = _layers(model, nn.Linear)
+    if precision == INT8:
+        linears = [layer for layer in linears if layer.weight.numel() >= _FEWEST_INT8_WEIGHTS]
+    convert = _Bfloat16Linear if precision == BF16 else int8.Int8Linear
     copies: dict[int, Any] = {id(tensor): tensor for tensor in model.parameters()}
-    copies |= {id(layer): convert(layer) for layer in _layers(model, nn.Linear)}
+    copies |= {id(layer): convert(layer) for layer in linears}
     if is_native(BF16):
         copies |= {id(layer): _Bfloat16LSTM(layer) for layer in _layers(model, nn.LSTM)}
     return deepcopy(model, copies)
@@ -113,51 +120,3 @@ class _Bfloat16LSTM(nn.Module):
         state = state and tuple(part.bfloat16() for part in state)
         outputs, last = self._layer(inputs.bfloat16(), state)
         return outputs.float(), tuple(part.float() for part in last)
-
-
-class _Int8Linear(nn.Module):
-    """This layer multiplies in int8, with a scale for each row of the weights and the input."""
-
-    def __init__(self, layer: nn.Linear) -> None:
-        super().__init__()
-        weight, scale = _quantized(layer.weight.detach())
-        self._weight, self._scale = weight.T.contiguous(), scale.T
-        self._bias = scale.new_zeros(()) if layer.bias is None else layer.bias.detach()
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        rows, scale = _quantized(inputs.flatten(0, -2))
-        products = torch._int_mm(rows, self._weight).float().mul_(scale)
-        torch.addcmul(self._bias, products, self._scale, out=products)
-        return products.unflatten(0, inputs.shape[:-1])
-
-
-class _PackedInt8Linear(nn.Module):
-    """This layer computes the same, with weights that are prepared for oneDNN's kernel once."""
-
-    def __init__(self, layer: nn.Linear) -> None:
-        super().__init__()
-        weight, scale = _quantized(layer.weight.detach())
-        packed = torch.ops.onednn.qlinear_prepack(weight, [256, layer.in_features])
-        self._weight = (packed, scale[:, 0], torch.zeros(len(weight), dtype=torch.long))
-        self._bias = scale.new_zeros(()) if layer.bias is None else layer.bias.detach()
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        rows, scale = _quantized(inputs.flatten(0, -2))
-        # This adds 128. With signed inputs, oneDNN can fall back on a far slower kernel.
-        unsigned = rows.view(torch.uint8).bitwise_xor_(128)
-        products = torch.ops.onednn.qlinear_pointwise(
-            unsigned, 1.0, 128, *self._weight, None, 1.0, 0, torch.float32, "none", [], ""
-        )
-        torch.addcmul(self._bias, products, scale, out=products)
-        return products.unflatten(0, inputs.shape[:-1])
-
-
-def _int8_linear(layer: nn.Linear) -> nn.Module:
-    is_worth_packing = is_native(INT8) and min(layer.weight.shape) >= NARROWEST
-    return _PackedInt8Linear(layer) if is_worth_packing else _Int8Linear(layer)
-
-
-def _quantized(rows: Tensor) -> tuple[Tensor, Tensor]:
-    largest = torch.maximum(rows.amax(-1, keepdim=True), -rows.amin(-1, keepdim=True))
-    scale = largest.clamp_(min=1e-20) / 127
-    return (rows / scale).round_().to(torch.int8), scale
