@@ -7,6 +7,8 @@ import torch
 from kibitz.bench import peer
 from kibitz.bench.jobs import CTRANSLATE2, KIBITZ, Activities, Job
 from kibitz.bench.suite import run_suite
+from kibitz.core.precision import INT8, is_native
+from kibitz.core.recipes import RECIPES
 from kibitz.text.vocabulary import EOS
 from tests.commands import refusal, run
 
@@ -23,6 +25,11 @@ def test_every_job_runs_beside_its_baselines():
             assert fast["memory"] > 0 and fast["matrix_share"] > 0
             assert ("times_stock" in fast) == (model == "sotvae")
             assert rates["stream_lm", activity, "kibitz", "fp32"]["rate"] > 0
+    for model in ("sotvae_small", "sarn_small", "stream_lm_small"):
+        small = rates[model, "training", "kibitz", "fp32"]
+        assert (small["unit"], small["threads"]) == ("comments", 1) and small["rate"] > 0
+    if is_native(INT8):
+        assert rates["sotvae", "generation", "kibitz", "int8"]["matrix_share"] > 0
     if peer.is_installed():
         assert rates["sotvae", "one_length", "kibitz", "int8"]["times_ctranslate2"] > 0
 
@@ -69,5 +76,12 @@ def test_both_sides_of_the_comparison_take_seven_steps_for_each_comment(monkeypa
     assert [len(text.split()) for text in written] == [7] * 20
 
 
+def test_a_small_size_trains_on_the_batches_of_its_own_recipe():
+    work = Activities(Job("sarn_small", "training", KIBITZ, tiny=True)).work()
+    assert work() == RECIPES["sarn_small"]["batch_size"]
+
+
 def test_an_unknown_job_is_refused():
     assert "choose from training" in refusal("kibitz", "bench", "--only", "sleeping")
+    flags = ("--models", "sarn_small", "--only", "ranking")
+    assert "only in training" in refusal("kibitz", "bench", *flags)

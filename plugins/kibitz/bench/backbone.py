@@ -1,15 +1,15 @@
 """This module times a pretrained backbone in Kibitz, beside plain use of `transformers`."""
 
-import time
 from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
-from itertools import product
+from itertools import count, product
 from typing import Any
 
 import torch
 
 import kibitz
+from kibitz.bench.suite import items_a_second
 from kibitz.core import Batch
 from kibitz.core.collation import batch_in_order
 from kibitz.core.precision import BF16, FP32, INT8, is_native
@@ -45,11 +45,8 @@ def measure_backbone(name: str, seconds: float) -> dict[str, Any]:
 
 
 def _rate(job: Callable[[int], int], seconds: float) -> float:
-    job(0)  # the first call builds kernels and tables
-    began, done, turn = time.perf_counter(), 0, 0
-    while not turn or time.perf_counter() - began < seconds:
-        done += job(turn := turn + 1)
-    return round(done / (time.perf_counter() - began), 1)
+    seeds = count()
+    return round(items_a_second(lambda: job(next(seeds)), seconds), 1)
 
 
 def _rank(replier: Any, seed: int) -> int:

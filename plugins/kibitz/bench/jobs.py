@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
@@ -15,7 +17,8 @@ from kibitz.bench.plain_sarn import PlainSARN
 from kibitz.bench.plain_sotvae import PlainSoTVAE
 from kibitz.bench.workload import MEAN_COMMENT, ForcedLengths, StreamWorkload, Workload
 from kibitz.core import Batch
-from kibitz.core.collation import batch_in_order, collate
+from kibitz.core.collation import batch_in_order
+from kibitz.core.matmul import Linear
 from kibitz.core.precision import FP16, FP32
 from kibitz.corpus.examples import Example
 from kibitz.decoding.options import Options
@@ -27,8 +30,10 @@ from kibitz.text.vocabulary import EOS
 # Our model, its plain reference, fairseq's transformer, and that transformer converted.
 KIBITZ, PLAIN, STOCK, CTRANSLATE2 = "kibitz", "plain", "stock", "ctranslate2"
 MODELS = ("sotvae", "stream_lm", "sarn")
-REFERENCES = {"sotvae": PlainSoTVAE, "sarn": PlainSARN}
+SMALL = tuple(f"{model}_small" for model in MODELS)
+_REFERENCES = {"sotvae": PlainSoTVAE, "sarn": PlainSARN}
 _CANDIDATES, _COMMENTS = 100, 5  # for each moment
+_RANKED_MOMENTS = 4
 
 Work = Callable[[], int]  # runs one batch, and returns how many items it had
 
@@ -38,22 +43,33 @@ class Job:
     """A Job is one row of the benchmark: an activity of one system, in one precision."""
 
     model: str
-    activity: str  # the name of a method of `Activities`
+    activity: str
     system: str
     precision: str = FP32
     tiny: bool = False
     device: str = "cpu"
+    threads: int = 1
 
 
 class Activities:
-    """Each public method builds what a job needs, and returns one batch of its work."""
+    """Each activity's method builds what a job needs, and returns one batch of its work."""
 
     def __init__(self, job: Job) -> None:
-        workload = StreamWorkload if job.model == "stream_lm" else Workload
-        self._workload = workload(_training_flags(job), 300 if job.tiny else 30_000)
+        is_stream = job.model.startswith("stream_lm")
+        # A small size's data has 8,000 subwords and no frames; the papers' frames are ResNet-50's.
+        words, frame_dim = (8000, 0) if job.model in SMALL else (30_000, 2048)
+        workload = StreamWorkload if is_stream else Workload
+        self._workload = workload(_training_flags(job), 300 if job.tiny else words, frame_dim)
         self._job, self._task = job, self._workload.task
-        # The plain references are slow, and a few moments already give them large matrices.
-        self._moments = 4 if job.tiny else 8 if job.system == PLAIN else 64
+        # Where contexts are long or padded, a few moments already make large matrices.
+        self._moments = 2 if job.system == PLAIN else 4 if job.tiny else 16 if is_stream else 64
+
+    def work(self) -> Work:
+        methods = (self.training, self.ranking, self.generation, self.one_length)
+        work = {method.__name__: method for method in methods}[self._job.activity]()
+        if self._job.system == PLAIN:  # it does without our choice of kernel, too
+            return mock.patch.object(Linear, "forward", torch.nn.Linear.forward)(work)
+        return work
 
     def training(self) -> Work:
         data, model = self._workload, self._workload.model
@@ -61,11 +77,13 @@ class Activities:
         if self._job.system == PLAIN:
             model, criterion = self._plain, PlainCriterion(self._task, criterion.config)
         trainer = Trainer(data.cfg, self._task, model, criterion)
+        epoch = trainer.get_train_iterator(epoch=1)
+        batches = cycle(epoch.frozen_batches)
 
         def work() -> int:
-            examples = data.training_batch(data.cfg.dataset.batch_size)
-            trainer.train_step([collate(list(enumerate(examples)), self._task.dimensions)])
-            return len(examples)
+            sample = epoch.collate_fn([epoch.dataset[index] for index in next(batches)])
+            trainer.train_step([sample])
+            return sample["nsentences"]
 
         return work
 
@@ -79,7 +97,7 @@ class Activities:
             return 1
 
         def fast() -> int:
-            moments = data.moments(10)
+            moments = data.moments(_RANKED_MOMENTS)
             ranker = self._writer.ranker(Ranking(SUM))
             ranker.scores(moments, [data.comments(_CANDIDATES) for _ in moments])
             return len(moments)
@@ -123,7 +141,7 @@ class Activities:
 
     @cached_property
     def _plain(self) -> Plain:
-        return REFERENCES[self._job.model](self._workload.model).to(self._job.device)
+        return _REFERENCES[self._job.model](self._workload.model).to(self._job.device)
 
     @cached_property
     def _writer(self) -> Writer:
@@ -135,9 +153,13 @@ class Activities:
 
 
 def _training_flags(job: Job) -> list[str]:
-    flags = f"--arch {job.model}{'_tiny' * job.tiny} --kl-warmup-updates 0"
+    size = "_tiny" if job.tiny and job.model in MODELS else ""
+    # Words by Zipf's law have no neighbours to fit vectors on.
+    flags = f"--arch {job.model}{size} --kl-warmup-updates 0 --word-vectors random"
     if job.model == "stream_lm":  # its own batch of 1,536 is for a GPU
         flags += " --batch-size 128"
+    if (job.model, job.system) == ("sotvae", PLAIN):  # a batch of 128 would take it 11 GB
+        flags += " --batch-size 32"
     if job.system in (STOCK, CTRANSLATE2):
         flags = "--arch transformer --batch-size 128"
         for side in ("encoder", "decoder") if job.tiny else ():

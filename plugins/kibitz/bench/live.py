@@ -9,10 +9,11 @@ import numpy as np
 import torch
 
 import kibitz
+from kibitz.corpus.moments import TASK
 from kibitz.decoding.options import SOURCES, WRITTEN
 from kibitz.errors import InputError
 from kibitz.formats import Comment
-from kibitz.inference.commenter import Commenter, read_viewer_comments
+from kibitz.inference.commenter import read_viewer_comments
 from kibitz.inference.track import Track
 
 _EARLY, _LATE = 120, 7200  # seconds
@@ -24,8 +25,9 @@ def measure_live(model: Path, comments: Path, seconds: int = 30) -> dict[str, An
 
     Each source is timed after two minutes, and the default one also after two hours.
     """
-    commenter, texts = kibitz.load(model), [each.text for each in read_viewer_comments(comments)]
-    if not isinstance(commenter, Commenter) or not texts:
+    commenter: Any = kibitz.load(model)
+    texts = [each.text for each in read_viewer_comments(comments)]
+    if commenter.task.name != TASK or not texts:
         raise InputError(model, f"must be a video model, and {comments} must hold comments")
 
     def timed(source: str | None, start: int) -> dict[str, float]:

@@ -4,7 +4,6 @@ A plain reference is a slow, direct version of a model. It uses the weights of t
 none of its shortcuts, so it serves as a baseline for speed and as a check in the tests.
 """
 
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +12,9 @@ import torch.nn.functional as F
 from fairseq.criterions import FairseqCriterion
 from fairseq.logging import metrics
 from fairseq.models import BaseFairseqModel
-from torch import Tensor, nn
+from torch import Tensor
 
 from kibitz.core import Batch
-from kibitz.core.matmul import Linear
 from kibitz.text.vocabulary import EOS, PAD
 
 CONTEXT_TOKENS, COMMENT_TOKENS = 100, 20
@@ -26,12 +24,8 @@ class Plain(BaseFairseqModel):
     """This is a plain reference's interface. Each comment has a row, and a copy of its context."""
 
     def __init__(self, fast: Any) -> None:
-        """Share the weights of `fast`, in a copy whose linear layers are torch's own."""
         super().__init__()
-        self.fast = deepcopy(fast, {id(each): each for each in fast.parameters()})
-        for layer in self.fast.modules():
-            if isinstance(layer, Linear):
-                layer.__class__ = nn.Linear  # type: ignore[assignment]
+        self.fast = fast
 
     def loss(self, batch: Batch, weights: Any) -> Tensor:
         """Return the batch's summed loss. `weights` is the criterion's config."""
@@ -64,13 +58,14 @@ class PlainCriterion(FairseqCriterion):
 
 
 def padded(batch: Batch) -> Batch:
-    lengths = {"context": CONTEXT_TOKENS, "previous": COMMENT_TOKENS, "comment": COMMENT_TOKENS}
-    longer: dict[str, Any] = {
-        name: F.pad(tokens, (0, max(0, length - tokens.shape[1])), value=PAD)
-        for name, length in lengths.items()
-        if (tokens := getattr(batch, name)) is not None
-    }
-    return replace(batch, **longer)
+    def pad(tokens: Tensor | None, length: int) -> Any:
+        if tokens is None:
+            return None
+        return F.pad(tokens, (0, max(0, length - tokens.shape[1])), value=PAD)
+
+    previous, comment = (pad(each, COMMENT_TOKENS) for each in (batch.previous, batch.comment))
+    context = pad(batch.context, CONTEXT_TOKENS)
+    return replace(batch, context=context, previous=previous, comment=comment)
 
 
 def start_ids(batch: Batch, length: int) -> Tensor:

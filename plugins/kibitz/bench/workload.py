@@ -19,17 +19,19 @@ from kibitz.sentiment import class_names
 from kibitz.text import TOKENIZERS, Vocabulary
 from kibitz.text.vocabulary import EOS, SPECIALS
 from kibitz.training.allocator import reuse_freed_memory
+from kibitz.training.dataset import ExampleList
 from kibitz.training.video_commenting import VideoCommentingTask
 
-_FRAME_DIM = 2048  # ResNet-50's
 _FIRST_WORD = len(SPECIALS) + 1
 _MEAN_CONTEXT, MEAN_COMMENT, _MAX_COMMENT = 28, 6, 19  # lengths in tokens
+_MEAN_COMMENTS = 3  # on one moment, as in real danmaku
+_BATCHES = 16  # in the training split
 
 
 class Workload:
     """A Workload draws a model's inputs: words by Zipf's law, lengths by a gamma distribution."""
 
-    def __init__(self, flags: Sequence[str], vocabulary: int) -> None:
+    def __init__(self, flags: Sequence[str], vocabulary: int, frame_dim: int) -> None:
         """Build the model that fairseq-train would build from `flags`."""
         reuse_freed_memory()  # as the commands do
         with mock.patch.object(sys, "argv", ["bench", "none", "--task", TASK, *flags]):
@@ -37,14 +39,15 @@ class Workload:
         self.cfg = convert_namespace_to_omegaconf(parsed)
         counts = dict.fromkeys((f"w{index}" for index in range(vocabulary)), 1)
         words = Vocabulary.most_common(TOKENIZERS["space"](), counts, vocabulary)
-        self.task = VideoCommentingTask(
-            self.cfg.task, Profile(TASK, words, class_names(3), frame_dim=_FRAME_DIM)
-        )
+        profile = Profile(TASK, words, class_names(3), frame_dim=frame_dim)
+        self.task = VideoCommentingTask(self.cfg.task, profile)
+        # Training then batches these as it would a corpus, by the architecture's recipe.
+        size = _BATCHES * self.cfg.dataset.batch_size
+        vars(self.task)["examples"] = lambda *_: ExampleList(self._corpus(size))
         torch.manual_seed(1)
-        if hasattr(self.cfg.model, "word_vectors"):  # there is no corpus to fit them on
-            self.cfg.model.word_vectors = "random"
         self.model = self.task.build_model(self.cfg.model)
         self._rng = np.random.default_rng(1)
+        self._frames = self._rng.normal(size=(5, frame_dim)).astype(np.float32)
         self._zipf = np.cumsum(1 / np.arange(1, vocabulary - _FIRST_WORD + 1))
 
     def comments(self, count: int) -> list[np.ndarray]:
@@ -59,15 +62,19 @@ class Workload:
         lengths = self._rng.gamma(8, _MEAN_CONTEXT / 8, count).astype(int).clip(max=99)
         return list(map(self._example, lengths, range(count)))
 
-    def training_batch(self, size: int) -> list[Example]:
-        """Return examples whose contexts have one length, as in batches of a sorted corpus."""
-        length = _MEAN_CONTEXT + int(self._rng.integers(-4, 5))
-        return [self._example(length, group) for group in range(size)]
+    def _corpus(self, size: int) -> list[Example]:
+        """Return examples whose contexts have one length, as in a batch of a sorted corpus."""
+        examples: list[Example] = []
+        while len(examples) < size:
+            moment = self._example(_MEAN_CONTEXT, len(examples))
+            comments = self.comments(self._rng.geometric(1 / _MEAN_COMMENTS))
+            examples += [replace(moment, comment=np.append(each, EOS)) for each in comments]
+        return examples[:size]
 
     def _example(self, length: int, group: int) -> Example:
         return Example(
             context=np.append(self._words(length - 1), EOS),
-            frames=self._rng.normal(size=(5, _FRAME_DIM)).astype(np.float32),
+            frames=self._frames,
             group=group,
             comment=np.append(self.comments(1)[0], EOS),
             sentiment=group % 3,
@@ -81,23 +88,19 @@ class StreamWorkload(Workload):
     """This workload's contexts are whole comments, as many as the architecture reads."""
 
     def moments(self, count: int) -> list[Example]:
-        return [self._run(1, group)[0] for group in range(count)]
+        return [replace(self._corpus(1)[0], group=group) for group in range(count)]
 
-    def training_batch(self, size: int) -> list[Example]:
-        """Return runs of consecutive comments, each in the context of those before it."""
-        length = self.task.cfg.run_length
-        return [each for group in range(size // length) for each in self._run(length, group)]
-
-    def _run(self, length: int, group: int) -> list[Example]:
+    def _corpus(self, size: int) -> list[Example]:
+        """Return consecutive comments, each in the context of those before it."""
         window, separator = self.task.cfg.context_comments, self.task.dimensions.separator
-        comments = [np.append(each, separator) for each in self.comments(window + length)]
+        comments = [np.append(each, separator) for each in self.comments(window + size)]
         return [
             replace(
-                self._example(1, group),
+                self._example(1, 0),
                 context=np.append(np.concatenate(comments[at : at + window])[:-1], EOS),
                 comment=np.append(comments[at + window][:-1], EOS),
             )
-            for at in range(length)
+            for at in range(size)
         ]
 
 

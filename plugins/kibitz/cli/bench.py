@@ -6,11 +6,13 @@ from typing import Annotated, Any
 
 from typer import Option
 
+_MODELS = "sotvae,stream_lm,sarn,sotvae_small,stream_lm_small,sarn_small"
 _COLUMNS = {
     "model": ("Model", ""),
     "activity": ("Job", ""),
     "system": ("System", ""),
     "precision": ("Precision", ""),
+    "threads": ("Threads", ""),
     "rate": ("A second", ",.1f"),
     "unit": ("Of", ""),
     "times_plain": ("× plain", ".1f"),
@@ -23,7 +25,7 @@ _COLUMNS = {
 
 def bench(
     as_json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False,
-    models: Annotated[str, Option(help="With commas between.")] = "sotvae,stream_lm,sarn",
+    models: Annotated[str, Option(help="With commas between.")] = _MODELS,
     only: Annotated[str, Option(help="With commas between.")] = "training,ranking,generation",
     seconds: Annotated[float, Option(min=0, help="To time each job for.")] = 4,
     tiny: Annotated[bool, Option("--tiny", help="Only check that it runs, on toy sizes.")] = False,
@@ -38,7 +40,7 @@ def bench(
         str | None, Option(metavar="NAME", help="Time a pretrained model, beside `transformers`.")
     ] = None,
 ) -> None:
-    """Time training, ranking and generation at the papers' sizes, beside references and peers."""
+    """Time training, ranking and generation beside references and peers."""
     if serve:
         from kibitz.bench.serving import measure_serving
 
@@ -62,16 +64,16 @@ def bench(
 
 def _table(machine: dict[str, Any], rows: list[dict[str, Any]]) -> str:
     """Return a Markdown table, padded so that it also reads as plain text."""
-    columns = [
-        [title, *(format(row[key], style) if key in row else "" for row in rows)]
-        for key, (title, style) in _COLUMNS.items()
+    from tabulate import tabulate
+
+    cells = [
+        [format(row[key], style) if key in row else "" for key, (_, style) in _COLUMNS.items()]
+        for row in rows
     ]
-    widths = [max(map(len, cells)) for cells in columns]
-    lines = [list(map(str.ljust, cells, widths)) for cells in zip(*columns, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
+    titles = [title for title, _ in _COLUMNS.values()]
     rates = ", ".join(f"{rate:,.0f} in {name}" for name, rate in machine["gigaflops"].items())
     return (
-        "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
-        + f"\n{machine['device']}, {machine['threads']} threads, torch {machine['torch']}. "
-        + f"Matrix products, in GFLOP/s: {rates}."
+        tabulate(cells, titles, "github", disable_numparse=True)
+        + f"\n\n{machine['device']}, torch {machine['torch']}. "
+        + f"One large layer, in GFLOP/s: {rates}."
     )
