@@ -1,9 +1,11 @@
+import re
+
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kibitz.decoding.blocklist import read_block_words
+from kibitz.decoding.blocklist import contains_any, read_block_words
 from kibitz.decoding.token_filter import TokenFilter
 from kibitz.errors import InputError, KibitzError
 from kibitz.text import TOKENIZERS, Vocabulary
@@ -37,18 +39,23 @@ def test_exactly_the_repeated_ngrams_are_blocked(pieces, size):
 @settings(max_examples=120, derandomize=True, deadline=None)
 @given(
     st.lists(st.sampled_from(PIECES[:8]), min_size=1, max_size=4),
-    st.lists(st.sampled_from(["笨蛋", "aBa", "b a", "糕", "bb", "s>"]), min_size=1, max_size=3),
+    st.lists(st.sampled_from(["笨蛋", "aBa", "b a", "糕", "bb", "a"]), min_size=1, max_size=3),
 )
 def test_exactly_the_tokens_that_would_finish_a_blocked_word_are_blocked(pieces, words):
+    def whole(word):
+        edges = ("(?<![a-z])" * word[0].islower(), "(?![a-z])" * word[-1].islower())
+        return re.compile(word.join(edges))
+
     def ends_a_word(piece):
         before, text = (
             "".join(p).replace("▁", " ").replace("ｂ", "b").lower()
             for p in (pieces, [*pieces, piece])
         )
         return any(
-            text[:end].endswith(word.lower())
-            for word in words
-            for end in range(len(before) + 1, len(text) + 1)
+            found.end() > len(before)
+            for word in map(str.lower, words)
+            for start in range(len(text))
+            if (found := whole(word).match(text, start))
         )
 
     expected = {"</s>", *(p for p in PIECES if not ends_a_word(p))}
@@ -65,9 +72,15 @@ def test_laughter_is_no_loop_but_a_stutter_is(piece, written, goes_on):
     assert (piece in allowed_after([piece] * written, 2, vocabulary=vocabulary)) == goes_on
 
 
+def test_a_blocked_word_is_a_whole_word_only_where_words_have_spaces():
+    blocked = contains_any(["ass", "笨蛋", "バカ", "кот", "cafe"])
+    assert all(map(blocked, ["ASS!", "my ａｓｓ", "你是ass吧", "大笨蛋啊", "大バカー", "Кот."]))
+    assert not any(map(blocked, ["class", "assume", "который", "café"]))
+
+
 def test_blocking_everything_is_refused():
     with pytest.raises(KibitzError, match="no word"):
-        allowed_after([], words=list("ab笨蛋"))
+        allowed_after([], words=[*"ab笨蛋", "ab", "ba"])
 
 
 def test_a_list_is_read_as_people_save_it(tmp_path):

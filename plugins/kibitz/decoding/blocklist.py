@@ -3,7 +3,10 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 from pathlib import Path
+
+import regex
 
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import clean_text
@@ -11,18 +14,25 @@ from kibitz.formats.textfile import read_text
 
 MAX_WORD_LENGTH = 100
 
+# These letters belong to scripts whose words stand between spaces. Korean joins particles to words.
+_UNSPACED = ("Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar")
+_UNSPACED_LETTERS = "".join(rf"\p{{scx={script}}}" for script in _UNSPACED)
+_LETTERS = regex.compile(rf"(?:[^\P{{L}}{_UNSPACED_LETTERS}]|[\u0300-\u036f])+")
+_ANY_LETTER = "\u01c2"  # stands for the end of the token before
+
 
 class Blocklist:
     """A Blocklist finds the tokens that would complete a blocked word.
 
-    It matches anywhere, because Chinese marks no word boundaries, and in any case or width.
+    It matches in any case or width: whole words in a script with spaces, and elsewhere anywhere.
+    A comment may end after any token, so a token's end counts as the end of a word.
     """
 
     def __init__(self, words: Iterable[str], surfaces: Sequence[str]) -> None:
         folded = _folded(words)
         if any(len(word) > 4 * MAX_WORD_LENGTH for word in folded):  # folding can lengthen a word
             raise KibitzError(f"a blocked word can have at most {MAX_WORD_LENGTH} characters")
-        self._words, self._surfaces = folded, surfaces
+        self._contains, self._surfaces = _matcher(folded), surfaces
         # These tokens of a byte-level tokenizer go on with a character that another has begun.
         self._continuing = [at for at, text in enumerate(surfaces) if "\udc80" <= text < "\udcc0"]
         self._longest = max(map(len, folded), default=0)
@@ -30,15 +40,17 @@ class Blocklist:
         self.always: list[int] = []  # tokens that hold a whole word
         starting_with = defaultdict(list)
         for token, surface in enumerate(map(_fold, surfaces)):
-            ends = range(1, len(surface) + 1)
-            if any(surface[start:end] in folded for end in ends for start in range(end)):
+            text = _ANY_LETTER + surface
+            ends = [end for end in range(2, len(text) + 1) if _is_edge(text, end)]
+            starts = [start for start in range(1, len(text)) if _is_edge(text, start)]
+            if any(text[start:end] in folded for end in ends for start in starts):
                 self.always.append(token)
             for end in ends:
-                starting_with[surface[:end]].append(token)
+                starting_with[text[1:end]].append(token)
 
         self._completions: dict[str, list[int]] = defaultdict(list)
         for word in folded:
-            for cut in range(1, len(word)):
+            for cut in range(0 if _LETTERS.match(word) else 1, len(word)):
                 if word[cut:] in starting_with:
                     self._completions[word[:cut]] += starting_with[word[cut:]]
 
@@ -46,11 +58,13 @@ class Blocklist:
         """Return the tokens that would complete a blocked word which `tokens` has begun."""
         text = _joined(self._surfaces[token] for token in tokens)
         if "\udc80" <= text[-1:] <= "\udcff":
-            tail = text[-self._longest - 3 :]
+            tail = text[-self._longest - 4 :]
             texts = ((at, _fold(_joined([tail, self._surfaces[at]]))) for at in self._continuing)
-            return [at for at, each in texts if any(map(each.__contains__, self._words))]
-        tail = _fold(text)[-self._longest :]
-        return [t for start in range(len(tail)) for t in self._completions.get(tail[start:], ())]
+            return [at for at, each in texts if self._contains(each)]
+        tail = " " + _fold(text)[-self._longest :]
+        # The added letter asks whether a word of letters could begin right after the text.
+        starts = (at for at in range(1, len(tail) + 1) if _is_edge(tail + _ANY_LETTER, at))
+        return [token for start in starts for token in self._completions.get(tail[start:], ())]
 
 
 def read_block_words(path: Path) -> list[str]:
@@ -66,8 +80,25 @@ def read_block_words(path: Path) -> list[str]:
 
 def contains_any(words: Iterable[str]) -> Callable[[str], bool]:
     """Return a function that tells whether a text holds any of `words`, as `Blocklist` would."""
-    folded = _folded(words)
-    return lambda text: any(map(_fold(text).__contains__, folded))
+    contains = _matcher(_folded(words))
+    return lambda text: contains(_fold(text))
+
+
+def _matcher(folded: set[str]) -> Callable[[str], bool]:
+    """Mark the edges of the runs of letters, so that a plain search matches only whole words."""
+    marked = partial(_LETTERS.sub, "\0\\g<0>\0")
+    words = list(map(marked, folded))
+    return lambda text: bool(words) and any(map(marked(text).__contains__, words))
+
+
+def _is_edge(text: str, at: int) -> bool:
+    """Tell whether a blocked word may begin or end at this place, which is not between letters."""
+    return at == len(text) or not _is_letter(text[at - 1]) or not _is_letter(text[at])
+
+
+@cache
+def _is_letter(character: str) -> bool:
+    return bool(_LETTERS.match(character))
 
 
 def _joined(surfaces: Iterable[str]) -> str:

@@ -116,7 +116,7 @@ class TokenFilter(_Tables):
         self._after_space = torch.where(banned, -torch.inf, 0.0)  # row 1 is added after a space
         # A backbone's comment follows a name, and in Chinese the space between is its own token.
         never_first = never | (traits.blank & ~(self._space & vocabulary.is_pretrained))
-        never_first[self._eos] = True
+        never_first[[self._eos, *(self._blocklist.after([]) if self._blocklist else ())]] = True
         if never_first.all():
             raise KibitzError("the blocked words leave the model no word to write")
         self._never, self._never_first = never.nonzero()[:, 0], never_first.nonzero()[:, 0]
