@@ -37,7 +37,7 @@ setup(
     # fairseq imports a user dir under its folder's name, so the installed copy needs a unique one.
     packages=[*find_packages("plugins"), "kibitz_user_dir"],
     package_dir={"kibitz": "plugins/kibitz", "kibitz_user_dir": "user_dir"},
-    package_data={"kibitz": ["py.typed", "serve/static/*", "evaluation/page/*.html"]},
+    package_data={"kibitz": ["py.typed", "serve/static/*", "evaluation/page/*.html", "*/data/*"]},
     install_requires=[
         *FAIRSEQ,
         "torch>=2.7",
@@ -52,6 +52,8 @@ setup(
         "filelock>=3.32",
         "ijson>=3.1",
         "jinja2>=3",
+        "linkify-it-py>=2",
+        "opencc>=1.1.9",
         "openpyxl>=3.1",
         "pillow>=11.3",
         "protobuf>=4.25",

@@ -55,7 +55,7 @@ def _print_labels(file: Path | None, spec: str | None, classes: int) -> None:
 
     names = class_names(classes)
     labeller = load_labeller(spec)
-    texts = _read_texts(file)
+    texts = read_texts(file, "label")
     if labeller.advice:
         logger.info(labeller.advice)
     for start in range(0, len(texts), TEXTS_AT_ONCE):
@@ -63,18 +63,22 @@ def _print_labels(file: Path | None, spec: str | None, classes: int) -> None:
         labels = labeller.label(chunk, classes)
         for text, index, score in zip(chunk, labels.index, labels.score, strict=True):
             shown = int(index) if classes == 10 else names[index]
-            row = {"text": text, "label": shown, "score": round(float(score), 4)}
-            # JSON lines are UTF-8, whatever the terminal's encoding.
-            sys.stdout.buffer.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
+            print_row({"text": text, "label": shown, "score": round(float(score), 4)})
 
 
-def _read_texts(file: Path | None) -> list[str]:
+def print_row(row: dict[str, object]) -> None:
+    """Print a JSON line in UTF-8, whatever the terminal's encoding."""
+    sys.stdout.buffer.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
+
+
+def read_texts(file: Path | None, verb: str) -> list[str]:
+    """Read a text a line, and count the empty lines aloud."""
     lines = [line.strip() for line in flags.read_lines(None if str(file) == "-" else file, "text")]
     texts = [line for line in lines if line]
     if len(texts) < len(lines):
         logger.warning("Empty lines skipped: %d", len(lines) - len(texts))
     if not texts:
-        logger.warning("There is no text to label.")
+        logger.warning("There is no text to %s.", verb)
     return texts
 
 

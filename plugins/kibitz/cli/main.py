@@ -17,6 +17,7 @@ from kibitz.cli.demo import demo
 from kibitz.cli.evaluate import evaluate
 from kibitz.cli.export import export
 from kibitz.cli.label import label
+from kibitz.cli.moderate import moderate
 from kibitz.cli.reply import reply
 from kibitz.cli.score import score
 from kibitz.cli.serve import serve
@@ -37,6 +38,7 @@ app.add_typer(prepare.app, name="prepare")
 app.add_typer(human.app, name="human")
 for command in (demo, convert, label, comment, reply, export, serve, evaluate, score, bench):
     app.command()(command)
+app.command()(moderate)
 app.command()(transcribe)
 app.command()(pipeline.fit_reranker)
 app.command()(pipeline.index)

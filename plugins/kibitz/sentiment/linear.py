@@ -40,15 +40,20 @@ class LinearLabeller(Labeller):
         self._weights64 = weights.astype(np.float64)
 
     def label(self, texts: Sequence[str], classes: int) -> Labels:
-        logits = self.ngrams.transform(texts) @ self._weights64 + self.bias
-        return Labels.from_probabilities(softmax(logits, axis=1), classes)
+        return Labels.from_probabilities(self.probabilities(texts), classes)
+
+    def probabilities(self, texts: Sequence[str]) -> NDArray[np.float64]:
+        """Return [texts, the classes that it was fitted on]."""
+        return softmax(self.ngrams.transform(texts) @ self._weights64 + self.bias, axis=1)
 
     @classmethod
-    def fit(cls, texts: Sequence[str], indices: Sequence[int]) -> "LinearLabeller":
+    def fit(
+        cls, texts: Sequence[str], indices: Sequence[int], max_features: int | None = None
+    ) -> "LinearLabeller":
         """Train a labeller. Every class from 0 to the highest must occur in `indices`."""
         from sklearn.linear_model import LogisticRegression  # slow to import; only fitting needs it
 
-        ngrams = Ngrams.fit(texts)
+        ngrams = Ngrams.fit(texts, max_features)
         # Balanced, because the share of each class in the labelled texts says little about the
         # comments that will be labelled.
         model = LogisticRegression(C=3, class_weight="balanced", solver="newton-cg")
@@ -126,11 +131,13 @@ class Ngrams:
     idf: NDArray[np.float32]  # [features]
 
     @classmethod
-    def fit(cls, texts: Sequence[str]) -> "Ngrams":
+    def fit(cls, texts: Sequence[str], max_features: int | None = None) -> "Ngrams":
         keys, counts = _count_ngrams(texts)
         document_frequency = np.bincount(counts.indices, minlength=len(keys))
         # Most 2-grams and 3-grams occur in only one text. Those are noise, so they are dropped.
         kept = (document_frequency > 1) | (keys < 1 << CODE_POINT_BITS)
+        if max_features:
+            kept[np.argsort(-document_frequency, kind="stable")[max_features:]] = False
         idf = 1 + np.log((1 + len(texts)) / (1 + document_frequency[kept]))
         return cls(keys[kept], idf.astype(np.float32))
 

@@ -1,0 +1,50 @@
+"""This module finds the personal details that look alike in every language."""
+
+import re
+from functools import cache
+
+from linkify_it import LinkifyIt
+
+# Endings such as .it, .so and .no are left out, since "wait.it is" is more often a missing space.
+_DOMAINS = """
+    com net org edu gov info biz io co cc me tv gg ly be app dev xyz top vip club site shop online
+    link live fun cn jp tw hk kr uk ru de fr ca au eu
+"""
+_NOT_ASCII = re.compile(r"[^!-~]")
+_MENTION = re.compile(r"(?<![a-z\d@])@[^\W\d_]\w{2,}|\w@[a-z\d-]+\.[a-z]{2,}")
+_DIGITS = str.maketrans("〇零一二三四五六七八九壹贰叁肆伍陆柒捌玖幺", "001234567891234567891")
+_NUMBER = re.compile(r"(?<![\d.])\d(?:[ ()ー−.-]{0,2}\d){6,}")
+_DATE = r"(?:19|20)\d\d\D{0,2}[01]?\d\D{0,2}[0-3]?\d|[0-3]?\d\D[0-3]?\d\D(?:19|20)\d\d"
+_NO_CONTACT = re.compile(
+    rf"(?:{_DATE})(?:\D+\d\d?){{0,2}}"
+    r"|(?:(?:19|20)\d\d\D*)+"  # years
+    r"|\d+\.\d+|\d{1,3}0{4,}"  # a decimal, or a round number
+    r"|(?:114514|1919|810|1314|52[01]|\D)+"  # numbers that are slang
+)
+_MOBILE_OR_CARD = r"1[3-9]\d{9}|0[789]0\d{8}|4\d{15}"
+_COUNTING = "012345678910 109876543210 12345678 22345678"
+
+
+def find_contact(folded: str) -> tuple[str, str] | None:
+    """Return the kind and the text of a link, a mail address, a user's name or a long number."""
+    # Chinese and Japanese put no space around a link.
+    if "." in folded and (links := _link_finder().match(_NOT_ASCII.sub(" ", folded))):
+        return "mail" if links[0].schema == "mailto:" else "link", links[0].raw
+    if mention := _MENTION.search(folded):
+        return "account", mention[0]
+    for number in _NUMBER.findall(folded.translate(_DIGITS)):
+        if _could_be_a_contact(number):
+            return "number", number
+    return None
+
+
+def _could_be_a_contact(number: str) -> bool:
+    """Tell a phone or account number from a date, from counting, and from laughter like 2333333."""
+    digits = re.sub(r"\D", "", number)
+    is_varied = len(set(digits)) > 3 or bool(re.fullmatch(_MOBILE_OR_CARD, digits))
+    return is_varied and digits not in _COUNTING and not _NO_CONTACT.fullmatch(number)
+
+
+@cache
+def _link_finder() -> LinkifyIt:
+    return LinkifyIt(options={"fuzzy_ip": True}).tlds(_DOMAINS.split())
