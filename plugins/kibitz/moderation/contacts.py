@@ -22,7 +22,7 @@ _NO_CONTACT = re.compile(
     r"|(?:114514|1919|810|1314|52[01]|\D)+"  # numbers that are slang
 )
 _MOBILE_OR_CARD = r"1[3-9]\d{9}|0[789]0\d{8}|4\d{15}"
-_COUNTING = "012345678910 109876543210 12345678 22345678"
+_COUNTING = "01234567890 012345678910 109876543210 12345678 22345678"
 
 
 def find_contact(folded: str) -> tuple[str, str] | None:

@@ -24,7 +24,7 @@ SELF_HARM_NOTICE = (
 
 # The classifier has learned from whole sentences, and takes too much from one word of a short text.
 CLASSIFIER_MIN_CHARACTERS = 8
-CLASSIFIER_THRESHOLD = 0.7  # chosen on texts that it was not fitted on (docs/moderation.md)
+CLASSIFIER_THRESHOLD = 0.65  # chosen on texts that it was not fitted on (docs/moderation.md)
 _CHINESE = re.compile(f"(?:[^{HAN}{KANA}]*[{HAN}]){{{CLASSIFIER_MIN_CHARACTERS}}}[^{KANA}]*")
 
 
