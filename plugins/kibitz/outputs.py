@@ -11,8 +11,9 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -25,6 +26,29 @@ _NEW, _OLD, _DISPOSABLE = "new", "old", "disposable.json"  # the entries of a sc
 _FINDER_SETTINGS = ".DS_Store"  # macOS puts this in every folder that is looked at
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NAMES_SHOWN = 3
+_Paths = Sequence[Path]
+_COMMAND: ContextVar[tuple[_Paths, _Paths]] = ContextVar("outputs and inputs", default=((), ()))
+
+
+def cache_folder(kind: str) -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kibitz", kind)
+
+
+@contextmanager
+def guarding(outputs: _Paths, inputs: _Paths) -> Iterator[None]:
+    """Keep a command from destroying what it reads, or a file that Kibitz did not write.
+
+    A file cannot show that a user has corrected it. So each output's digest is noted in the cache,
+    and only a file with a noted digest is replaced.
+    """
+    for output in outputs:
+        if not output.is_dir():
+            _check_replaceable(output, inputs)
+    token = _COMMAND.set(([output.resolve() for output in outputs], inputs))
+    try:
+        yield
+    finally:
+        _COMMAND.reset(token)
 
 
 @contextmanager
@@ -32,10 +56,15 @@ def atomic_file(target: Path) -> Iterator[Path]:
     """Yield a path to write to. It replaces `target` if the block raises no error."""
     if target.is_dir():
         raise InputError(target, "is a folder; name a file to write")
-    place = target.resolve()
+    place, (outputs, inputs) = target.resolve(), _COMMAND.get()
     with _scratch_folder(target, wait=True) as scratch:
-        yield scratch / _NEW / place.name
-        (scratch / _NEW / place.name).replace(place)
+        yield (new := scratch / _NEW / place.name)
+        if place in outputs or target.parent.resolve() in outputs:
+            _check_replaceable(target, inputs)  # a user may have saved it during the work
+            with suppress(OSError):  # without a cache, the next run refuses to replace it
+                _receipts(new).mkdir(parents=True, exist_ok=True)
+                (_receipts(new) / _digest(new)).touch()
+        new.replace(place)
 
 
 @contextmanager
@@ -46,6 +75,9 @@ def atomic_folder(target: Path, is_ours: Callable[[Path], bool]) -> Iterator[Pat
     anything else is refused, both before the block and after it.
     """
     place = target.resolve()
+    for path in _COMMAND.get()[1]:
+        if path.resolve().is_relative_to(place):
+            raise InputError(target, f"holds the input {path}, which would be lost; name another")
     with _scratch_folder(target, wait=False) as scratch:
         if problem := _obstacle(place, is_ours):
             raise InputError(target, f"{problem}; name a new folder")
@@ -64,6 +96,32 @@ def atomic_folder(target: Path, is_ours: Callable[[Path], bool]) -> Iterator[Pat
         if not _exchange(new, place):
             place.rename(scratch / _OLD)
             new.rename(place)
+
+
+def _check_replaceable(file: Path, inputs: _Paths) -> None:
+    if not file.exists():
+        return
+    if any(path.exists() and path.samefile(file) for path in inputs):
+        raise InputError(file, "is also an input, which would be lost; name a new file")
+    if file.is_file():
+        receipts = _receipts(file)
+        if not file.stat().st_size or (receipts.is_dir() and (receipts / _digest(file)).exists()):
+            return
+    problem = "is not a file as Kibitz last wrote it, and would be lost"
+    raise InputError(file, f"{problem}; name a new file, or delete it first")
+
+
+def _receipts(file: Path) -> Path:
+    """Return the folder of the digests of outputs of this size. A film is thus refused unread."""
+    return cache_folder("written") / str(file.stat().st_size)
+
+
+def _digest(file: Path) -> str:
+    digest = hashlib.sha256()
+    with file.open("rb") as stream:
+        while block := stream.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def _obstacle(folder: Path, is_ours: Callable[[Path], bool]) -> str | None:

@@ -8,7 +8,6 @@ from typer import Option, echo
 
 from kibitz.cli import flags
 from kibitz.cli.convert import MaxDelay
-from kibitz.errors import InputError
 from kibitz.formats import check_writable, write_comments
 from kibitz.formats.ass import MAX_DELAY
 from kibitz.progress import progress
@@ -47,9 +46,6 @@ def comment(
 ) -> None:
     """Write a track of generated comments from any of a video, its subtitles and its comments."""
     check_writable(out, max_delay)
-    for given, holds in ((comments, "the viewers' comments"), (subtitles, "the subtitles")):
-        if given and out.exists() and out.samefile(given):
-            raise InputError(out, f"holds {holds}, which would be lost; name a new file")
     commenter = flags.load_for_command(model, "comment", precision)
     from kibitz.inference.commenter import read_viewer_comments
 

@@ -16,6 +16,7 @@ from kibitz.cli.convert import convert
 from kibitz.cli.demo import demo
 from kibitz.cli.evaluate import evaluate
 from kibitz.cli.export import export
+from kibitz.cli.guard import guard_commands
 from kibitz.cli.label import label
 from kibitz.cli.moderate import moderate
 from kibitz.cli.reply import reply
@@ -49,6 +50,9 @@ app.command()(average)
 def user_dir() -> None:
     """Print the folder to pass to fairseq as --user-dir."""
     print(user_dir_path())
+
+
+guard_commands(app)
 
 
 @app.callback()

@@ -5,8 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from kibitz.errors import InputError
-
 
 def transcribe(
     video: Annotated[Path, Argument(metavar="VIDEO", help="A video or a sound file.")],
@@ -23,8 +21,6 @@ def transcribe(
     from kibitz.media.subtitles import check_transcript_name, write_subtitles
 
     check_transcript_name(out)
-    if out.exists() and video.exists() and out.samefile(video):
-        raise InputError(out, "is also the input, which would be lost; name a new file")
     lines = sources.listen(video, speech) if listen else sources.video_speech(video, speech)
     write_subtitles(out, lines)
     echo(f"wrote {len(lines):,} line{'' if len(lines) == 1 else 's'} to {out}", err=True)

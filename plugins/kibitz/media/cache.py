@@ -2,20 +2,17 @@
 
 import hashlib
 import logging
-import os
 from functools import cache
 from pathlib import Path
 
 from kibitz.errors import InputError
-from kibitz.outputs import atomic_file
+from kibitz.outputs import atomic_file, cache_folder
+
+__all__ = ["cache_folder", "cache_key", "fingerprint", "store"]
 
 logger = logging.getLogger(__name__)
 
 _VERSION = 2  # raise it when a video's features or transcript would come out differently
-
-
-def cache_folder(kind: str) -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kibitz", kind)
 
 
 def cache_key(video: Path, *settings: object) -> str:
