@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 
 from kibitz.cli.convert import convert
-from kibitz.errors import InputError, KibitzError
+from kibitz.errors import KibitzError
+from kibitz.formats import Comment, read_comments, write_comments
 from kibitz.formats.ass import SPEED, WIDTH
+from tests.commands import in_process
 
 XML = '<i><d p="2,1">b & c</d><d p="1,1">a</d><d p="1,7">[0]</d><d/><d/></i>'
 
@@ -42,7 +44,7 @@ def test_the_unit_of_time_is_given_by_flag(tmp_path):
         convert(source, target, time_unit="min")
 
 
-def test_a_flood_in_ass_is_cut_to_what_comes_on_time_unless_all_is_asked_for(tmp_path):
+def test_a_flood_in_ass_is_kept_whole_unless_thinning_is_asked_for(tmp_path):
     source, target = tmp_path / "in.csv", tmp_path / "out.ass"
     source.write_text("time,text\n" + "1,一二三四五六七八九十一\n" * 300 + "60,later")
 
@@ -51,10 +53,10 @@ def test_a_flood_in_ass_is_cut_to_what_comes_on_time_unless_all_is_asked_for(tmp
         return [(int(start) - WIDTH) / SPEED for start in starts]
 
     # Each of the 24 lanes takes one of these comments every 2 seconds.
-    said = run(source, target).stderr
+    said = run(source, target, "--max-delay", "3").stderr
     assert delays() == [0] * 24 + [2] * 24 + [0]
-    assert re.search("252 of 301 comments did not fit.*--max-delay inf.*\nwrote 49 comments", said)
-    assert "did not fit" not in run(source, target, "--max-delay", "inf").stderr
+    assert re.search("252 of 301 comments did not fit.*\nwrote 49 comments", said)
+    assert re.search("252 comments wait.* up to 24 s.*\nwrote 301", run(source, target).stderr)
     assert (len(delays()), max(delays())) == (301, 24)
     with pytest.raises(KibitzError, match="--max-delay is 0 or more"):
         convert(source, target, max_delay=-1)
@@ -70,9 +72,14 @@ def test_bad_input_is_one_line_and_no_output(tmp_path):
     assert not target.exists()
 
 
-def test_the_input_is_never_overwritten(tmp_path):
-    source = tmp_path / "in.xml"
-    source.write_text(XML)
-    with pytest.raises(InputError, match="also the input"):
-        convert(source, source)
-    assert source.read_text() == XML
+@pytest.mark.parametrize("suffix", [".ass", ".srt", ".vtt", ".xml", ".csv"])
+def test_origins_survive_a_conversion_and_the_way_back(tmp_path, suffix):
+    comments = [Comment(1, "a"), Comment(2, "b", generated=True)]
+    comments.append(Comment(3, "c", generated=True, retrieved=True))
+    write_comments(tmp_path / "in.jsonl", comments)
+    in_process("kibitz", "convert", tmp_path / "in.jsonl", track := tmp_path / f"track{suffix}")
+    in_process("kibitz", "convert", track, tmp_path / "back.jsonl")
+    assert read_comments(tmp_path / "back.jsonl").comments == comments
+    if suffix in (".ass", ".srt", ".vtt"):
+        last = track.read_text().strip().splitlines()[-1]
+        assert "retrieved" in last and "generated" not in last.lower()

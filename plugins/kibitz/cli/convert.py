@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from kibitz.cli.flags import TextColumn, TimeColumn, TimeUnit
-from kibitz.errors import InputError
 from kibitz.formats import READABLE, WRITABLE, check_writable, read_comments, write_comments
 from kibitz.formats.ass import MAX_DELAY
 
@@ -14,7 +13,7 @@ MaxDelay = Annotated[
     float,
     Option(
         metavar="SECONDS",
-        help="In ASS, leave out a comment that would wait longer for room; inf writes them all.",
+        help="Thin an ASS file: leave out a comment that would wait longer for room.",
     ),
 ]
 
@@ -32,8 +31,6 @@ def convert(
     """Convert a file of timed comments to another format."""
     check_writable(target, max_delay)
     found = read_comments(source, time_column, text_column, time_unit)
-    if target.exists() and target.samefile(source):
-        raise InputError(target, "is also the input, whose colours and senders would be lost")
     count = write_comments(target, found.comments, max_delay)
     summary = f"wrote {count:,} comment{'' if count == 1 else 's'} to {target}"
     summary += f"; skipped {found.skipped.total():,}"

@@ -44,6 +44,7 @@ class CommentReader:
         for source in progress(sources, "Reading and labelling"):
             with unreadable.noting(source.path, "comment files"):
                 file = self._read(source.path)
+                file.drop_generated()
                 file.comments = preparation.without_wrong_labels(file.comments, source.path)
             if source.path in unreadable:
                 continue

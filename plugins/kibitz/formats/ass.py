@@ -1,6 +1,8 @@
 """This module reads and writes ASS and SSA subtitles, in which comments scroll across the video."""
 
 import io
+import logging
+import math
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -11,11 +13,14 @@ from kibitz.formats.odd_entries import CUT_OFF, MALFORMED, OddEntry
 from kibitz.formats.textfile import read_text, wrong_format_error
 from kibitz.formats.times import format_time, parse_end, parse_time
 
+logger = logging.getLogger(__name__)
+
 WIDTH, HEIGHT = 1920, 1080
 FONT_SIZE = 40
 SPEED = 240  # pixels a second
-MAX_DELAY = 3.0  # the seconds that a comment may wait for a free lane, by default
+MAX_DELAY = math.inf  # the seconds that a comment may wait for a free lane, by default
 
+_NOTICED_DELAY = 3  # seconds
 _LANE_HEIGHT = 45
 _GAP = FONT_SIZE  # the pixels between two comments in one lane
 _FIELDS = "Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text"
@@ -36,6 +41,7 @@ Bold, Italic, Underline, StrikeOut, ScaleX, ScaleY, Spacing, Angle, BorderStyle,
 Alignment, MarginL, MarginR, MarginV, Encoding
 Style: Viewer,{_STYLE.format("&H00FFFFFF")}
 Style: Generated,{_STYLE.format("&H00FFFF00")}
+Style: Retrieved,{_STYLE.format("&H0000FFFF")}
 
 [Events]
 Format: {_FIELDS}
@@ -88,20 +94,26 @@ def render(comments: Iterable[Comment], max_delay: float = MAX_DELAY) -> bytes:
     All comments move at one speed, so none overlap. When every lane is busy, a comment waits off
     screen, and one that would wait more than `max_delay` seconds is left out.
     """
-    lines, free_at = [_HEADER], [0.0] * (HEIGHT // _LANE_HEIGHT)
+    lines, free_at, delays = [_HEADER], [0.0] * (HEIGHT // _LANE_HEIGHT), []
     for comment in sorted(comments, key=lambda comment: comment.time):
         time = round(comment.time, 2)
         enter_at, lane = min((max(free, time), lane) for lane, free in enumerate(free_at))
         if enter_at - time > max_delay:
             continue
+        delays.append(enter_at - time)
         width = round(FONT_SIZE * sum(map(_max_width, comment.text)))
         free_at[lane] = enter_at + (width + _GAP) / SPEED
         left, top = WIDTH + round((enter_at - time) * SPEED), lane * _LANE_HEIGHT
         start, end = format_time(time, 2), format_time(time + (left + width) / SPEED, 2)
-        style = "Generated,generated" if comment.generated else "Viewer,"
+        style = f"{comment.origin.title() or 'Viewer'},{comment.origin}"
         lines.append(
             f"Dialogue: 0,{start},{end},{style},0,0,0,,{{\\move({left},{top},{-width},{top})}}"
             f"{comment.text.translate(_ESCAPES)}\n"
+        )
+    if max_delay == MAX_DELAY and (late := sum(delay > _NOTICED_DELAY for delay in delays)):
+        logger.warning(
+            f"{late:,} comments wait over {_NOTICED_DELAY} s for room on screen, and up to "
+            f"{max(delays):,.0f} s; --max-delay {_NOTICED_DELAY} would leave such comments out"
         )
     return "".join(lines).encode("utf-8-sig")
 
@@ -135,5 +147,5 @@ def add_event(event: dict[str, str], line: int | None, result: CommentFile) -> N
     start = event["start"].strip()
     time = -1.0 if start.startswith("-") else parse_time(start)
     motion = SCROLLS if _SCROLLS.search(f"{event.get('effect', '').strip()}{event['text']}") else ""
-    generated, end = event.get("name") == "generated", parse_end(event.get("end"), time)
-    result.add(Comment(time, text, generated=generated, line=line, end=end, motion=motion))
+    comment = Comment(time, text, line=line, end=parse_end(event.get("end"), time), motion=motion)
+    result.add(comment.with_origin(event.get("name")))

@@ -13,6 +13,8 @@ MAX_COMMENT_LENGTH = 1000  # Bilibili allows 100 characters, Twitch 500
 # These are reasons to skip an entry, and keys of `CommentFile.skipped`.
 DRAWING, NOT_VIEWERS = "drawing code", "not a viewer's text"
 SCROLLS = "scrolling comments"  # a value of `Comment.motion`
+ORIGIN_COLOURS = {"generated": ("cyan", "00ffff"), "retrieved": ("yellow", "ffff00")}
+OWN = "from Kibitz, not from viewers"
 DRAWING_MODES = ("7", "8", "9")  # Bilibili's positioned text, scripts, and BAS animations
 DAMAGE = "\ufffd\u2060"  # `decode` puts this for bad bytes. A lone U+FFFD may be the file's own.
 
@@ -40,6 +42,16 @@ class Comment:
     # Subtitle files give these two, which only the reading of speech needs.
     end: float | None = field(default=None, compare=False, repr=False)
     motion: str = field(default="", compare=False, repr=False)
+
+    @property
+    def origin(self) -> str:
+        """Return "retrieved" or "generated" for a comment of Kibitz's, and "" for a viewer's."""
+        return "retrieved" if self.retrieved else "generated" if self.generated else ""
+
+    def with_origin(self, origin: str | None) -> "Comment":
+        if origin not in ORIGIN_COLOURS:
+            return self
+        return replace(self, generated=True, retrieved=origin == "retrieved")
 
 
 @dataclass
@@ -76,6 +88,11 @@ class CommentFile:
             self.skipped[IMPOSSIBLE_TIME] += 1
         else:
             self.comments.append(comment if text == comment.text else replace(comment, text=text))
+
+    def drop_generated(self) -> None:
+        """Leave out Kibitz's own comments, so that no model reads them or trains on them."""
+        self.skipped.update(OWN for comment in self.comments if comment.generated)
+        self.comments = [comment for comment in self.comments if not comment.generated]
 
     def drop_names_and_notices(self) -> None:
         """Drop each sender's `name:` before a text, and then the notices among the texts."""

@@ -166,7 +166,7 @@ def _render(path: Path, comments: Iterable[Comment], max_delay: float) -> tuple[
     if count < len(cleaned):
         logger.warning(
             f"{path}: {len(cleaned) - count:,} of {len(cleaned):,} comments did not fit on screen "
-            f"within {max_delay:g} s, and are left out; --max-delay inf writes them all"
+            f"within {max_delay:g} s, and are left out"
         )
     # The gzip header gets no date, so that equal comments give equal bytes.
     return (data if path == _without_gz(path) else gzip.compress(data, mtime=0)), count

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from kibitz.formats.comment import Comment, CommentFile, clean_text
+from kibitz.formats.comment import ORIGIN_COLOURS, Comment, CommentFile, clean_text
 from kibitz.formats.odd_entries import BAD_TIME, OddEntry
 from kibitz.formats.textfile import read_text, wrong_format_error
 from kibitz.formats.times import format_time, parse_end, parse_time
@@ -24,7 +24,7 @@ _STYLING = re.compile(
     re.IGNORECASE,
 )
 _BREAK = re.compile(r"<(?i:br) ?/?>|\\[Nh]")
-_GENERATED = re.compile(r'class="generated">|<c\.generated')
+_ORIGIN = re.compile(r'(?:<font [^<>]*class="|<c\.)(generated|retrieved)')
 # SRT has no escapes, so an invisible word joiner (U+2060) breaks up text that looks like markup.
 _SRT_SPECIAL = "[<{\\\\]|&(?=\u2060*#?\\w+;)|-(?=\u2060*>)"
 _SRT_TO_ESCAPE = re.compile(f"({_SRT_SPECIAL})")
@@ -60,16 +60,17 @@ def add_cue(start: str, end: str, source: str, line: int | None, result: Comment
     """Add a cue of either format, since converters leave the tags of one in the other."""
     text = _STYLING.sub("", _BREAK.sub(" ", source))
     text = clean_text(_ESCAPE.sub(lambda found: found[1] or html.unescape(found[0]), text))
-    time, generated = parse_time(start), bool(_GENERATED.search(source))
-    result.add(Comment(time, text, None, generated, line=line, end=parse_end(end, time)))
+    time, origin = parse_time(start), _ORIGIN.search(source)
+    comment = Comment(time, text, line=line, end=parse_end(end, time))
+    result.add(comment.with_origin(origin[1] if origin else None))
 
 
 def render_srt(comments: Iterable[Comment]) -> bytes:
     cues = []
     for number, (timing, comment) in enumerate(_timing_lines(comments, ","), 1):
         text = _SRT_TO_ESCAPE.sub("\\1\u2060", comment.text)
-        if comment.generated:
-            text = f'<font color="#00ffff" class="generated">{text}</font>'
+        if origin := comment.origin:
+            text = f'<font color="#{ORIGIN_COLOURS[origin][1]}" class="{origin}">{text}</font>'
         cues.append(f"{number}\n{timing}\n{text}\n\n")
     return "".join(cues).encode()
 
@@ -78,7 +79,8 @@ def render_vtt(comments: Iterable[Comment]) -> bytes:
     blocks = ["WEBVTT"]
     for timing, comment in _timing_lines(comments, "."):
         text = html.escape(comment.text, quote=False).translate(_VTT_ESCAPES)
-        text = f"<c.generated.cyan>{text}</c>" if comment.generated else text
+        if origin := comment.origin:
+            text = f"<c.{origin}.{ORIGIN_COLOURS[origin][0]}>{text}</c>"
         blocks.append(f"{timing}\n{text}")
     return "".join(f"{block}\n\n" for block in blocks).encode()
 

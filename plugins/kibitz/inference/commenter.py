@@ -266,6 +266,7 @@ def _sorted_comments(comments: str | Path | Iterable[Comment] | None) -> list[Co
 def read_viewer_comments(path: Path, *layout: str | None) -> list[Comment]:
     """Read a comment file, and warn of what was skipped. `layout` goes to `read_comments`."""
     file = read_comments(path, *layout)
+    file.drop_generated()
     for reason, count in file.skipped.items():
         logger.warning("%s: skipped %d (%s)", path, count, reason)
     return file.comments
