@@ -145,7 +145,8 @@ def test_training_scoring_and_stepping_agree(demo, tuned, monkeypatch, tree_toke
     output = model(batch)
     trained = -batch.packing().unpack(token_nll(output.words)[:, None]).sum((1, 2))
     encoded = model.encode(batch)
-    torch.testing.assert_close(model.predict_sentiment(encoded), output.sentiment_logits)
+    predicted = model.predict_sentiment(encoded).log_softmax(-1)[range(4), batch.sentiment]
+    torch.testing.assert_close(-predicted.sum(), output.terms["sentiment"].total())
     state = model.draw(encoded, Draw(Noise(torch.arange(4)), 1.0, batch.sentiment))
     scored = model.score(state, [each.comment for each in examples], np.arange(4))
     torch.testing.assert_close(scored, trained, atol=1e-3, rtol=0)

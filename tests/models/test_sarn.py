@@ -10,7 +10,7 @@ from kibitz.core import Draw, Gaussian
 from kibitz.core.noise import Noise
 from kibitz.models.sarn import SARN, SARNConfig
 from kibitz.text.vocabulary import EOS
-from kibitz.training.elbo import ElboCriterion
+from kibitz.training.criterions import ElboCriterion
 from tests.models.properties import DIMENSIONS, TASK, batch_of, random_examples, sample_of
 
 CONFIG = SARNConfig(

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from kibitz.core import Batch
 from kibitz.errors import KibitzError
 from kibitz.models.sotvae import SoTVAE, SoTVAEConfig
-from kibitz.training.elbo import ElboCriterion
+from kibitz.training.criterions import ElboCriterion
 from tests.models.properties import (
     DIMENSIONS,
     TASK,
@@ -38,7 +38,8 @@ def build(dimensions=DIMENSIONS, **changes):
 def outputs(model, batch):
     with means_for_samples():
         output = model(batch)
-    return output.words.logits(), output.latents["kl"].posterior.mean, output.sentiment_logits
+    predicted = model.predict_sentiment(model.encode(batch))
+    return output.words.logits(), output.latents["kl"].posterior.mean, predicted
 
 
 @pytest.mark.parametrize("frames", [0, 1, 3])

@@ -5,7 +5,8 @@ import torch
 
 from kibitz.core import Draw
 from kibitz.core.noise import Noise
-from kibitz.models.baselines.spacefusion import FusionCriterion, SpaceFusion, SpaceFusionConfig
+from kibitz.models.baselines.spacefusion import SpaceFusion, SpaceFusionConfig
+from kibitz.training.criterions import FusionCriterion
 from tests.models.properties import DIMENSIONS, batch_of, random_examples, sample_of
 
 
@@ -17,16 +18,16 @@ def build():
 def test_the_fusion_term_joins_pairs_and_spreads_the_rest_up_to_the_cap():
     model, examples, cap = build(), random_examples(), 0.08
     loss, _, log = FusionCriterion({"fusion_cap": cap}, None)(model, sample_of(examples))
-    codes = model(batch_of(examples)).codes
+    batch = batch_of(examples)
+    reading = model.reply_reader(model.embedding(batch.comment), batch.comment != DIMENSIONS.pad)
+    codes = model.encode(batch).code, model.reply_code(reading.summary)
 
     def distance(first, second):
         return torch.dist(first, second).item() / 3**0.5
 
-    apart = [
-        distance(*pair) for side in (codes.post, codes.comment) for pair in permutations(side, 2)
-    ]
+    apart = [distance(*pair) for side in codes for pair in permutations(side, 2)]
     assert min(apart) < cap < max(apart)
-    expected = sum(map(distance, codes.post, codes.comment)) - sum(min(d, cap) for d in apart) / 3
+    expected = sum(map(distance, *codes)) - sum(min(d, cap) for d in apart) / 3
     torch.testing.assert_close(log["fusion"].item(), expected, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(loss, log["reconstruction"] + 10 * log["fusion"])
 

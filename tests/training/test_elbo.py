@@ -4,12 +4,22 @@ import torch.nn.functional as F
 from fairseq.logging import metrics
 from torch.distributions import Normal, kl_divergence
 
-from kibitz.core import Gaussian, Latent, LossTerm, ModelOutput, WordScores
+from kibitz.core import Batch, CommentModel, Gaussian, Latent, LossTerm, ModelOutput, WordScores
 from kibitz.core.word_loss import word_nll
-from kibitz.training.elbo import ElboCriterion
+from kibitz.layers.terms import sentiment_terms
+from kibitz.training.criterions import ElboCriterion
 from tests.models.properties import TASK, random_examples, sample_of
 
 SAMPLE = sample_of(random_examples())  # of four comments
+
+
+class Fixed(CommentModel):
+    def __init__(self, output):
+        super().__init__()
+        self.output = output
+
+    def forward(self, batch):
+        return self.output
 
 
 def random_words(tokens):
@@ -38,10 +48,11 @@ def test_the_loss_is_equation_21(weights, floor):
     latent = Latent(
         Gaussian(mean, 2 * std.log()), Gaussian(prior_mean, torch.zeros(4, 3, 5)), weights
     )
-    output = ModelOutput(words, {"kl": latent}, passes=2, sentiment_logits=logits)
+    terms = sentiment_terms(Batch.from_sample(SAMPLE), sentiment=logits)
+    output = ModelOutput(words, {"kl": latent}, passes=2, terms=terms)
     criterion = ElboCriterion({"kl_weight": 2, "sentiment_weight": 0.3, "kl_floor": floor}, TASK)
 
-    loss, size, log = criterion(lambda batch: output, SAMPLE)
+    loss, size, log = criterion(Fixed(output), SAMPLE)
 
     reconstruction = F.cross_entropy(words.logits(), words.targets, reduction="sum") / 2
     kl = (kl_divergence(Normal(mean, std), Normal(prior_mean, 1)).sum(-1) * weights).sum()
@@ -50,12 +61,14 @@ def test_the_loss_is_equation_21(weights, floor):
     torch.testing.assert_close(loss, reconstruction + 2 * max(kl, 4 * floor) + 0.3 * sentiment)
     logged = [log[name] for name in ("reconstruction", "kl", "sentiment")]
     torch.testing.assert_close(logged, [reconstruction, kl, sentiment])
+    validated = criterion(Fixed(output).eval(), SAMPLE)[0]  # has no floor
+    torch.testing.assert_close(validated, reconstruction + 2 * kl + 0.3 * sentiment)
 
 
 def test_a_third_partys_term_is_weighted_added_and_logged():
     words, penalty = random_words(18), torch.tensor(6.0, requires_grad=True)
     output = ModelOutput(words, {}, terms={"penalty": LossTerm(lambda: penalty, weight=0.25)})
-    loss, _, log = ElboCriterion({}, TASK)(lambda batch: output, SAMPLE)
+    loss, _, log = ElboCriterion({}, TASK)(Fixed(output), SAMPLE)
     torch.testing.assert_close(loss, word_nll(words) + 1.5)
     assert torch.autograd.grad(loss, penalty) == (0.25,)
     with metrics.aggregate(new_root=True) as logged:
@@ -68,5 +81,5 @@ def test_a_unit_is_active_if_it_moves_with_the_comment_and_not_just_with_the_pri
     offsets = torch.tensor([[5, 1, 0.01], [5, -1, 0], [5, 1, 0], [5, 0, 0]])
     latent = Latent(Gaussian(prior.mean + offsets, prior.log_variance), prior)
     output = ModelOutput(random_words(18), {"kl": latent})
-    _, size, log = ElboCriterion({}, TASK)(lambda batch: output, SAMPLE)
+    _, size, log = ElboCriterion({}, TASK)(Fixed(output), SAMPLE)
     assert log["active_units"] / size == 1

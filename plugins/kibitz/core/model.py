@@ -10,6 +10,7 @@ from fairseq.dataclass import FairseqDataclass
 from fairseq.models import BaseFairseqModel
 from fairseq.tasks import TASK_REGISTRY
 from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
 
 from kibitz.core.batch import Batch, Dimensions
 from kibitz.core.latents import Latent
@@ -25,26 +26,18 @@ from kibitz.process import user_dir_path
 class LossTerm:
     """A LossTerm is one of a model's own losses. The criterion weighs, adds and logs it."""
 
-    total: Callable[[], Tensor]  # computes the sum over the batch, which scoring does not need
+    total: Callable[..., Tensor]  # computes the sum over the batch, which scoring does not need
     weight: float | str = 1.0  # a number, or the name of the criterion's setting that holds one
+    settings: tuple[str, ...] = ()  # names of the criterion's settings that `total` is called with
 
 
 @dataclass(frozen=True)
 class ModelOutput:
-    """This is what `forward` returns. A new model needs only `words`, `latents` and `terms`."""
+    """This is what `forward` returns: all that the criterion needs to compute the loss."""
 
     words: WordScores | WordLogits | None  # None from a model that only ranks
     latents: Mapping[str, Latent]  # by the name under which the level's KL is logged
-    passes: int = 1  # how many times `words` goes through the batch; their losses are averaged
-    # The built-in models also hand over these predictions.
-    sentiment_logits: Tensor | None = None  # [batch, sentiments]
-    comment_sentiment_logits: Tensor | None = None  # the same, from the comment's own words
-    pace: Tensor | None = None  # [batch], the log of the expected `Batch.following`
-    bag_of_words: WordScores | None = None  # a row for each comment; its targets are padded rows
-    auxiliary: WordScores | None = None  # each token again, from its own latent alone
-    codes: Any = None  # SpaceFusion's `Codes`
-    order: Any = None  # MML-CG's `Order`
-    matches: Tensor | None = None  # [batch, 2], each context's score for its comment and a decoy
+    passes: float = 1  # how many times `words` goes through the batch; their losses are averaged
     terms: Mapping[str, LossTerm] = field(default_factory=dict)  # by their names in the log
 
 
@@ -110,6 +103,10 @@ class CommentModel(BaseFairseqModel):
     def train(self, mode: bool = True) -> Any:
         """Skip the walk over every layer if the mode stays. fairseq sets it thrice in an update."""
         return self if mode == self.training else super().train(mode)
+
+    def register_loss_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Hook `forward`. fairseq's distributed wrappers pass only a name of ours on to us."""
+        return self.register_forward_hook(hook)
 
     def finish_training(self) -> None:
         """Make the model faster for inference. After this, it is not trained or saved again."""

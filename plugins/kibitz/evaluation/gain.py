@@ -164,7 +164,7 @@ def _negative_elbo(model: CommentModel, batch: Batch) -> Tensor:
     def by_comment(of_tokens: Tensor) -> Tensor:
         return packing.unpack(of_tokens[:, None]).sum((1, 2))
 
-    losses = by_comment(token_nll(output.words).chunk(output.passes)[0])
+    losses = by_comment(token_nll(output.words)[: len(packing.rows)])
     for latent in output.latents.values():
         losses = losses + (by_comment(latent.kl()) if latent.per_token else latent.kl())
     return losses

@@ -260,6 +260,9 @@ def _batch_figures(model: Any, batch: Batch) -> dict[str, Tensor]:
     outputs = [model(batch) for _ in range(IMPORTANCE_SAMPLES)]
     weights = torch.stack([_log_weight(output, batch) for output in outputs])
     figures = {"nats": np.log(IMPORTANCE_SAMPLES) - weights.logsumexp(0)}
+    if model.takes_sentiment and batch.sentiment is not None:
+        predicted = model.predict_sentiment(model.encode(batch))
+        figures["nats"] += F.cross_entropy(predicted, batch.sentiment, reduction="none")
     for name, latent in outputs[0].latents.items():
         figures[name] = _sum_per_comment(latent.kl(), latent, batch)
         units = latent.active_units().expand(len(batch.context))
@@ -270,14 +273,13 @@ def _batch_figures(model: Any, batch: Batch) -> dict[str, Tensor]:
 
 
 def _log_weight(output: ModelOutput, batch: Batch) -> Tensor:
-    """Return log p(comment, sentiment, latents | context) - log q(latents), for one draw of q."""
+    """Return log p(comment, latents | context, sentiment) - log q(latents), for one draw of q."""
     assert output.words is not None
-    first_pass = token_nll(output.words).chunk(output.passes)[0]
-    weight = -batch.packing().unpack(first_pass[:, None]).sum((1, 2))
+    packing = batch.packing()
+    first_pass = token_nll(output.words)[: len(packing.rows)]
+    weight = -packing.unpack(first_pass[:, None]).sum((1, 2))
     for latent in output.latents.values():
         weight += _sum_per_comment(latent.log_ratio(), latent, batch)
-    if output.sentiment_logits is not None and batch.sentiment is not None:
-        weight -= F.cross_entropy(output.sentiment_logits, batch.sentiment, reduction="none")
     return weight
 
 

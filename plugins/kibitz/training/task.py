@@ -14,7 +14,6 @@ from fairseq.dataclass.configs import GenerationConfig
 from omegaconf import II
 from torch import Tensor
 
-from kibitz.core.criterion import TermsCriterion
 from kibitz.core.precision import AUTO, BF16, FP32, INT8, bfloat16_autocast, reduced, resolve
 from kibitz.core.stock import as_comment_model, pin_backbone
 from kibitz.core.task import ModelTask
@@ -29,6 +28,7 @@ from kibitz.options import option
 from kibitz.storage.checkpoints import read_saved, refuse_code
 from kibitz.storage.versions import EARLIER_INPUTS, fill_in_settings
 from kibitz.text import Tokenizer, Vocabulary
+from kibitz.training.criterions import TermsCriterion
 from kibitz.training.dataset import CommentDataset, ExampleList
 from kibitz.training.validation import log_previews
 from kibitz.training.word_vectors import init_from_counts

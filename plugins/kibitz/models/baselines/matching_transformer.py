@@ -5,14 +5,11 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from fairseq.criterions import register_criterion
-from fairseq.dataclass import FairseqDataclass
 from fairseq.models import register_model
 from torch import Tensor, nn
 
-from kibitz.core import Batch, CommentModel, Dimensions, ModelOutput
+from kibitz.core import Batch, CommentModel, Dimensions, LossTerm, ModelOutput
 from kibitz.core.config import BlocksConfig, FirstWeightsConfig
-from kibitz.core.criterion import Term, TermsCriterion
 from kibitz.core.model import WordLayers
 from kibitz.core.recipes import register_sizes
 from kibitz.errors import KibitzError
@@ -68,8 +65,12 @@ class MatchingTransformer(CommentModel):
         """Score each context's own comment, and as a decoy the comment of the row before."""
         assert batch.comment is not None
         decoys = replace(batch, comment=batch.comment.roll(1, 0))
-        matches = torch.stack([self.match(batch), self.match(decoys)], 1)
-        return ModelOutput(words=None, latents={}, matches=matches)
+        lead = self.match(batch) - self.match(decoys)
+        terms = {
+            "hinge": LossTerm(lambda margin: (margin - lead).relu().sum(), settings=("margin",)),
+            "accuracy": LossTerm((lead > 0).sum, weight=0),
+        }
+        return ModelOutput(words=None, latents={}, terms=terms)
 
     def match(self, batch: Batch) -> Tensor:
         assert batch.comment is not None
@@ -88,26 +89,6 @@ class MatchingTransformer(CommentModel):
             return [embedding(batch) for embedding in self.feature_embeddings]
         parts = zip(self.feature_embeddings, batch.frames.split(self.feature_dims, -1), strict=True)
         return [embedding(replace(batch, frames=part)) for embedding, part in parts]
-
-
-@dataclass
-class MarginConfig(FairseqDataclass):
-    """This is the setting of the criterion `margin`."""
-
-    margin: float = option(0.1, "by how much a true comment's cosine should exceed a decoy's", 0, 2)
-
-
-@register_criterion("margin", dataclass=MarginConfig)
-class MarginCriterion(TermsCriterion):
-    """This hinge loss asks a true comment to score higher than a decoy, by a margin."""
-
-    config_class = MarginConfig
-
-    def terms(self, output: ModelOutput, batch: Batch, model: Any) -> dict[str, Term]:
-        assert output.matches is not None
-        true, decoy = output.matches.unbind(1)
-        hinge = (self.config.margin - true + decoy).relu().sum()
-        return {"hinge": Term(hinge, hinge), "accuracy": Term((true > decoy).sum())}
 
 
 register_sizes("matching_transformer", {"criterion": "margin"})

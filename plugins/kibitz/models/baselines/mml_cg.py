@@ -1,34 +1,21 @@
 """This is MML-CG, of the VideoIC paper, which learns to write and to order clips together."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import torch
 import torch.nn.functional as F
-from fairseq.criterions import register_criterion
-from fairseq.dataclass import FairseqDataclass
 from fairseq.models import register_model
 from torch import Tensor, nn
 
-from kibitz.core import Batch, Dimensions, ModelOutput
+from kibitz.core import Batch, Dimensions, LossTerm, ModelOutput
 from kibitz.core.config import DecoderConfig
-from kibitz.core.criterion import Term, TermsCriterion
 from kibitz.core.recipes import register_sizes
 from kibitz.layers.decoder import Decoder, DecoderState
 from kibitz.layers.memory import Memory
 from kibitz.layers.recurrent import ForwardLSTM, mlp
 from kibitz.layers.transformer import Encoder
 from kibitz.models.baselines.base import Baseline
-from kibitz.options import option
-
-
-@dataclass(frozen=True)
-class Order:
-    """This record predicts which of two clips came first. Each field is [batch]."""
-
-    logits: Tensor
-    first_is_earlier: Tensor
-    asked: Tensor  # false where the context has no two clips
 
 
 @dataclass(frozen=True)
@@ -63,7 +50,8 @@ class MMLCG(Baseline):
     def forward(self, batch: Batch) -> ModelOutput:
         clips = self._clips(batch)
         words = self.word_scores(batch, self._start(clips))
-        return ModelOutput(words, latents={}, order=self._order(clips, batch))
+        order = LossTerm(partial(self._order_nll, clips, batch), "order_weight")
+        return ModelOutput(words, latents={}, terms={"order": order})
 
     def encode(self, batch: Batch) -> DecoderState:
         return self._start(self._clips(batch))
@@ -91,8 +79,8 @@ class MMLCG(Baseline):
         pooled = clips.seconds.read(self.query(clips.video.mean()).unsqueeze(1))[:, 0]
         return self.decoder.condition(self.decoder.start([clips.video, clips.words]), [pooled])
 
-    def _order(self, clips: Clips, batch: Batch) -> Order:
-        """Draw two of the context's seconds at random, and predict which is the earlier."""
+    def _order_nll(self, clips: Clips, batch: Batch) -> Tensor:
+        """Draw two of the context's seconds at random, and score the guess of the earlier."""
         ends = clips.seconds.is_token
         priority = (torch.rand(ends.shape, device=ends.device) + 1) * ends
         first = priority.argmax(1, keepdim=True)
@@ -101,32 +89,10 @@ class MMLCG(Baseline):
         states = clips.seconds.states.take_along_dim(pair.unsqueeze(-1), 1).flatten(1)
         logits = self.order_head(torch.cat([states, clips.video.mean()], -1))[:, 0]
         ages = batch.context_ages().gather(1, pair)
-        return Order(logits, first_is_earlier=ages[:, 0] > ages[:, 1], asked=ends.sum(1) > 1)
-
-
-@dataclass
-class ClipOrderConfig(FairseqDataclass):
-    """This is the setting of the criterion `clip_order`."""
-
-    order_weight: float = option(0.3, "the order's share of the loss; words have the rest", 0, 1)
-
-
-@register_criterion("clip_order", dataclass=ClipOrderConfig)
-class ClipOrderCriterion(TermsCriterion):
-    """This criterion mixes the reconstruction loss with the loss of ordering two clips."""
-
-    config_class = ClipOrderConfig
-
-    def reconstruction_weight(self) -> float:
-        return 1 - self.config.order_weight
-
-    def terms(self, output: ModelOutput, batch: Batch, model: Any) -> dict[str, Term]:
-        assert output.order is not None
-        order = output.order
-        logits, targets = order.logits.float(), order.first_is_earlier.float()
-        weights = order.asked.float()
-        nll = F.binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum")
-        return {"order": Term(nll, self.config.order_weight * nll)}
+        first_is_earlier, has_two_clips = ages[:, 0] > ages[:, 1], ends.sum(1) > 1
+        return F.binary_cross_entropy_with_logits(
+            logits.float(), first_is_earlier.float(), has_two_clips.float(), reduction="sum"
+        )
 
 
 register_sizes("mml_cg", {"criterion": "clip_order"})

@@ -1,19 +1,17 @@
 """This is SpaceFusion, a baseline of SARN's, which puts posts and comments in one space."""
 
 from dataclasses import dataclass
-from typing import Any, cast
+from functools import partial
+from typing import cast
 
 import torch
 import torch.nn.functional as F
-from fairseq.criterions import register_criterion
-from fairseq.dataclass import FairseqDataclass
 from fairseq.models import register_model
 from torch import Tensor, nn
 
 from kibitz.core import Batch, CommentModel, Dimensions, Draw, ModelOutput, Rows, WordScores
 from kibitz.core.config import WordVectorsConfig
-from kibitz.core.criterion import Term, TermsCriterion
-from kibitz.core.model import WordLayers
+from kibitz.core.model import LossTerm, WordLayers
 from kibitz.core.recipes import REPLY_RECIPES, register_architecture
 from kibitz.layers.dropout import Dropout
 from kibitz.layers.embedding import zipf_output
@@ -26,14 +24,6 @@ _SIZES: dict[str, dict[str, float]] = {
     "_small": {"embed_dim": 96, "hidden_dim": 160, "dropout": 0.1},
     "_tiny": {"embed_dim": 24, "hidden_dim": 32, "latent_dim": 32},
 }
-
-
-@dataclass(frozen=True)
-class Codes:
-    """This record holds each post and its comment as [batch, size] points of one space."""
-
-    post: Tensor
-    comment: Tensor
 
 
 @dataclass
@@ -94,7 +84,9 @@ class SpaceFusion(CommentModel):
         packing = batch.packing(passes=3)
         targets = packing.pack(batch.comment.repeat(3, 1))
         words = WordScores.of(self.output, packing.pack(states), targets)
-        return ModelOutput(words, latents={}, passes=3, codes=Codes(post, comment))
+        fusion = partial(_fusion, post.float(), comment.float())
+        terms = {"fusion": LossTerm(fusion, "fusion_weight", settings=("fusion_cap",))}
+        return ModelOutput(words, latents={}, passes=3, terms=terms)
 
     def encode(self, batch: Batch) -> CodeState:
         reading = self.post_reader(self.embedding(batch.context), batch.context != self.pad)
@@ -121,31 +113,16 @@ class SpaceFusion(CommentModel):
         return states, CodeState(state.code, tuple(part[0] for part in memory))
 
 
-@dataclass
-class FusionConfig(FairseqDataclass):
-    """These are the settings of the criterion `fusion`."""
-
-    fusion_weight: float = option(10.0, "weight of the term that joins and spreads codes", 0)
-    fusion_cap: float = option(0.3, "codes are not pushed further apart than this", 0)
+def _fusion(posts: Tensor, comments: Tensor, cap: float) -> Tensor:
+    """Return a loss that pulls a post's code towards its comment's, and pushes others apart."""
+    return _distance(posts, comments).sum() - _spread(posts, cap) - _spread(comments, cap)
 
 
-@register_criterion("fusion", dataclass=FusionConfig)
-class FusionCriterion(TermsCriterion):
-    """This criterion pulls a post's code towards its comment's, and pushes other codes apart."""
-
-    config_class = FusionConfig
-
-    def terms(self, output: ModelOutput, batch: Batch, model: Any) -> dict[str, Term]:
-        assert output.codes is not None
-        posts, comments = output.codes.post.float(), output.codes.comment.float()
-        fusion = _distance(posts, comments).sum() - self._spread(posts) - self._spread(comments)
-        return {"fusion": Term(fusion, self.config.fusion_weight * fusion)}
-
-    def _spread(self, codes: Tensor) -> Tensor:
-        """Sum, over the codes, each one's mean capped distance to the others."""
-        distances = _distance(codes.unsqueeze(0), codes.unsqueeze(1))
-        others = ~torch.eye(len(codes), dtype=torch.bool, device=codes.device)
-        return (distances.clamp(max=self.config.fusion_cap) * others).sum() / max(1, len(codes) - 1)
+def _spread(codes: Tensor, cap: float) -> Tensor:
+    """Sum, over the codes, each one's mean capped distance to the others."""
+    distances = _distance(codes.unsqueeze(0), codes.unsqueeze(1))
+    others = ~torch.eye(len(codes), dtype=torch.bool, device=codes.device)
+    return (distances.clamp(max=cap) * others).sum() / max(1, len(codes) - 1)
 
 
 def _distance(first: Tensor, second: Tensor) -> Tensor:

@@ -20,6 +20,7 @@ from kibitz.core.stock import StockModel, StockState
 from kibitz.errors import KibitzError
 from kibitz.layers.embedding import WordEmbedding
 from kibitz.layers.memory import Memory
+from kibitz.layers.terms import sentiment_terms
 from kibitz.models.latent_seq2seq.bases import Base, find_base
 from kibitz.models.sotvae.diversity import GaussianDiversity, Guidance, MixtureDiversity
 from kibitz.options import checked, option
@@ -88,7 +89,7 @@ class LatentSeq2Seq(StockModel):
         return ModelOutput(
             words=WordScores.of(output_layer, packing.pack(features), packing.pack(batch.comment)),
             latents=guidance.latents,
-            sentiment_logits=predicted,
+            terms=sentiment_terms(batch, sentiment=predicted),
         )
 
     def predict_sentiment(self, encoded: StockState) -> Tensor:

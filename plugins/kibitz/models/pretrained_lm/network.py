@@ -17,6 +17,7 @@ from kibitz.core.rows import Shared, to_device
 from kibitz.core.word_loss import WordLogits
 from kibitz.errors import InputError, KibitzError
 from kibitz.layers.steering import WordSentiments
+from kibitz.layers.terms import pace_terms, sentiment_terms
 from kibitz.models.pretrained_lm.backbone import Backbone, with_lora
 from kibitz.models.pretrained_lm.transcript import Transcript
 from kibitz.models.pretrained_lm.tree import (
@@ -152,13 +153,11 @@ class PretrainedLM(CommentModel):
             logits = logits[to_device(np.insert(np.arange(len(targets)), joined, 0), logits.device)]
             targets = np.insert(targets, joined, WordLogits.NO_TARGET)
         forecast = self._forecast(readings)
-        return ModelOutput(
-            WordLogits(logits, to_device(targets, logits.device)),
-            latents={},
-            sentiment_logits=forecast[:, :-1],
-            comment_sentiment_logits=self.word_sentiments(batch.comment),
-            pace=forecast[:, -1] if self._dimensions.timed else None,
-        )
+        terms = sentiment_terms(
+            batch, sentiment=forecast[:, :-1], comment_sentiment=self.word_sentiments(batch.comment)
+        ) | pace_terms(batch, forecast[:, -1] if self._dimensions.timed else None)
+        words = WordLogits(logits, to_device(targets, logits.device))
+        return ModelOutput(words, latents={}, terms=terms)
 
     def encode(self, batch: Batch) -> State:
         """Read each context. A track's cache saves reading what the last moment began with."""

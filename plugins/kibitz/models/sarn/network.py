@@ -17,6 +17,7 @@ from kibitz.layers.recurrent import BiLSTM
 from kibitz.models.sarn.attention import Post, Readout, StochasticAttention
 from kibitz.models.sarn.config import SARNConfig
 from kibitz.models.sarn.levels import FixedLevel, StochasticLevel
+from kibitz.models.sarn.loss import latent_terms
 
 
 class ScaledEmbedding(nn.Embedding):
@@ -105,12 +106,13 @@ class SARN(CommentModel):
         )
         features, _ = self._read_out(post, states, latents, words, packing)
 
+        bag_of_words = self.discourse.word_scores(discourse, batch.comment)
+        auxiliary = self.word.word_scores(latents, targets)
         return ModelOutput(
             words=WordScores.of(self.output, features, targets),  # Eq. 8
             latents=self.discourse.terms(summary, discourse, discourse_posterior)
             | self.word.terms(states, latents, word_posteriors),  # for Eq. 11 and 13
-            bag_of_words=self.discourse.word_scores(discourse, batch.comment),  # for Eq. 14
-            auxiliary=self.word.word_scores(latents, targets),  # for Eq. 15
+            terms=latent_terms(bag_of_words, auxiliary, self.pad),  # Eq. 14 and 15
         )
 
     def encode(self, batch: Batch) -> Encoded:

@@ -7,6 +7,9 @@ from fairseq.dataclass import ChoiceEnum
 from kibitz.core.config import ShortcutConfig, TransformerConfig
 from kibitz.options import option
 
+# These are β and γ. The floor is not the paper's: without it the latent goes unused.
+LOSS_WEIGHTS = {"kl_weight": 2.0, "sentiment_weight": 0.3, "kl_floor": 8.0}
+
 DiversityKind = ChoiceEnum(["full", "gaussian", "sentiment", "off"])
 CoAttentionKind = ChoiceEnum(["full", "coa1", "coa2", "off"])
 BatchAttentionKind = ChoiceEnum(

@@ -13,6 +13,7 @@ from kibitz.layers.embedding import FrameEmbedding, WordEmbedding, decoder_input
 from kibitz.layers.first_weights import shrink_residual_branches
 from kibitz.layers.memory import Memory
 from kibitz.layers.recurrent import ForwardLSTM
+from kibitz.layers.terms import sentiment_terms
 from kibitz.models.sotvae.batch_attention import BatchAttention
 from kibitz.models.sotvae.config import SoTVAEConfig
 from kibitz.models.sotvae.diversity import (
@@ -82,7 +83,7 @@ class SoTVAE(CommentModel):
             words=WordScores.of(self.output, features, targets),  # Eq. 15
             latents=guidance.latents,  # for Eq. 19
             passes=passes,
-            sentiment_logits=predicted,  # for Eq. 20, in loss.py
+            terms=sentiment_terms(batch, sentiment=predicted),  # Eq. 20
         )
 
     def encode(self, batch: Batch) -> Pooled:

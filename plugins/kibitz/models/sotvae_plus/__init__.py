@@ -1,7 +1,7 @@
 """`sotvae_plus` is So-TVAE with a long context that it can copy from."""
 
 from kibitz.core.recipes import RECIPES, register_sizes
-from kibitz.models.sotvae.loss import LOSS_WEIGHTS
+from kibitz.models.sotvae.config import LOSS_WEIGHTS
 from kibitz.models.sotvae_plus.network import SoTVAEPlus, SoTVAEPlusConfig
 
 __all__ = ["SoTVAEPlus", "SoTVAEPlusConfig"]

@@ -1,15 +1,12 @@
 """This is the network of `sotvae_plus`, with its settings."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import torch
-import torch.nn.functional as F
 from fairseq.models import register_model
 from torch import Tensor, nn
 
 from kibitz.core import Batch, CommentModel, Dimensions, Draw, ModelOutput, Rows, WordScores
-from kibitz.core.model import LossTerm
 from kibitz.core.rows import Packing, Shared
 from kibitz.layers.ages import SpeechMarks
 from kibitz.layers.decoder import Decoder, DecoderState
@@ -18,6 +15,7 @@ from kibitz.layers.memory import AttentionPooling
 from kibitz.layers.pointer import HISTORY, CopySource, Pointer, histories
 from kibitz.layers.recurrent import mlp
 from kibitz.layers.steering import WordSentiments
+from kibitz.layers.terms import pace_terms, sentiment_terms
 from kibitz.models.sotvae.config import SentimentLatentConfig
 from kibitz.models.sotvae.diversity import Guidance, MixtureDiversity, SentimentPredictor
 from kibitz.models.sotvae.encoder import Pooled
@@ -90,13 +88,12 @@ class SoTVAEPlus(CommentModel):
             source, history = encoded.source.value, packing.pack(histories(batch.previous))
             weights = self.pointer(source, features, history, packing)
             words = replace(words, copying=source.copying(weights, targets, packing))
-        return ModelOutput(
-            words,
-            guidance.latents,
-            sentiment_logits=self.predict_sentiment(encoded),
-            comment_sentiment_logits=self.word_sentiments(batch.comment),
-            pace=self.predict_pace(encoded),
-        )
+        terms = sentiment_terms(
+            batch,
+            sentiment=self.predict_sentiment(encoded),
+            comment_sentiment=self.word_sentiments(batch.comment),
+        ) | pace_terms(batch, self.predict_pace(encoded))
+        return ModelOutput(words, guidance.latents, terms=terms)
 
     def encode(self, batch: Batch) -> State:
         words = self.embedding.sequence(batch.context, positioned=False)
@@ -162,16 +159,3 @@ class SoTVAEPlus(CommentModel):
     ) -> tuple[Tensor, DecoderState]:
         words = self.embedding(tokens, packing.positions + state.length)
         return self.decoder(words, packing, state)
-
-
-def pace_terms(batch: Batch, log_means: Tensor | None) -> dict[str, LossTerm]:
-    """Return the loss of the predicted number of comments, if the batch has the true number."""
-    if log_means is None or batch.following is None:
-        return {}
-    total = partial(_geometric_nll, log_means.float(), batch.following)
-    return {"pace": LossTerm(total, "pace_weight")}
-
-
-def _geometric_nll(log_means: Tensor, counts: Tensor) -> Tensor:
-    """Return a geometric NLL. Comments come in bursts, which would dominate a Poisson loss."""
-    return ((counts + 1) * F.softplus(log_means) - counts * log_means).sum()

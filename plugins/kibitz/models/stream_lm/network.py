@@ -21,6 +21,7 @@ from kibitz.layers.memory import AttentionPooling, Memory
 from kibitz.layers.pointer import HISTORY, CopySource, Pointer, histories
 from kibitz.layers.recurrent import mlp
 from kibitz.layers.steering import WordSentiments
+from kibitz.layers.terms import pace_terms, sentiment_terms
 from kibitz.models.stream_lm.history import History, HistoryReader
 from kibitz.models.stream_lm.marker import APART, RELATED, UNTOLD, Marker
 from kibitz.models.stream_lm.stream import Stream
@@ -113,13 +114,13 @@ class StreamLM(CommentModel):
         words = WordScores.of(self.output, features, targets)
         if self.training and self._sampled_words:
             words = words.sampled(np.concatenate(comments), self._sampled_words)
-        return ModelOutput(
-            replace(words, copying=source.copying(weights, targets, packing)),
-            latents={},
-            sentiment_logits=self.predict_sentiment(encoded),
-            comment_sentiment_logits=self.word_sentiments(batch.comment),
-            pace=self.predict_pace(encoded),
-        )
+        words = replace(words, copying=source.copying(weights, targets, packing))
+        terms = sentiment_terms(
+            batch,
+            sentiment=self.predict_sentiment(encoded),
+            comment_sentiment=self.word_sentiments(batch.comment),
+        ) | pace_terms(batch, self.predict_pace(encoded))
+        return ModelOutput(words, latents={}, terms=terms)
 
     def encode(self, batch: Batch) -> State:
         stream = Stream.of(batch.tokens_on_host()[0], (), self._dimensions)
