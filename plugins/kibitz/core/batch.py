@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kibitz.core.rows import Packing
+from kibitz.core.rows import Packing, to_device
 from kibitz.corpus.examples import UNKNOWN_AGE
 from kibitz.errors import KibitzError
 from kibitz.text.vocabulary import EOS, PAD
@@ -57,6 +57,8 @@ class Batch:
     caches: list[Any] | None = None  # each example's `HistoryCache`, if any has one
     host_tokens: tuple[np.ndarray, ...] = ()  # `context` and `comment`, kept on the CPU
     is_speech: Tensor | None = None  # [batch, context tokens]
+    # [batch], on the CPU: the number of each row's context, if neighbouring rows may share one
+    context_index: np.ndarray | None = None
 
     @classmethod
     def from_sample(cls, sample: Mapping[str, Any]) -> "Batch":
@@ -66,6 +68,21 @@ class Batch:
             comment=sample.get("target"),
             **sample.get("moment", {}),
         )
+
+    def distinct(self) -> "Batch":
+        """Return the inputs alone, with one row for each number in `context_index`."""
+        if self.context_index is None:
+            return self
+        firsts = np.unique(self.context_index, return_index=True)[1]
+        rows = to_device(firsts, self.context.device)
+        names = ("context", "ages", "frames", "has_frame", "seconds", "groups", "is_speech")
+        inputs: dict[str, Any] = {name: getattr(self, name) for name in names}
+        return Batch(**{name: v if v is None else v[rows] for name, v in inputs.items()})
+
+    def context_rows(self) -> Tensor:
+        """Return, on the CPU, the row of `distinct()` that holds each comment's context."""
+        index = self.context_index
+        return torch.arange(len(self.context)) if index is None else torch.from_numpy(index)
 
     def context_ages(self) -> Tensor:
         return torch.full_like(self.context, UNKNOWN_AGE) if self.ages is None else self.ages
@@ -80,7 +97,7 @@ class Batch:
             return self.host_tokens
         return tuple(t.cpu().numpy() for t in (self.context, self.comment) if t is not None)
 
-    def packing(self, passes: int = 1) -> Packing:
-        """Return the layout of the comments' tokens, for `passes` copies of the batch."""
+    def packing(self, rows: np.ndarray | slice = slice(None)) -> Packing:
+        """Return the layout of the comments' tokens, or of those in the given `rows`."""
         assert self.comment_lengths is not None
-        return Packing.of_lengths(np.tile(self.comment_lengths, passes), self.context.device)
+        return Packing.of_lengths(self.comment_lengths[rows], self.context.device)

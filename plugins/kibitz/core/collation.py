@@ -14,10 +14,22 @@ from kibitz.core.rows import to_device
 from kibitz.corpus.examples import Example
 
 
-def collate(samples: Sequence[tuple[int, Example]], dimensions: Dimensions) -> dict[str, Any]:
+def collate(
+    samples: Sequence[tuple[int, Example]], dimensions: Dimensions, shares_contexts: bool = False
+) -> dict[str, Any]:
     """Return a fairseq sample, with the longest context first, as fairseq's LSTM needs."""
     ids, examples = zip(*sorted(samples, key=lambda pair: -len(pair[1].context)), strict=True)
-    return _sample(ids, examples, dimensions)
+    sample = _sample(ids, examples, dimensions)
+    if shares_contexts:
+        inputs = np.array([_inputs(example) for example in examples], object)
+        sample["moment"]["context_index"] = np.append(0, np.cumsum(inputs[1:] != inputs[:-1]))
+    return sample
+
+
+def _inputs(example: Example) -> bytes:
+    """Return bytes that are equal for two examples only if a model reads the same in both."""
+    parts = (example.context, example.token_ages(), example.frames)
+    return b"%d " % example.spoken + b"|".join(each.tobytes() for each in parts if each is not None)
 
 
 def batch_in_order(

@@ -1,6 +1,6 @@
 """This module holds the settings that several models share, so that they compare fairly.
 
-The first three classes are keyword-only, so they do not shift a model's positional arguments.
+The first four classes are keyword-only, so they do not shift a model's positional arguments.
 """
 
 from dataclasses import dataclass
@@ -39,7 +39,16 @@ class FirstWeightsConfig(WordVectorsConfig):
 
 
 @dataclass(kw_only=True)
-class ShortcutConfig(FirstWeightsConfig):
+class SampledSoftmaxConfig(FairseqDataclass):
+    """This setting makes the output layer cheaper in training; see `WordScores.sampled`."""
+
+    sampled_words: int = option(
+        0, "training scores the batch's words, so many common and so many random ones; 0: all", 0
+    )
+
+
+@dataclass(kw_only=True)
+class ShortcutConfig(FirstWeightsConfig, SampledSoftmaxConfig):
     """This adds two shortcuts that help the context's words to reach the output."""
 
     output_layer: OutputLayerKind = option(  # type: ignore[valid-type]

@@ -67,6 +67,7 @@ class CommentModel(BaseFairseqModel):
     sentiment_is_optional: bool = False  # true if it also scores a comment of unknown sentiment
     levels: tuple[str, ...] = ()  # names of latents that can be fixed while the others vary
     num_updates: int = 0
+    sampled_words: int = 0  # the size of training's sampled softmax; 0 scores every word
 
     @property
     def has_variety(self) -> bool:
@@ -122,6 +123,23 @@ class CommentModel(BaseFairseqModel):
     def forward(self, batch: Batch) -> ModelOutput:
         """Score the batch's comments, with latents from the posterior."""
         raise NotImplementedError
+
+    def in_training(self, words: WordScores, batch: Batch) -> WordScores:
+        """Return the sampled softmax of `words` in training, and otherwise `words` themselves.
+
+        It keeps the contexts' words. They get high scores, so leaving them to chance would
+        make the estimate far noisier, and the model too eager to copy.
+        """
+        if not (self.training and self.sampled_words):
+            return words
+        needed = np.concatenate(batch.tokens_on_host(), axis=None)
+        return words.sampled(needed, self.sampled_words)
+
+    def encode_comments(self, batch: Batch) -> Any:
+        """Return what `encode` does, but read only once a context that several comments share."""
+        if batch.context_index is None:
+            return self.encode(batch)
+        return self.encode(batch.distinct()).select(batch.context_rows())
 
     def encode(self, batch: Batch) -> Any:
         """Encode each context once, into a `Rows` record that all its comments share."""

@@ -32,7 +32,8 @@ _SHORT_REPLY_RUN = _ALL_REPLIES | {"lr_scheduler": "inverse_sqrt", "adam_betas":
 _SIZES: dict[str, dict[str, Any]] = {
     "": {},
     "_small": _LIGHT
-    | {"embed_dim": 128, "ffn_dim": 384, "attention_heads": 4, "decoder_layers": 2},
+    | {"embed_dim": 128, "ffn_dim": 384, "attention_heads": 4, "decoder_layers": 2}
+    | {"sampled_words": 500},
     "_tiny": _LIGHT | {"embed_dim": 48, "ffn_dim": 96, "attention_heads": 2, "decoder_layers": 1},
 }
 VIDEO_RECIPES: dict[str, dict[str, Any]] = {
@@ -46,12 +47,12 @@ VIDEO_RECIPES: dict[str, dict[str, Any]] = {
     },
     "_small": _SHORT_RUN
     | {
-        "batch_size": 64,
-        "lr": [2e-3],
+        "batch_size": 128,
+        "comments_per_context": 4,
+        "lr": [3e-3],
         "lr_scheduler": "linear_decay",
         "context_dropout": 0.1,  # so that it ranks by pmi
-        "max_update": 3000,
-        "stop_time_hours": 0.49,  # so that a slow machine, too, ends within half an hour
+        "max_update": 12_000,
         "save_interval_updates": 1000,
     },
     "_tiny": _SHORT_RUN
@@ -70,15 +71,15 @@ REPLY_RECIPES: dict[str, dict[str, Any]] = {
     "_small": _SHORT_REPLY_RUN
     | {
         "batch_size": 64,
+        "comments_per_context": 4,
         "lr": [4e-3],
         "lr_scheduler": "linear_decay",
         "kl_warmup_updates": 300,
         "kl_floor": 6.0,  # about the paper's KL at each level; so short a run would leave none
         "max_context_tokens": 50,  # reading 100 would take as long as all the rest
         "context_dropout": 0.1,  # so that it ranks by pmi
-        "max_update": 2000,
+        "max_update": 10_000,
         "save_interval_updates": 1000,
-        "stop_time_hours": 0.325,  # so that a slow machine, too, ends within 20 minutes
     },
     "_tiny": _SHORT_REPLY_RUN
     | {

@@ -45,23 +45,23 @@ class WordScores:
         bias = layer.weight.new_zeros(len(layer.weight)) if bias is None else bias
         return cls(features, layer.weight, bias, targets)
 
-    def sampled(self, targets: np.ndarray, size: int) -> "WordScores":
+    def sampled(self, needed: np.ndarray, size: int) -> "WordScores":
         """Return a sampled softmax (Jean et al., 2015), which estimates this one for training.
 
-        It keeps the `targets`, given again on the CPU, and the `size` commonest words. `size` of
-        the others are drawn, and weighted to stand for them all.
+        It keeps the `size` commonest words and the `needed` ones, which must include the targets.
+        `size` of the others are drawn, and weighted to stand for them all.
         """
         words = len(self.weight)
-        kept = np.union1d(np.arange(min(size, words)), targets)
+        kept = np.union1d(np.arange(min(size, words)), needed)
         others = np.setdiff1d(np.arange(words), kept, assume_unique=True)
         if len(others) <= size:
             return self
         drawn = others[torch.randperm(len(others))[:size].numpy()]
         rows = to_device(np.append(kept, drawn), self.weight.device)
-        bias = self.bias[rows] + F.pad(
+        bias = self.bias.index_select(0, rows) + F.pad(
             self.bias.new_full((size,), log(len(others) / size)), (len(kept), 0)
         )
-        places = to_device(kept.searchsorted(targets), rows.device)
+        places = torch.searchsorted(rows[: len(kept)], self.targets)
         return replace(self, weight=self.weight.index_select(0, rows), bias=bias, targets=places)
 
     def logits(self) -> Tensor:

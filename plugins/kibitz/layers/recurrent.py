@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,10 +13,12 @@ from kibitz.layers.dropout import Dropout
 from kibitz.layers.first_weights import init_identity
 from kibitz.layers.memory import Memory
 
+_ROWS_OF_LIKE_LENGTH = 32
+
 
 @dataclass(frozen=True)
 class BiLSTMOutput:
-    """A Reading is the output of `BiLSTM`: a state for each token, and one for each sequence."""
+    """This is the output of `BiLSTM`: a state for each token, and one for each sequence."""
 
     states: Tensor  # [batch, length, 2 * hidden]
     is_token: Tensor  # [batch, length], false on padding
@@ -44,6 +47,16 @@ class BiLSTM(nn.Module):
             is_token=is_token,
             summary=torch.cat([rightward[rows, last], leftward[rows, last]], -1),
         )
+
+    def summaries(self, words: Tensor, is_token: Tensor, lengths: np.ndarray) -> Tensor:
+        """Return only `summary`. On a CPU, read rows of like length together, to skip padding."""
+        if not words.is_cpu:
+            return self(words, is_token).summary
+        order, parts = lengths.argsort(kind="stable"), []
+        for group in np.array_split(order, -(-len(order) // _ROWS_OF_LIKE_LENGTH)):
+            rows, longest = torch.from_numpy(group), lengths[group[-1]]
+            parts.append(self(words[rows, :longest], is_token[rows, :longest]).summary)
+        return torch.cat(parts)[torch.from_numpy(order.argsort())]
 
 
 class ForwardLSTM(nn.Module):

@@ -26,6 +26,7 @@ class CommentDataset(FairseqDataset):
         run_length: int = 1,
         comments_dropout: float = 0.0,
         speech_dropout: float = 0.0,
+        comments_per_context: int = 1,
     ) -> None:
         """With a `limit`, only so many examples are served: the same ones in every run."""
         self.examples, self._dimensions, self._seed = examples, dimensions, shuffle_seed
@@ -34,6 +35,7 @@ class CommentDataset(FairseqDataset):
         if limit:
             self.served = np.sort(np.random.default_rng(0).permutation(self.served)[:limit])
         self._epoch, self._run_length = 1, run_length
+        self._comments_per_context = comments_per_context
         self._dropouts = np.cumsum([context_dropout, comments_dropout, speech_dropout])
 
     def __len__(self) -> int:
@@ -72,18 +74,32 @@ class CommentDataset(FairseqDataset):
 
         With a `run_length`, runs of consecutive examples are shuffled instead, and stay whole.
         """
-        order = self.served
-        if self._seed is not None and self._run_length > 1:
-            rng = np.random.default_rng([self._seed, self._epoch])
-            order = np.roll(order, rng.integers(self._run_length))
-            whole, rest = np.split(order, [len(order) - len(order) % self._run_length])
-            return np.append(rng.permutation(whole.reshape(-1, self._run_length)), rest)
+        order, sizes = self.served, self.examples.context_sizes
         if self._seed is not None:
-            order = np.random.default_rng([self._seed, self._epoch]).permutation(order)
-        return order[np.argsort(self.examples.context_sizes[order], kind="stable")]
+            rng = np.random.default_rng([self._seed, self._epoch])
+            if self._run_length > 1:
+                order = np.roll(order, rng.integers(self._run_length))
+                whole, rest = np.split(order, [len(order) - len(order) % self._run_length])
+                return np.append(rng.permutation(whole.reshape(-1, self._run_length)), rest)
+            groups = _neighbours(sizes[order], self._comments_per_context)
+            places = rng.permutation(groups[-1] + 1).argsort()
+            order = order[np.argsort(places[groups], kind="stable")]
+        return order[np.argsort(sizes[order], kind="stable")]
 
     def collater(self, samples: list[tuple[int, Example]]) -> dict[str, Any]:
-        return collate(samples, self._dimensions) if samples else {}
+        shares = self._comments_per_context > 1
+        return collate(samples, self._dimensions, shares) if samples else {}
+
+
+def _neighbours(context_sizes: np.ndarray, most: int) -> np.ndarray:
+    """Return a number for each example, which at most `most` neighbours of one size share.
+
+    The comments on one context are stored together, so these nearly always have the same context.
+    """
+    places = np.arange(len(context_sizes))
+    is_first = np.diff(context_sizes, prepend=-1) != 0
+    offsets = places - np.maximum.accumulate(places * is_first)
+    return np.cumsum(offsets % most == 0) - 1
 
 
 class ExampleList(list[Example]):

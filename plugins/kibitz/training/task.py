@@ -43,6 +43,7 @@ class CommentingConfig(FairseqDataclass):
     data: str = option("", "a folder from `kibitz prepare`")
     eval_limit: int = option(0, "use a fixed sample of this size of each held-out split; 0: all", 0)
     run_length: int = option(1, "consecutive comments that training keeps in one batch", 1)
+    comments_per_context: int = option(1, "comments in a batch that share a context's encoding", 1)
     sampling_latents: int = option(1, "latents to draw for each input", 1, MAX_LATENTS)
     sentiment: str = option(PREDICTED, "a class, or predicted, mixed, all or reference")
     latent_temperature: float = option(1.0, "scales the prior's standard deviation", 0, 100)
@@ -87,6 +88,7 @@ class CommentingTask(ModelTask):
             shuffle_seed=self.cfg.seed if training else None,
             limit=0 if training else self.cfg.eval_limit,
             run_length=self.cfg.run_length,
+            comments_per_context=self.cfg.comments_per_context if training else 1,
             **(self.input_dropouts() if training else {}),
         )
 

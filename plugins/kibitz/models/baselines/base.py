@@ -23,7 +23,7 @@ class Baseline(CommentModel):
         super().__init__()
         self.embedding = WordEmbedding(dimensions, config.embed_dim, config.dropout)
         self.frame_embedding = FrameEmbedding(dimensions, config.embed_dim, config.frame_dropout)
-        self.decoder = decoder
+        self.decoder, self.sampled_words = decoder, config.sampled_words
         self._positioned = not isinstance(decoder, RecurrentDecoder)
         self.decoder_input = decoder_input(config.embed_dim, config.tied and self._positioned)
         self.output = output_layer(self.embedding.table, config.tied)
@@ -36,7 +36,7 @@ class Baseline(CommentModel):
         raise NotImplementedError
 
     def forward(self, batch: Batch) -> ModelOutput:
-        return ModelOutput(self.word_scores(batch, self.encode(batch)), latents={})
+        return ModelOutput(self.word_scores(batch, self.encode_comments(batch)), latents={})
 
     def encode(self, batch: Batch) -> Any:
         text = self.embedding.sequence(batch.context, self._positioned)
@@ -50,7 +50,8 @@ class Baseline(CommentModel):
         assert batch.comment is not None and batch.previous is not None
         packing = batch.packing()
         features, _ = self._decode(packing.pack(batch.previous), packing, state)
-        return WordScores.of(self.output, features, packing.pack(batch.comment))
+        words = WordScores.of(self.output, features, packing.pack(batch.comment))
+        return self.in_training(words, batch)
 
     def _decode(self, tokens: Tensor, packing: Packing, state: Any) -> tuple[Tensor, Any]:
         positions = packing.positions + state.length if self._positioned else None

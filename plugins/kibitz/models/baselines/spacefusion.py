@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from fairseq.models import register_model
@@ -81,7 +82,7 @@ class SpaceFusion(CommentModel):
             codes = codes + self.config.code_noise * torch.randn_like(codes)
 
         states, _ = self._decode(self._first_state(codes), batch.previous.repeat(3, 1))
-        packing = batch.packing(passes=3)
+        packing = batch.packing(np.tile(np.arange(len(batch.context)), 3))
         targets = packing.pack(batch.comment.repeat(3, 1))
         words = WordScores.of(self.output, packing.pack(states), targets)
         fusion = partial(_fusion, post.float(), comment.float())

@@ -31,7 +31,6 @@ register_architecture(
         "adam_betas": "(0.9, 0.98)",
         "clip_norm": 25.0,
         "max_update": 600,
-        "stop_time_hours": 0.48,  # so that a slow machine, too, ends within half an hour
         "save_interval_updates": 200,
         "log_interval": 10,
         "eval_limit": 40,

@@ -12,7 +12,7 @@ Start with `SARN.forward` in network.py, whose steps are those of the paper's "G
     Inference   9, 10      each level's posterior              levels.py, `StochasticLevel.infer`
     Inference   11         the lower bound                     loss.py
     Training    12         reparameterization                  levels.py, `StochasticLevel.infer`
-    Training    13 to 16   the loss                            loss.py; the sum: training/criterions.py
+    Training    13 to 16   the loss                            loss.py; the sum: `ElboCriterion`
 
 The paper's baselines `vrnn` and `cvrnn` are this network with one of its two levels. config.py has
 the paper's sizes, and docs/fidelity.md lists what differs.
@@ -37,6 +37,7 @@ _SIZES: dict[str, dict[str, Any]] = {
         "auxiliary_dim": 32,
         "init_std": 0.0,
         "dropout": 0.1,
+        "sampled_words": 500,
     },
     "_tiny": {
         "embed_dim": 24,

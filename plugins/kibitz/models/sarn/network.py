@@ -64,6 +64,8 @@ class SARN(CommentModel):
             name for name in ("discourse", "word") if config.latent_levels in ("both", name)
         )
 
+        self.sampled_words = config.sampled_words
+
         def level(name: str, condition_dim: int, evidence_dim: int) -> StochasticLevel | FixedLevel:
             if name not in self.levels:
                 return FixedLevel(config, condition_dim)
@@ -94,10 +96,12 @@ class SARN(CommentModel):
 
     def forward(self, batch: Batch) -> ModelOutput:
         assert batch.comment is not None and batch.previous is not None
-        encoded = self.encode(batch)  # read the post
+        assert batch.comment_lengths is not None
+        encoded = self.encode_comments(batch)  # read the post
         post, summary = encoded.post, encoded.summary
-        comment = self.reader(self.embedding(batch.comment), batch.comment != self.pad)
-        discourse, discourse_posterior = self.discourse.infer(summary, comment.summary)
+        reply, is_token = self.embedding(batch.comment), batch.comment != self.pad
+        evidence = self.reader.summaries(reply, is_token, batch.comment_lengths)
+        discourse, discourse_posterior = self.discourse.infer(summary, evidence)
 
         packing = batch.packing()
         targets, words = packing.pack(batch.comment), self.embedding(packing.pack(batch.previous))
@@ -108,8 +112,9 @@ class SARN(CommentModel):
 
         bag_of_words = self.discourse.word_scores(discourse, batch.comment)
         auxiliary = self.word.word_scores(latents, targets)
+        auxiliary = auxiliary and self.in_training(auxiliary, batch)
         return ModelOutput(
-            words=WordScores.of(self.output, features, targets),  # Eq. 8
+            words=self.in_training(WordScores.of(self.output, features, targets), batch),  # Eq. 8
             latents=self.discourse.terms(summary, discourse, discourse_posterior)
             | self.word.terms(states, latents, word_posteriors),  # for Eq. 11 and 13
             terms=latent_terms(bag_of_words, auxiliary, self.pad),  # Eq. 14 and 15

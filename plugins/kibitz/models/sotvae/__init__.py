@@ -37,7 +37,13 @@ __all__ = ["SoTVAE", "SoTVAEConfig"]
 register_sizes(
     "sotvae",
     recipe=LOSS_WEIGHTS,
-    small={"coattention_layers": 1, "predictor_dim": 128, "latent_dim": 32},
+    small={
+        "coattention_layers": 1,
+        "decoder_layers": 4,
+        "predictor_dim": 128,
+        "latent_dim": 32,
+        "batch_attention_share": 0.25,
+    },
     tiny={"coattention_layers": 1, "predictor_dim": 32, "latent_dim": 8},
 )
 RECIPES["sotvae_tiny"]["kl_floor"] = 1.5

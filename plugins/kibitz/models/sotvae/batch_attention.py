@@ -1,5 +1,7 @@
 """This module holds attention across the samples of a batch (So-TVAE's Eq. 11, Appendix E)."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -20,22 +22,24 @@ class BatchAttention(TwoStreamLayers):
     """
 
     def __init__(
-        self, size: BlockSize, layers: int, frames: int, parallel: bool, crossed: bool
+        self, size: BlockSize, layers: int, frames: int, parallel: bool, crossed: bool, share: float
     ) -> None:
         super().__init__(size, layers, frames if parallel else 1, one_word=not parallel)
-        self.parallel, self.crossed = parallel, crossed
+        self.parallel, self.crossed, self.share = parallel, crossed, share
 
     def forward(self, streams: Streams, pooled: Pooled, groups: Tensor) -> Pooled:
+        """Return the features of the batch's first rows, which are `share` of them all."""
         if not self.parallel:
             streams = Streams(*(Memory.unpadded(v[:, None]) for v in (pooled.text, pooled.frames)))
-        is_token = streams.text.is_token
+        rows = math.ceil(self.share * len(groups))
+        is_token, groups = streams.text.is_token[:rows], groups[:rows]
         itself = torch.eye(len(groups), dtype=torch.bool, device=groups.device)
         others = groups.unsqueeze(0) != groups.unsqueeze(1)
         text_mask = itself | (others & is_token.T.unsqueeze(1))  # [tokens, batch, batch]
         attention_mask = (itself | others).unsqueeze(0)
 
-        text = streams.text.states.transpose(0, 1).contiguous()  # [tokens, batch, width]
-        frames = streams.frames.states.transpose(0, 1).contiguous()  # [slots, batch, width]
+        text = streams.text.states[:rows].transpose(0, 1).contiguous()  # [tokens, batch, width]
+        frames = streams.frames.states[:rows].transpose(0, 1).contiguous()  # [slots, batch, width]
         for text_layer, frame_layer in zip(self.text_layers, self.frame_layers, strict=True):
             text = text_layer(text, text_mask)
             if self.crossed:  # all slots share one memory, so they are one row of queries

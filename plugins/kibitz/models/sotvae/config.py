@@ -41,3 +41,4 @@ class SoTVAEConfig(SentimentLatentConfig, ShortcutConfig):
     batch_attention: BatchAttentionKind = option(  # type: ignore[valid-type]
         "full", "a second training pass, on features that attended across the batch"
     )
+    batch_attention_share: float = option(1.0, "share of a batch that takes that pass", 0.01, 1)

@@ -1,12 +1,13 @@
 """This is So-TVAE's network. Equation numbers are the paper's."""
 
+import numpy as np
 import torch
 from fairseq.models import register_model
 from torch import Tensor, nn
 
 from kibitz.core import Batch, CommentModel, Dimensions, Draw, ModelOutput, WordScores
 from kibitz.core.model import WordLayers
-from kibitz.core.rows import Packing
+from kibitz.core.rows import Packing, to_device
 from kibitz.layers.ages import SpeechMarks
 from kibitz.layers.decoder import Decoder, DecoderState
 from kibitz.layers.embedding import FrameEmbedding, WordEmbedding, decoder_input, output_layer
@@ -38,7 +39,7 @@ class SoTVAE(CommentModel):
 
     def __init__(self, config: SoTVAEConfig, dimensions: Dimensions) -> None:
         super().__init__()
-        width = config.embed_dim
+        width, self.sampled_words = config.embed_dim, config.sampled_words
         self.embedding = WordEmbedding(dimensions, width, config.dropout)
         self.speech_marks = SpeechMarks(width) if dimensions.speech else None  # not in the paper
         self.context_reader = ForwardLSTM(width, config.residual)
@@ -64,25 +65,28 @@ class SoTVAE(CommentModel):
 
     def forward(self, batch: Batch) -> ModelOutput:
         assert batch.comment is not None and batch.previous is not None
-        text = self.context_reader(self._words(batch))
-        streams = Streams(text, self.frame_embedding(batch))  # Eq. 1
-        moments = [self.coattention(streams)]  # Eq. 2
+        inputs, contexts = batch.distinct(), batch.context_rows()
+        text = self.context_reader(self._words(inputs))
+        streams = Streams(text, self.frame_embedding(inputs))  # Eq. 1
+        pooled = self.coattention(streams)  # Eq. 2
+        moments = [pooled.select(contexts)]
         if self.training and self.batch_attention is not None:
-            moments.append(self.batch_attention(streams, moments[0], batch.groups))  # Eq. 11
+            attended = self.batch_attention(streams, pooled, inputs.groups)  # Eq. 11
+            moments.append(attended.select(contexts[contexts < len(attended.text)]))
         comment = self.embedding.sequence(batch.comment)
         guidance = self.diversity(comment, batch.sentiment)  # Eq. 3 to 10
 
         # Eq. 14. The shared decoder takes both paths as one batch.
-        passes = len(moments)
-        packing = batch.packing(passes)
-        previous = packing.pack(batch.previous.repeat(passes, 1))
+        rows = np.concatenate([np.arange(len(moment.text)) for moment in moments])
+        packing, on_device = batch.packing(rows), to_device(rows, batch.context.device)
+        previous = packing.pack(batch.previous[on_device])
         features, _ = self._decode(previous, packing, self._start(moments, guidance))
-        targets = packing.pack(batch.comment.repeat(passes, 1))
+        words = WordScores.of(self.output, features, packing.pack(batch.comment[on_device]))
         predicted = self.predict_sentiment(moments[0]) if self.takes_sentiment else None
         return ModelOutput(
-            words=WordScores.of(self.output, features, targets),  # Eq. 15
+            words=self.in_training(words, batch),  # Eq. 15
             latents=guidance.latents,  # for Eq. 19
-            passes=passes,
+            passes=len(rows) / len(contexts),
             terms=sentiment_terms(batch, sentiment=predicted),  # Eq. 20
         )
 
@@ -114,7 +118,7 @@ class SoTVAE(CommentModel):
         vectors = [
             torch.cat([moment.frames for moment in moments]),
             torch.cat([moment.text for moment in moments]),
-            *(vector.repeat(len(moments), 1) for vector in guidance.vectors),
+            *(torch.cat([v[: len(moment.text)] for moment in moments]) for v in guidance.vectors),
         ]
         return self.decoder.condition(self.decoder.start(), vectors)
 
@@ -141,6 +145,7 @@ def _build_batch_attention(config: SoTVAEConfig, frames: int) -> BatchAttention 
         frames,
         parallel=kind in ("full", "batchformer_parallel"),
         crossed=kind in ("full", "batchformer_coattention"),
+        share=config.batch_attention_share,
     )
 
 

@@ -12,5 +12,5 @@ register_sizes(
     small={"predictor_dim": 128, "latent_dim": 32},
     tiny={"predictor_dim": 32, "latent_dim": 8},
 )
-RECIPES["sotvae_plus_small"] |= {"lr": [3e-3], "max_update": 5000, "stop_time_hours": 1.45}
+RECIPES["sotvae_plus_small"] |= {"batch_size": 64, "comments_per_context": 1, "max_update": 5000}
 RECIPES["sotvae_plus_tiny"]["kl_floor"] = 1.5

@@ -34,8 +34,8 @@ RECIPES["stream_lm"] |= {
 }
 RECIPES["stream_lm_small"] |= {
     "batch_size": 192,
+    "comments_per_context": 1,  # its runs of consecutive comments share their contexts already
     "lr": [4e-3],
     "max_update": 4000,
-    "stop_time_hours": 0.8,
 }
 RECIPES["stream_lm_tiny"] |= {"run_length": 2, "context_comments": 10, "max_update": 240}

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from kibitz.core import Batch, CommentModel, Dimensions, Draw, ModelOutput, Rows, WordScores
-from kibitz.core.config import TransformerConfig, WordVectorsConfig
+from kibitz.core.config import SampledSoftmaxConfig, TransformerConfig, WordVectorsConfig
 from kibitz.core.model import WordLayers
 from kibitz.core.rows import Packing, Shared, to_device
 from kibitz.layers.ages import LOG_BUCKETS, log_buckets
@@ -33,13 +33,12 @@ _SLICE = 128  # tokens whose logits are computed at once, so that they stay in t
 
 
 @dataclass
-class StreamLMConfig(TransformerConfig, WordVectorsConfig):
+class StreamLMConfig(TransformerConfig, WordVectorsConfig, SampledSoftmaxConfig):
     """These are the settings of `stream_lm`. Its decoder layers are the upper ones."""
 
     encoder_layers: int = option(2, "lower layers, which read each comment alone", 1)
     age_dropout: float = option(0.1, "share of training contexts that lose their ages", 0, 1)
     marker_dropout: float = option(0.5, "share of markers with no sentiment, or no tie", 0, 1)
-    sampled_words: int = option(0, "training's softmax takes twice so many words; 0: all", 0)
 
 
 @dataclass(frozen=True)
