@@ -13,7 +13,7 @@ from kibitz.models.sotvae.encoder import Streams
 def test_batch_attention_reads_other_videos_but_not_its_own_nor_padding(stream):
     torch.manual_seed(0)
     attention = BatchAttention(
-        BlockSize(8, 16, 2, 0), layers=1, frames=2, parallel=True, crossed=True
+        BlockSize(8, 16, 2, 0), layers=1, frames=2, parallel=True, crossed=True, share=1
     )
     is_token = torch.arange(4) < torch.tensor([[4], [4], [2]])
     streams = Streams(Memory(torch.randn(3, 4, 8), is_token), Memory.unpadded(torch.randn(3, 2, 8)))

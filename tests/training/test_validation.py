@@ -163,3 +163,15 @@ def test_two_workers_report_what_one_process_measures(topics, tmp_path):
     for name in ("valid_context_gain", "valid_mrr"):
         assert together[name] == alone[name]
     assert [log.count("no sign of reading") for log in logs] == [1, 0]
+
+
+def test_the_validation_loss_does_not_depend_on_the_batch_size(topics, tmp_path):
+    flags = ("--arch", "sotvae_tiny", "--max-update", 1, "--eval-limit", 24, "--kl-floor", 1000)
+    runs = [train(topics, tmp_path / str(n), *flags, "--batch-size-valid", n) for n in (1, 24)]
+    for _, records in runs:
+        [log] = [record for record in records if "valid_loss" in record][-1:]
+        terms = {"reconstruction": 1, "kl": 2, "sentiment": 0.3}
+        total = sum(weight * float(log[f"valid_{name}"]) for name, weight in terms.items())
+        assert float(log["valid_loss"]) == pytest.approx(total, abs=0.01)
+    one, many = ([each for each in records if "valid_loss" in each][-1] for _, records in runs)
+    assert float(one["valid_loss"]) == pytest.approx(float(many["valid_loss"]), rel=0.02)

@@ -52,7 +52,7 @@ VIDEO_RECIPES: dict[str, dict[str, Any]] = {
         "lr": [3e-3],
         "lr_scheduler": "linear_decay",
         "context_dropout": 0.1,  # so that it ranks by pmi
-        "max_update": 12_000,
+        "max_update": 10_000,
         "save_interval_updates": 1000,
     },
     "_tiny": _SHORT_RUN
