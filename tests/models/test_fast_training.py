@@ -57,10 +57,17 @@ def test_batch_attention_takes_the_comments_of_its_share_of_the_contexts():
     assert output.passes == 7 / 5
 
 
-@pytest.mark.parametrize("arch", ["sotvae_tiny --mask-ratio 0", "sarn_tiny", "livebot_s2s_tiny"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "sotvae_tiny --mask-ratio 0 --frame-dropout 0",
+        "livebot_s2s_tiny --frame-dropout 0",
+        "sarn_tiny",
+    ],
+)
 @torch.no_grad()
-def test_the_sampled_softmax_estimates_the_whole_one_in_training_alone(arch):
-    flags, batch = f"{arch} --frame-dropout 0", batch_of(random_examples()[2:])
+def test_the_sampled_softmax_estimates_the_whole_one_in_training_alone(flags):
+    batch = batch_of(random_examples()[2:])
     whole, sampled = build(flags)[1], build(f"{flags} --sampled-words 6")[1]
     with means_for_samples():
         draws = [sampled(batch).words for _ in range(60)]
