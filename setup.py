@@ -7,7 +7,7 @@ from setuptools import find_packages, setup
 # as conda-forge's, so an environment that has one is installed into with KIBITZ_KEEP_FAIRSEQ=1.
 FAIRSEQ = [] if os.environ.get("KIBITZ_KEEP_FAIRSEQ") == "1" else ["fairseq-fixed==0.12.3.1"]
 BENCH = ["ctranslate2"]
-HUB = ["transformers>=4.45"]
+HUB = ["transformers>=5"]
 # transformers 5.40 is to drop the argument `past_key_values`.
 PRETRAINED = ["transformers>=5,<5.40", "peft>=0.18"]
 # The font's version is exact, because plots pick a face of its collection by number.
@@ -77,6 +77,8 @@ setup(
         "pretrained": PRETRAINED,
         "serve": SERVE,
         "speech": SPEECH,
+        # timm needs torchvision, which fails beside PyTorch's CPU wheel, so `dev` leaves it out.
+        "timm": [*HUB, "timm>=1.0.20"],
         "dev": [*BENCH, *HUB, *PLOT, *PRETRAINED, *SERVE, *SPEECH, *ORACLES, *CHECKS],
     },
     entry_points={"console_scripts": ["kibitz = kibitz.cli.main:main"]},

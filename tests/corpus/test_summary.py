@@ -7,9 +7,11 @@ from kibitz.corpus.arrays import open_array
 from kibitz.corpus.danmaku import prepare_danmaku
 from kibitz.corpus.posts import prepare_posts
 from kibitz.corpus.preparation import Settings
+from kibitz.corpus.profile import Profile
 from kibitz.corpus.splits import UNSPLIT, hold_out
 from kibitz.demo.videos import write_video
-from tests.commands import write_rows
+from kibitz.errors import KibitzError
+from tests.commands import in_process, write_rows
 
 SPACE = Settings(tokenizer="space")
 
@@ -96,3 +98,20 @@ def test_comments_far_past_the_end_of_their_video_get_a_warning(tmp_path):
     [warning] = [each for each in summary.warnings if "past the end" in each]
     for fact in ("25, in 1 of 2 videos", "valid lasts 4 s", "up to 39 s", "--time-unit"):
         assert fact in warning
+
+
+@pytest.mark.parametrize("tokenizer", ["spm", "chat"])
+def test_a_vocabulary_size_that_does_not_fit_gives_the_size_that_does(tmp_path, capsys, tokenizer):
+    rows = [{"post": f"p{i}", "comment": f"{chr(0x4E00 + i)} emote{i % 12}X"} for i in range(90)]
+    source, data = write_rows(tmp_path / "x.jsonl", rows), tmp_path / "data"
+    command = "kibitz", "prepare", "posts", source, "--out", data, "--tokenizer", tokenizer
+    with pytest.raises(KibitzError, match="raise --vocab-size to") as refused:
+        in_process(*command, "--vocab-size", 16)
+    least = int(str(refused.value).split()[-1])
+    if tokenizer == "spm":  # with more emotes kept whole, `chat` may need fewer letters
+        with pytest.raises(KibitzError, match=f"to {least}"):
+            in_process(*command, "--vocab-size", least - 1)
+    in_process(*command, "--vocab-size", least)
+    in_process(*command, "--vocab-size", 10**10)
+    filled = len(Profile.read(data).vocabulary)
+    assert f"fill only {filled} of --vocab-size 10,000,000,000" in capsys.readouterr().err

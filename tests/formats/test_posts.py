@@ -55,6 +55,21 @@ def test_csv_and_workbooks(tmp_path, name, content):
     assert read_posts(tmp_path / name).replies == PAIRS
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("x.jsonl", '{"post": "", "images": ["p.png"], "comments": ["c"]}'),
+        ("x.jsonl", '{"post": null, "image": "p.png", "comment": "c"}'),
+        ("x.jsonl", '{"images": ["p.png"], "comments": ["c"]}'),
+        ("x.csv", "post,comment,image\n,c,p.png"),
+        ("x.csv", "image,comment\np.png,c"),
+    ],
+)
+def test_a_post_may_be_a_picture_with_no_text(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    assert read_posts(tmp_path / name).replies == [Reply("", "c", images=(tmp_path / "p.png",))]
+
+
 def test_a_tables_labels_images_and_chosen_columns(tmp_path):
     path = tmp_path / "a.csv"
     path.write_text("Saved,today\ntitle,said,label,image\np,c,2,p.png")

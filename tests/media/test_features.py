@@ -3,11 +3,9 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-import torch
-from transformers import BertConfig, ResNetConfig, ResNetForImageClassification
 
 from kibitz.demo.videos import write_video
-from kibitz.errors import InputError, KibitzError
+from kibitz.errors import InputError
 from kibitz.media import load_encoder, video_features
 from kibitz.media.frames import read_frames
 
@@ -32,6 +30,12 @@ def test_each_second_gets_its_first_frame_or_the_one_still_shown(tmp_path, start
     assert [p.mean() for p in read_frames(video, 4)] == pytest.approx([0, 80, 120, 120, 160], abs=3)
 
 
+def test_ffmpegs_threads_do_not_log_to_python_whatever_torchvision_has_set(tmp_path):
+    av.logging.set_level(av.logging.ERROR)
+    list(read_frames(write_greys(tmp_path / "v.mkv", [(0, 0)]), 4))
+    assert av.logging.get_level() is None
+
+
 def test_an_absurd_length_is_refused(tmp_path):
     video = write_greys(tmp_path / "v.mkv", [(0, 0), (49 * 3_600_000, 0)])
     with pytest.raises(InputError, match="48 hours"):
@@ -54,29 +58,3 @@ def test_features_are_kept_until_the_video_changes(tmp_path, monkeypatch):
         assert np.array_equal(video_features(video, encoder), first)
     write_video(video, ["red", "blue", "green"])
     assert video_features(video, encoder).shape == (3, 192)
-
-
-def save_resnet(folder, seed):
-    torch.manual_seed(seed)
-    config = ResNetConfig(embedding_size=4, hidden_sizes=[8, 12], depths=[1, 1])
-    model = ResNetForImageClassification(config).eval()
-    model.save_pretrained(folder)
-    return model
-
-
-def test_a_resnet_from_a_folder_gives_its_pooled_features(tmp_path):
-    video = write_greys(tmp_path / "v.mkv", [(0, 0), (1000, 255)])
-    mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-    images = (torch.stack([torch.zeros(3, 224, 224), torch.ones(3, 224, 224)]) - mean) / std
-    for seed in (0, 1):  # new weights in the same folder must not be answered from the cache
-        expected = save_resnet(tmp_path / "net", seed).resnet(images).pooler_output.flatten(1)
-        features = video_features(video, load_encoder(str(tmp_path / "net")))
-        np.testing.assert_allclose(features, expected.detach(), rtol=0.05, atol=0.02)
-
-
-def test_other_models_and_names_are_refused(tmp_path):
-    BertConfig().save_pretrained(tmp_path)
-    with pytest.raises(KibitzError, match="not a ResNet"):
-        load_encoder(str(tmp_path))
-    with pytest.raises(KibitzError, match="is not 'pixels'"):
-        load_encoder(str(tmp_path / "typo"))

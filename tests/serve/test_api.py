@@ -7,7 +7,7 @@ from PIL import Image
 from kibitz.decoding.options import Options
 from kibitz.demo.videos import VERDICTS
 from kibitz.formats import WRITABLE, read_comments
-from kibitz.media import image_features, load_encoder
+from kibitz.media import image_features
 from kibitz.serve import limits
 from tests.serve.servers import CONTEXT, ball, encoded, serving
 
@@ -63,7 +63,7 @@ def test_a_picture_gives_the_features_of_its_file(video_server, commenter, gate,
     image.paste((255, 0, 0, 255), (0, 0, 20, 64))
     image.save(tmp_path / "clear.png")
     video_server.call("/v1/comments", {"frames": [encoded(image)]})
-    encoder = load_encoder(commenter.task.profile.encoder_name(None))
+    encoder = commenter.task.profile.load_encoder()
     expected = image_features([tmp_path / "clear.png"], encoder)
     assert gate.prompts[0].example.frames.tolist() == expected.tolist()
 

@@ -33,7 +33,10 @@ Classes = Annotated[int, Option(help="Sentiment classes: 3, 5 or 10.")]
 Seed = Annotated[int, Option(help="Picks what is held out.")]
 FrameEncoder = Annotated[
     str | None,
-    Option(help="A ResNet by hub name or folder, or `pixels`.", show_default="ResNet-50"),
+    Option(
+        help="An image model of transformers or timm, by hub name or folder; or `pixels`.",
+        show_default="microsoft/resnet-50",
+    ),
 ]
 SkipUnreadable = Annotated[
     bool, Option("--skip-unreadable", help="Go on without the files that cannot be read.")
@@ -60,6 +63,10 @@ def danmaku(
     ] = None,
     speech: Speech = None,
     frame_encoder: FrameEncoder = None,
+    features: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Your own features: a VIDEO.npy each, with a row a second."),
+    ] = None,
     frame_cache: Annotated[
         Path | None,
         Option(help="Where frame features are kept.", show_default="~/.cache/kibitz/frames"),
@@ -79,8 +86,7 @@ def danmaku(
     from kibitz.corpus.danmaku import prepare_danmaku
     from kibitz.corpus.preparation import Settings
 
-    settings = Settings(tokenizer, vocab_size, labeller, classes, seed)
-    settings, encoder = _match_model(like, settings, frame_encoder)
+    settings = _match_model(like, Settings(tokenizer, vocab_size, labeller, classes, seed))
     summary = prepare_danmaku(
         source,
         out,
@@ -88,7 +94,8 @@ def danmaku(
         videos=videos,
         subtitles=subtitles,
         speech=speech,
-        frame_encoder=encoder,
+        frame_encoder=frame_encoder,
+        features=features,
         frame_cache=frame_cache,
         time_column=time_column,
         time_unit=time_unit,
@@ -126,14 +133,13 @@ def posts(
     from kibitz.corpus.posts import prepare_posts
     from kibitz.corpus.preparation import Settings
 
-    settings = Settings(tokenizer, vocab_size, labeller, classes, seed)
-    settings, encoder = _match_model(like, settings, frame_encoder)
+    settings = _match_model(like, Settings(tokenizer, vocab_size, labeller, classes, seed))
     summary = prepare_posts(
         source,
         out,
         settings,
         neighbours=neighbours,
-        frame_encoder=encoder,
+        frame_encoder=frame_encoder,
         post_column=post_column,
         text_column=text_column,
         skip_unreadable=skip_unreadable,
@@ -170,17 +176,11 @@ def benchmark(
     typer.echo(f"Prepared {out}\n{prepare(source, out, settings)}", err=True)
 
 
-def _match_model(
-    model: Path | None, settings: "Settings", frame_encoder: str | None
-) -> tuple["Settings", str]:
-    """Return the settings and the frame encoder. A --like `model` supplies what it fixes."""
-    from kibitz.media import DEFAULT_ENCODER
+def _match_model(model: Path | None, settings: "Settings") -> "Settings":
+    """Return the settings with what a --like `model` fixes."""
+    if not model:
+        return settings
+    from kibitz.storage.checkpoints import read_saved
 
-    if model:
-        from kibitz.storage.checkpoints import read_saved
-
-        profile = read_saved(model).profile
-        classes = len(profile.sentiments) or settings.classes
-        settings = replace(settings, vocabulary=profile.vocabulary, classes=classes)
-        frame_encoder = frame_encoder or profile.frame_encoder
-    return settings, frame_encoder or DEFAULT_ENCODER
+    profile = read_saved(model).profile
+    return replace(settings, like=profile, classes=len(profile.sentiments) or settings.classes)

@@ -7,7 +7,9 @@ import numpy as np
 from kibitz import formats
 from kibitz.corpus.arrays import Ragged, RaggedWriter, TextWriter
 from kibitz.corpus.comment_files import CommentReader, lacks_comment_columns, video_name
-from kibitz.corpus.matching import match_subtitles, match_videos, subtitle_files
+from kibitz.corpus.copies import copied_videos, copy_warnings, group_together
+from kibitz.corpus.frames import store_encoded_frames, store_given_features
+from kibitz.corpus.matching import match_features, match_subtitles, match_videos, subtitle_files
 from kibitz.corpus.moments import TASK
 from kibitz.corpus.preparation import Preparation, Settings, preparing
 from kibitz.corpus.speech import SPEECH, SPEECH_TIMES
@@ -15,14 +17,7 @@ from kibitz.corpus.splits import TRAIN, UNSPLIT, find_sources, hold_out, missing
 from kibitz.corpus.summary import Summary, late_comment_warnings
 from kibitz.corpus.unreadable import UnreadableFiles
 from kibitz.errors import InputError, KibitzError
-from kibitz.media import (
-    DEFAULT_ENCODER,
-    VIDEO_SUFFIXES,
-    FrameEncoder,
-    load_encoder,
-    video_features,
-    video_seconds,
-)
+from kibitz.media import VIDEO_SUFFIXES
 from kibitz.media.speech import Line, NoSpeech, read_subtitles, video_speech
 from kibitz.progress import progress
 
@@ -36,7 +31,8 @@ def prepare_danmaku(
     settings: Settings | None = None,
     *,
     videos: Path | None = None,
-    frame_encoder: str = DEFAULT_ENCODER,
+    frame_encoder: str | None = None,
+    features: Path | None = None,
     frame_cache: Path | None = None,
     time_column: str | None = None,
     text_column: str | None = None,
@@ -48,11 +44,13 @@ def prepare_danmaku(
     """Write the prepared folder `out`, whole or not at all.
 
     A video's speech comes from its file in `subtitles`, or else from its own subtitle stream, or
-    else from the recognizer that `speech` names.
+    else from the recognizer that `speech` names. `features` takes the place of the videos' frames.
     """
     settings = settings or Settings()
     if speech and not videos:
         raise KibitzError("--speech listens to videos, so it needs --videos DIR")
+    if features and frame_encoder:
+        raise KibitzError("--features are used as they are, so leave out --frame-encoder")
     subtitle_paths = subtitle_files(subtitles, source) if subtitles else []
     not_comments = set(map(Path.resolve, subtitle_paths))
     sources, ignored = find_sources(
@@ -60,14 +58,16 @@ def prepare_danmaku(
         lambda path: formats.is_comment_file(path) and path.resolve() not in not_comments,
         describes_corpus=lacks_comment_columns,
     )
-    encoder = load_encoder(frame_encoder) if videos else None
     reader = CommentReader(time_column, text_column, time_unit)
     unreadable = UnreadableFiles(source, skip_unreadable)
     warnings: list[str] = []
-    with preparing(out, settings, [source, videos or source, subtitles or source]) as preparation:
+    inputs = [path for path in (source, videos, subtitles, features) if path]
+    with preparing(out, settings, inputs) as preparation:
+        encoder = preparation.load_encoder(frame_encoder) if videos and not features else None
         folder, skipped = preparation.folder, preparation.skipped
+        media = {*VIDEO_SUFFIXES, ".npy"} if features else VIDEO_SUFFIXES
         skipped["files in other formats"] = sum(
-            path.suffix.lower() not in VIDEO_SUFFIXES and path.resolve() not in not_comments
+            path.suffix.lower() not in media and path.resolve() not in not_comments
             for path in ignored
         )
         with unreadable.named_on_failure():
@@ -95,21 +95,32 @@ def prepare_danmaku(
             lines = _store_speech(
                 preparation, names, subtitled, files, speech, unreadable, warnings
             )
-            frame_dim = _store_frames(folder, names, files, encoder, frame_cache, unreadable)
+            if features:
+                own = match_features(every_name, features)
+                width = store_given_features(folder, names, own, files, unreadable)
+                if lacking := [name for name in names if name not in own]:
+                    warnings.append(
+                        f"videos with no features: {len(lacking):,}, such as {lacking[0]}"
+                    )
+            else:
+                width = store_encoded_frames(folder, names, files, encoder, frame_cache, unreadable)
         unreadable.refuse()
         skipped.update(unreadable.counts())
 
-        with unreadable.named_on_failure():
-            video_splits = hold_out(np.array(given_splits, int), np.array(sizes), settings.seed)
-            if video_splits is None:
-                splits = _hold_out_endings(np.array(given_splits, int), sizes, source)
-            else:
-                splits = np.repeat(video_splits, sizes)
+        given, copies = np.array(given_splits, int), copied_videos(folder)
+        groups, of_groups = group_together(copies, given)
+        held_out = hold_out(of_groups, np.bincount(groups, sizes), settings.seed)
+        if held_out is None:
+            with unreadable.named_on_failure():
+                splits = _hold_out_endings(of_groups[groups], sizes, source)
+        else:
+            splits = np.repeat(held_out[groups], sizes)
+        video_splits = splits[np.cumsum(sizes) - sizes]  # that of each video's first comment
+        warnings += copy_warnings("videos", copies, names, given, video_splits)
         text_splits = {"comments": splits}
-        if any(lines):  # a video's speech is in the split of its first comment
-            text_splits[SPEECH] = np.repeat(splits[np.cumsum(sizes) - sizes], lines)
-        encoder_name = encoder.name if encoder and frame_dim else None
-        summary = preparation.finish(TASK, text_splits, encoder_name, frame_dim)
+        if any(lines):
+            text_splits[SPEECH] = np.repeat(video_splits, lines)
+        summary = preparation.finish(TASK, text_splits, width)
         seconds = Ragged.open(folder, "frames").lengths()
         stored = Ragged.open(folder, "times")
         warnings += late_comment_warnings(
@@ -124,13 +135,13 @@ def prepare_danmaku(
             "files that lack a column you named, and were read by the usual names: "
             f"{len(others):,}, such as {others[0]}"
         )
-    if video_splits is None:
+    if held_out is None:
         summary.facts["videos"] = f"{len(names)}, too few to split by video"
         summary.warnings.append("the held-out comments are the ends of the training videos")
     else:
         summary.add_splits("videos", video_splits)
-    seen = f"{np.count_nonzero(seconds):,} of {len(names):,} videos, by {encoder_name}"
-    summary.facts["frames"] = seen if encoder_name else "none"
+    seen = f"{np.count_nonzero(seconds):,} of {len(names):,} videos, "
+    summary.facts["frames"] = seen + preparation.describe_features(width) if width else "none"
     heard = f"{sum(lines):,} lines, in {np.count_nonzero(lines):,} of {len(names):,} videos"
     summary.facts["speech"] = heard if any(lines) else "none"
     return summary
@@ -184,26 +195,3 @@ def _store_speech(
     if silent and (recognizer or any(sizes)):
         warnings.append(f"videos with no speech: {len(silent):,}, such as {silent[0]}")
     return sizes
-
-
-def _store_frames(
-    folder: Path,
-    names: list[str],
-    videos: dict[str, Path],
-    encoder: FrameEncoder | None,
-    cache: Path | None,
-    unreadable: UnreadableFiles,
-) -> int:
-    """Store each video's features, one row a second. Return their width, or 0 if none has any."""
-    frames, width = RaggedWriter(folder, "frames", np.float16), 0
-    for name in progress(names, "Encoding frames") if videos else names:
-        features: np.ndarray = np.empty(0)
-        if encoder and name in videos and videos[name] not in unreadable:
-            with unreadable.noting(videos[name], "videos"):
-                if unreadable.will_refuse:
-                    video_seconds(videos[name])  # decoding alone shows whether it can be read
-                else:
-                    features = video_features(videos[name], encoder, cache)
-                    width = features.shape[1]
-        frames.append(features, [len(features)])
-    return width

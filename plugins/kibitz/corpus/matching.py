@@ -1,4 +1,4 @@
-"""This module finds, by name, the video file and the subtitle file of each commented video."""
+"""This module finds, by name, the video, subtitles and features of each commented video."""
 
 import re
 from collections import defaultdict
@@ -22,6 +22,13 @@ def match_videos(names: Sequence[str], folder: Path) -> dict[str, Path]:
         raise InputError(folder, "is not a folder of videos")
     videos = (path for path in visible_files(folder) if path.suffix.lower() in VIDEO_SUFFIXES)
     return _match(names, folder, [(path.with_suffix(""), path) for path in videos], "video", "mp4")
+
+
+def match_features(names: Sequence[str], folder: Path) -> dict[str, Path]:
+    if not folder.is_dir():
+        raise InputError(folder, "is not a folder of features")
+    files = (path for path in visible_files(folder) if path.suffix.lower() == ".npy")
+    return _match(names, folder, [(p.with_suffix(""), p) for p in files], "features", "npy")
 
 
 def match_subtitles(names: Sequence[str], folder: Path, files: Iterable[Path]) -> dict[str, Path]:

@@ -1,15 +1,18 @@
 """This module prepares posts with their comments and images (`kibitz prepare posts`)."""
 
+import reprlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from hashlib import blake2b
 from pathlib import Path
 
 import numpy as np
+import regex
 
-from kibitz.corpus.arrays import ArrayWriter, Ragged, RaggedWriter, open_array
+from kibitz.corpus.arrays import ArrayWriter, Ragged, RaggedWriter, Texts, open_array
+from kibitz.corpus.copies import copied_posts, copy_warnings, equal_pairs, group_together
 from kibitz.corpus.preparation import Preparation, Settings, preparing
 from kibitz.corpus.profile import Profile
 from kibitz.corpus.splits import TRAIN, find_sources, hold_out
@@ -18,7 +21,7 @@ from kibitz.corpus.threads import TASK
 from kibitz.corpus.unreadable import UnreadableFiles
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats.posts import Reply, is_post_file, read_posts
-from kibitz.media import DEFAULT_ENCODER, FrameEncoder, image_features, load_encoder
+from kibitz.media import FrameEncoder, image_features
 from kibitz.media.encoders import PixelEncoder
 from kibitz.progress import progress
 from kibitz.text.tfidf import InvertedIndex, token_counts
@@ -26,6 +29,7 @@ from kibitz.text.tfidf import InvertedIndex, token_counts
 MAX_NEIGHBOURS = 1000
 _CHUNK = 5000
 _MAX_DF = 5000  # searching by tokens that more posts share would take quadratic time
+_NOT_WORDS = regex.compile(r"[\s\p{P}]+")
 
 
 def prepare_posts(
@@ -34,7 +38,7 @@ def prepare_posts(
     settings: Settings | None = None,
     *,
     neighbours: int = 0,
-    frame_encoder: str = DEFAULT_ENCODER,
+    frame_encoder: str | None = None,
     post_column: str | None = None,
     text_column: str | None = None,
     skip_unreadable: bool = False,
@@ -44,7 +48,8 @@ def prepare_posts(
     sources, ignored = find_sources(source, is_post_file)
     unreadable = UnreadableFiles(source, skip_unreadable)
     with preparing(out, settings, [source]) as preparation:
-        store, images = PostStore(preparation, neighbours), _ImageReader(frame_encoder, unreadable)
+        store = PostStore(preparation, neighbours)
+        images = _ImageReader(partial(preparation.load_encoder, frame_encoder), unreadable)
         for origin in sources:
             with unreadable.noting(origin.path, "post files"):
                 file = read_posts(origin.path, post_column, text_column)
@@ -55,7 +60,9 @@ def prepare_posts(
             for start in progress(range(0, len(file.replies), _CHUNK), f"Labelling {origin.name}"):
                 chunk = file.replies[start : start + _CHUNK]
                 replies = [images.without_unreadable(origin.path, reply) for reply in chunk]
-                if not unreadable.will_refuse:
+                replies = [reply for reply in replies if reply.post or reply.images]
+                preparation.skipped["empty post"] += len(chunk) - len(replies)
+                if replies and not unreadable.will_refuse:
                     keys = [digest(ascii(r.images).encode()) if r.images else b"" for r in replies]
                     features = partial(images.features, replies)
                     store.add(replies, origin.split, origin.path, keys, features)
@@ -65,57 +72,75 @@ def prepare_posts(
         unused = others - {path.resolve() for path in images.readable}
         preparation.skipped["files in other formats"] = len(unused)
 
-        # Posts that differ only in their images are held out together.
-        posts = store.posts
-        texts = {key: number for number, key in enumerate(dict.fromkeys(posts))}
-        text_of_post = np.array([texts[key] for key in posts], int)
-        text_of_comment = text_of_post[open_array(preparation.folder, "owners")]
-        given = np.array([split for split, _ in texts], int)
-        splits = hold_out(given, np.bincount(text_of_comment), settings.seed)
-        if splits is None:
-            with unreadable.named_on_failure():
-                raise InputError(source, "has too few posts to train on and to hold some out")
-        encoder = images.encoder.name if images.encoder else None
-        summary = store.finish(splits[text_of_post], encoder)
+        given = np.array([split for split, _ in store.posts], int)
+        with unreadable.named_on_failure():
+            splits, warnings = _split_posts(preparation, given, source)
+        summary = store.finish(splits)
+        summary.check_training_share(splits[open_array(preparation.folder, "owners")])
 
     unreadable.warn(summary)
-    summary.check_training_share(splits[text_of_comment])
-    if shared := sum(count > 1 for count in Counter(text for _, text in texts).values()):
-        summary.warnings.append(
-            f"posts that stand in more than one of the given splits: {shared:,}"
-        )
+    summary.warnings += warnings
     return summary
 
 
-class _ImageReader:
-    """This class loads the encoder at the first image, so that plain posts need no download."""
+def _split_posts(
+    preparation: Preparation, given: np.ndarray, source: Path
+) -> tuple[np.ndarray, list[str]]:
+    """Return each post's split, and warnings. Copies, and posts that say the same, stay together.
 
-    def __init__(self, encoder_name: str, unreadable: UnreadableFiles) -> None:
-        self._encoder_name, self._unreadable = encoder_name, unreadable
-        self.encoder: FrameEncoder | None = None
-        self.readable: set[Path] = set()
+    A user may give one post to two splits with other comments, to test on known posts.
+    """
+    too_few = InputError(source, "has too few posts to train on and to hold some out")
+    if not len(given):
+        raise too_few
+    folder = preparation.folder
+    texts, frames = list(Texts(folder, "posts")), Ragged.open(folder, "frames")
+    contents = [
+        _NOT_WORDS.sub("", text).casefold() or text or digest(frames[post].tobytes())
+        for post, text in enumerate(texts)
+    ]
+    copies, alike = copied_posts(folder), equal_pairs(zip(given, contents, strict=True))
+    groups, of_groups = group_together(copies, given, alike)
+    sizes = np.bincount(groups[open_array(folder, "owners")])
+    if (held_out := hold_out(of_groups, sizes, preparation.settings.seed)) is None:
+        raise too_few
+
+    splits = held_out[groups]
+    names = [reprlib.repr(text) if text else f"post {at + 1:,}" for at, text in enumerate(texts)]
+    warnings = copy_warnings("posts", copies, names, given, splits)
+    splits_of_content = Counter(content for _, content in set(zip(splits, contents, strict=True)))
+    if shared := sum(count > 1 for count in splits_of_content.values()):
+        warnings.append(f"posts that stand in more than one of the given splits: {shared:,}")
+    return splits, warnings
+
+
+class _ImageReader:
+    """This class encodes each image once. Plain posts load no encoder, and need no download."""
+
+    def __init__(self, load: Callable[[], FrameEncoder], unreadable: UnreadableFiles) -> None:
+        self._encoder, self._unreadable = cache(load), unreadable
+        self.readable: dict[Path, np.ndarray] = {}  # each image's features
 
     def without_unreadable(self, origin: Path, reply: Reply) -> Reply:
         """Return the reply with only those images that can be decoded, and note the others."""
         for path in reply.images:
             if path not in self.readable and path not in self._unreadable:
+                # A run that is going to fail only checks the other images.
+                encoder = PixelEncoder() if self._unreadable.will_refuse else self._encoder()
                 with self._unreadable.noting(path, "images"):
-                    self._check(path, origin, reply.line)
+                    self.readable[path] = _encode_image(path, encoder, origin, reply.line)
         images = tuple(path for path in reply.images if path in self.readable)
         return reply if images == reply.images else replace(reply, images=images)
 
-    def _check(self, image: Path, origin: Path, line: int | None) -> None:
-        try:
-            if "\0" in str(image):
-                raise InputError(image, "has a name that no image file can have")
-            image_features([image], PixelEncoder())
-        except InputError as error:
-            raise InputError(origin, f"the image {error.path} {error.problem}", line) from error
-        self.readable.add(image)
-
     def features(self, replies: Sequence[Reply], index: int) -> np.ndarray:
-        self.encoder = self.encoder or load_encoder(self._encoder_name)
-        return image_features(replies[index].images, self.encoder)
+        return np.stack([self.readable[path] for path in replies[index].images])
+
+
+def _encode_image(image: Path, encoder: FrameEncoder, origin: Path, line: int | None) -> np.ndarray:
+    try:
+        return image_features([image], encoder)[0]
+    except InputError as error:
+        raise InputError(origin, f"the image {error.path} {error.problem}", line) from error
 
 
 class PostStore:
@@ -167,7 +192,6 @@ class PostStore:
     def finish(
         self,
         splits: np.ndarray,
-        frame_encoder: str | None = None,
         dictionary: Sequence[str] | None = None,
         **choices: str,
     ) -> Summary:
@@ -177,7 +201,6 @@ class PostStore:
         summary = self._preparation.finish(
             TASK,
             {"comments": splits[owners], "posts": splits},
-            frame_encoder,
             self._frame_dim,
             dictionary,
             neighbours=self._neighbours,
@@ -195,7 +218,7 @@ class PostStore:
             counts = np.diff(open_array(folder, "frames.offsets"))
             summary.facts["images"] = (
                 f"{counts.sum():,} in {np.count_nonzero(counts):,} posts, "
-                + (f"by {frame_encoder}" if frame_encoder else f"{self._frame_dim:,} features each")
+                + self._preparation.describe_features(self._frame_dim)
             )
         return summary
 

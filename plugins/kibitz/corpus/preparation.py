@@ -22,6 +22,7 @@ from kibitz.corpus.profile import Profile
 from kibitz.corpus.splits import TRAIN
 from kibitz.corpus.summary import Summary
 from kibitz.errors import InputError, KibitzError
+from kibitz.media import DEFAULT_ENCODER, FrameEncoder, load_encoder
 from kibitz.outputs import atomic_folder
 from kibitz.progress import progress
 from kibitz.sentiment import class_index, class_names, load_labeller
@@ -47,9 +48,7 @@ class Settings:
     labeller: str | None = None
     classes: int = 3
     seed: int = 1
-    vocabulary: Vocabulary | None = (
-        None  # a trained model's vocabulary, to use instead of a new one
-    )
+    like: Profile | None = None  # a trained model's, whose vocabulary and frame encoder are used
 
     def __post_init__(self) -> None:
         class_names(self.classes)
@@ -95,12 +94,29 @@ class Preparation:
         self.settings = settings
         self.skipped: Counter[str] = Counter()
         self._labeller = load_labeller(settings.labeller)
+        self.encoder_name: str | None = None  # stays None for ready-made features
+        self._encoder_fingerprint: tuple[float, ...] = ()
         self._model_labelled = 0
         self._writers: dict[tuple[Path, str], TextWriter] = {}
         self._labels = ArrayWriter(folder, "labels", np.int8)
         self._presplit = settings.tokenizer == PRESPLIT
         if self._presplit:
             (folder / PRESPLIT).mkdir()
+
+    def load_encoder(self, name: str | None) -> FrameEncoder:
+        """Load the frame encoder, and note it for the profile. A model to match fixes it."""
+        like = self.settings.like
+        if like and like.frame_dim:
+            encoder = like.load_encoder(name)
+            self.encoder_name = like.frame_encoder and encoder.name
+            self._encoder_fingerprint = like.encoder_fingerprint
+        else:
+            encoder = load_encoder(name or DEFAULT_ENCODER)
+            self.encoder_name, self._encoder_fingerprint = encoder.name, encoder.fingerprint
+        return encoder
+
+    def describe_features(self, width: int) -> str:
+        return f"by {self.encoder_name}" if self.encoder_name else f"{width:,} features each"
 
     def add_texts(self, name: str, texts: Sequence[str]) -> Sequence[str]:
         """Append to the set of texts called `name`, and return them with presplit words joined."""
@@ -156,7 +172,6 @@ class Preparation:
         self,
         task: str,
         splits: Mapping[str, np.ndarray],
-        frame_encoder: str | None = None,
         frame_dim: int = 0,
         dictionary: Sequence[str] | None = None,
         **choices: int | str,
@@ -166,14 +181,26 @@ class Preparation:
         ArrayWriter(self.folder, "splits", np.int8).append(splits["comments"])
         training = {name: rows == TRAIN for name, rows in splits.items()}
         vocabulary = _write_tokens(self.folder, training, settings, dictionary)
-        profile = Profile(task, vocabulary, class_names(settings.classes), frame_encoder, frame_dim)
+        profile = Profile(
+            task,
+            vocabulary,
+            class_names(settings.classes),
+            frame_encoder=self.encoder_name if frame_dim else None,
+            frame_dim=frame_dim,
+            encoder_fingerprint=self._encoder_fingerprint if frame_dim else (),
+        )
+        if settings.like and profile.has_other_encoder(settings.like):
+            raise KibitzError(
+                f"the --like model takes {settings.like.describe_features()}, and this data has "
+                f"{profile.describe_features()}"
+            )
         labeller = self._labeller.name if self._model_labelled else None
         source = settings.labeller
         if source and Path(source).exists():  # `evaluate` must find it from any working folder
             source = str(Path(source).resolve())
         profile.write(
             self.folder,
-            {name: value for name, value in vars(settings).items() if name != "vocabulary"}
+            {name: value for name, value in vars(settings).items() if name != "like"}
             | choices
             | {
                 "tokenizer": vocabulary.tokenizer.name,
@@ -189,8 +216,13 @@ class Preparation:
         tokens = Ragged.open(self.folder, "comments.tokens")
         summary.add_vocabulary(vocabulary, tokens, training["comments"])
         summary.add_lengths(tokens.lengths()[training["comments"]], _COMMENT_TOKENS[task])
-        if not settings.vocabulary:
+        if not settings.like:
             summary.check_for_cut_words(vocabulary)
+            if dictionary is None and len(vocabulary) < settings.vocab_size:
+                summary.facts["vocabulary"] += (
+                    f". The texts fill only {len(vocabulary):,} of --vocab-size "
+                    f"{settings.vocab_size:,}"
+                )
         if self._presplit:
             shutil.rmtree(self.folder / PRESPLIT)
             summary.add_tokenizer_agreement(vocabulary, Texts(self.folder, "comments"), tokens)
@@ -209,10 +241,10 @@ def _write_tokens(
     """Write `NAME.tokens` for each set of texts in `training`, whose masks mark its training rows.
 
     Each text is tokenized once, into draft ids in order of first occurrence. The ids are renumbered
-    when all tokens are counted. A `dictionary` is kept whole and in its order. So is the settings'
-    vocabulary, with its tokenizer. Presplit texts are read from `folder/presplit`.
+    when all tokens are counted. A `dictionary` is kept whole and in its order. So is a --like
+    model's vocabulary, with its tokenizer. Presplit texts are read from `folder/presplit`.
     """
-    given, vocab_size = settings.vocabulary, settings.vocab_size
+    given, vocab_size = settings.like.vocabulary if settings.like else None, settings.vocab_size
     fit = CORPUS_TOKENIZERS[settings.tokenizer].fit
     tokenizer = (
         given.tokenizer if given else fit(_sample(folder, training, settings.seed), vocab_size)

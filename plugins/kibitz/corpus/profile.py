@@ -1,10 +1,11 @@
 """This module describes a prepared folder, in the record that its checkpoints also carry."""
 
 import json
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kibitz.corpus.speech import holds_speech
 from kibitz.errors import InputError, KibitzError
@@ -12,9 +13,13 @@ from kibitz.text import Vocabulary
 from kibitz.text.backbone import BackboneTokenizer
 from kibitz.text.tokenizers import CORPUS_TOKENIZERS
 
-FORMAT_VERSION = 1  # of the prepared folder
+if TYPE_CHECKING:
+    from kibitz.media import FrameEncoder
+
+FORMAT_VERSION = 2  # of the prepared folder; one with no encoder's fingerprint is still version 1
 CHECKPOINT_VERSION = 2  # of a checkpoint, which stores it in its profile
 _TOKENIZERS = CORPUS_TOKENIZERS | {BackboneTokenizer.name: BackboneTokenizer}
+_FINGERPRINT_TOLERANCE = 0.01  # of its length; another processor or a GPU rounds differently
 
 
 @dataclass(frozen=True)
@@ -24,20 +29,54 @@ class Profile:
     task: str
     vocabulary: Vocabulary
     sentiments: tuple[str, ...]  # the class names, from the most negative
-    frame_encoder: str | None = None  # None also for a benchmark's precomputed features
+    frame_encoder: str | None = None  # None also for ready-made features: a user's or a benchmark's
     frame_dim: int = 0
     timed: bool = False  # whether it has whole timelines, to learn the rate of comments from
     has_speech: bool = False
+    encoder_fingerprint: tuple[float, ...] = ()  # empty for `pixels`, and in format version 1
 
-    def encoder_name(self, instead: str | None = None) -> str:
-        """Return `instead`, or else the name of the encoder that made this data's features."""
-        if name := instead or self.frame_encoder:
-            return name
-        raise KibitzError(
-            "this model was trained on a benchmark's ready-made features, and Kibitz does not have "
-            "the encoder that made them, so it cannot look at a video or an image; leave that "
-            f"out, or in Python pass an array of such features, {self.frame_dim} to a row"
+    def load_encoder(self, instead: str | None = None) -> "FrameEncoder":
+        """Load the encoder that made this data's features. `instead` says where it has moved."""
+        from kibitz.media import load_encoder
+
+        if not (name := instead or self.frame_encoder):
+            raise KibitzError(
+                "this model was trained on ready-made features, and Kibitz does not have the "
+                "encoder that made them, so it cannot look at a video or an image; leave that "
+                f"out, or give such features, {self.frame_dim} to a row"
+            )
+        # Before there were fingerprints, every picture was squeezed to a square.
+        encoder = load_encoder(name, squeeze_resnet=not self.encoder_fingerprint)
+        loaded = replace(
+            self,
+            frame_encoder=self.frame_encoder and encoder.name,
+            frame_dim=encoder.width,
+            encoder_fingerprint=self.encoder_fingerprint and encoder.fingerprint,
         )
+        if loaded.has_other_encoder(self):
+            raise KibitzError(
+                f"{name} is not the frame encoder that the model was trained with: its weights or "
+                f"its preprocessing differ. The model takes {self.describe_features()}"
+            )
+        return encoder
+
+    def describe_features(self) -> str:
+        return f"{self.frame_dim} features, " + (
+            f"made by {self.frame_encoder}" if self.frame_encoder else "ready-made"
+        )
+
+    def has_other_encoder(self, trained: "Profile") -> bool:
+        """Return whether both profiles have features, and different encoders made them."""
+        if not (self.frame_dim and trained.frame_dim):
+            return False
+        own, other = self.encoder_fingerprint, trained.encoder_fingerprint
+        if self.frame_dim != trained.frame_dim or len(own) != len(other):
+            return True
+        if own:
+            return math.dist(own, other) > _FINGERPRINT_TOLERANCE * math.hypot(*other)
+        names = [self.frame_encoder or "", trained.frame_encoder or ""]
+        may_have_moved = all(names) and any(Path(name).is_absolute() for name in names)
+        return names[0] != names[1] and not may_have_moved
 
     def difference_from(self, trained: "Profile") -> str | None:
         """Name what stops a model with the profile `trained` from reading this data, or None."""
@@ -46,18 +85,19 @@ class Profile:
             return "vocabulary"
         if self.sentiments != trained.sentiments:
             return "sentiment classes"
-        if self.frame_dim and trained.frame_dim and self.frame_dim != trained.frame_dim:
+        if self.has_other_encoder(trained):
             return "frame encoder"
         return None
 
     def _meta(self) -> dict[str, Any]:
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": FORMAT_VERSION if self.encoder_fingerprint else 1,
             "task": self.task,
             "tokenizer": self.vocabulary.tokenizer.name,
             "sentiments": list(self.sentiments),
             "frame_encoder": self.frame_encoder,
             "frame_dim": self.frame_dim,
+            "encoder_fingerprint": list(self.encoder_fingerprint),
         }
 
     def state(self) -> dict[str, Any]:
@@ -91,6 +131,7 @@ class Profile:
                 frame_dim=state["frame_dim"],
                 timed=state["timed"],
                 has_speech=state.get("has_speech", False),
+                encoder_fingerprint=tuple(map(float, state.get("encoder_fingerprint", ()))),
             )
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
             raise InputError(origin, f"is damaged ({type(error).__name__}: {error})") from error

@@ -190,8 +190,8 @@ def check_data(task: Any, model: Path, split: Split) -> None:
     trained, data = task.profile, split.profile
     if trained.task != data.task:
         raise InputError(model, f"is for {trained.task}, and the data for {data.task}")
-    if task.dimensions.frames and data.frame_dim not in (0, trained.frame_dim):
-        raise InputError(model, "was trained with another frame encoder")
+    if task.dimensions.frames and data.has_other_encoder(trained):
+        raise InputError(model, "was trained with another frame encoder; prepare with --like MODEL")
 
 
 def case_prompt(writer: Any, case: Case, for_reranker: bool = False) -> Prompt:

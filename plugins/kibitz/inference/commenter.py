@@ -196,7 +196,7 @@ class Commenter(Writer):
         if not self.task.window.frames:
             logger.warning(_ONLY_LENGTH)
             return video_features(Path(video), load_encoder("pixels"))
-        encoder = load_encoder(self.task.profile.encoder_name(frame_encoder))
+        encoder = self.task.profile.load_encoder(frame_encoder)
         return self._check_features(video_features(Path(video), encoder))
 
     def _lines(

@@ -19,7 +19,7 @@ from kibitz.formats.posts import MAX_POST_LENGTH
 from kibitz.inference.retrieval import CommentSearch
 from kibitz.inference.suggestion import Prompt, Suggestion
 from kibitz.inference.writer import Writer
-from kibitz.media import FrameEncoder, image_features, load_encoder
+from kibitz.media import FrameEncoder, image_features
 from kibitz.progress import Progress
 from kibitz.storage.checkpoints import load_reverse_model
 
@@ -33,7 +33,7 @@ class Replier(Writer):
     """A Replier writes and ranks replies to posts. `kibitz.load` returns one."""
 
     @cached_property
-    def _encoders(self) -> dict[str, FrameEncoder]:
+    def _encoders(self) -> dict[str | None, FrameEncoder]:
         return {}
 
     def reply(
@@ -134,10 +134,9 @@ class Replier(Writer):
             logger.warning("This model sees the first %d images of a post.", dimensions.frames)
         kept = images[: dimensions.frames]
         if all(isinstance(each, str | Path) for each in kept):
-            name = self.task.profile.encoder_name(frame_encoder)
-            if name not in self._encoders:
-                self._encoders[name] = load_encoder(name)
-            kept = image_features(list(map(Path, kept)), self._encoders[name])
+            if frame_encoder not in self._encoders:
+                self._encoders[frame_encoder] = self.task.profile.load_encoder(frame_encoder)
+            kept = image_features(list(map(Path, kept)), self._encoders[frame_encoder])
         features = np.asarray(kept)
         if features.shape[1:] != (dimensions.frame_dim,):
             raise KibitzError(

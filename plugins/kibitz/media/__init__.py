@@ -5,6 +5,7 @@ from kibitz.media.frames import (
     VIDEO_SUFFIXES,
     default_cache,
     image_features,
+    read_features,
     video_features,
     video_seconds,
 )
@@ -21,6 +22,7 @@ __all__ = [
     "default_cache",
     "image_features",
     "load_encoder",
+    "read_features",
     "read_subtitles",
     "video_features",
     "video_seconds",

@@ -1,10 +1,11 @@
-"""This module encodes a video's frames, and images, into features. A video's are cached."""
+"""This module makes the features of a video's frames and of images, or reads a user's own."""
 
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice, repeat
+from itertools import groupby, islice, repeat
 from pathlib import Path
+from tokenize import TokenError
 
 import av
 import numpy as np
@@ -13,7 +14,7 @@ from kibitz.errors import InputError
 from kibitz.media.cache import cache_folder, cache_key, store
 from kibitz.media.encoders import FrameEncoder
 from kibitz.media.pictures import read_image
-from kibitz.media.recording import Recording
+from kibitz.media.recording import MAX_HOURS, Recording
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mkv", ".webm", ".mov", ".flv", ".avi", ".ts", ".mpg", ".wmv"}
 _BATCH_SIZE = 8
@@ -25,7 +26,8 @@ def default_cache() -> Path:
 
 def video_features(video: Path, encoder: FrameEncoder, cache: Path | None = None) -> np.ndarray:
     """Return float16 [seconds, features], from the cache if video and encoder are unchanged."""
-    entry = (cache or default_cache()) / f"{cache_key(video, encoder.name, encoder.revision)}.npy"
+    key = cache_key(video, encoder.name, encoder.fingerprint)
+    entry = (cache or default_cache()) / f"{key}.npy"
     with suppress(OSError, ValueError, EOFError):  # the entry is missing or damaged
         return np.load(entry)
     features = _encode(read_frames(video, encoder.side), encoder)
@@ -48,13 +50,39 @@ def image_features(images: Sequence[Path], encoder: FrameEncoder) -> np.ndarray:
     return _encode((read_image(path, encoder.side) for path in images), encoder)
 
 
+def read_features(path: Path) -> np.ndarray:
+    """Return a user's own features of a video, from a `.npy` file, as float16 [seconds, width]."""
+    try:
+        stored = np.lib.format.open_memmap(path, "r")  # this never unpickles
+    except OSError as error:
+        raise InputError(path, f"cannot be read: {error.strerror}") from error
+    except (ValueError, SyntaxError, TokenError) as error:
+        raise InputError(path, "is not a whole array of numbers, as numpy.save writes") from error
+    if stored.dtype.kind not in "biuf":
+        raise InputError(path, f"holds values of type {stored.dtype}, not real numbers")
+    if stored.ndim != 2 or not stored.size:
+        raise InputError(path, f"has the shape {stored.shape}; it must be [seconds, width]")
+    if len(stored) > MAX_HOURS * 3600:
+        raise InputError(path, f"has {len(stored):,} rows, one a second: over {MAX_HOURS} hours")
+    with np.errstate(over="ignore"):
+        features = np.array(stored, np.float16, order="C")
+    if len(faults := np.flatnonzero(~np.isfinite(features).all(1))):
+        value = stored[faults[0]][~np.isfinite(features[faults[0]])][0]
+        problem = f"holds {'NaN' if np.isnan(value) else value} in row {faults[0]}"
+        raise InputError(path, f"{problem}; every feature must be a number within ±65,504")
+    return features
+
+
 def _encode(stream: Iterator[np.ndarray], encoder: FrameEncoder) -> np.ndarray:
-    batches = iter(lambda: list(islice(stream, _BATCH_SIZE)), [])
-    return np.concatenate([encoder.encode(np.stack(each)).astype(np.float16) for each in batches])
+    features = []
+    for _, same_size in groupby(stream, np.shape):
+        while batch := list(islice(same_size, _BATCH_SIZE)):
+            features.append(encoder.encode(np.stack(batch)).astype(np.float16))
+    return np.concatenate(features)
 
 
-def read_frames(path: Path, side: int) -> Iterator[np.ndarray]:
-    """Yield the first frame of each second, resized without cropping to uint8 [side, side, 3].
+def read_frames(path: Path, side: int | None) -> Iterator[np.ndarray]:
+    """Yield the first frame of each second, as uint8 RGB, squeezed to a square if `side` is given.
 
     A second with no frame of its own repeats the picture that was still on the screen, and the
     seconds before the picture begins take its first frame.
@@ -73,6 +101,6 @@ def read_frames(path: Path, side: int) -> Iterator[np.ndarray]:
     yield from repeat(_resize(previous, side), seconds - second)  # the last packets were damaged
 
 
-def _resize(frame: av.VideoFrame, side: int) -> np.ndarray:
+def _resize(frame: av.VideoFrame, side: int | None) -> np.ndarray:
     picture = frame.to_ndarray(width=side, height=side, format="rgb24", interpolation="AREA")
     return np.rot90(picture, round(frame.rotation / 90))  # phones store pictures on their side

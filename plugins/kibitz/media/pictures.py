@@ -15,19 +15,19 @@ MAX_FILE_PIXELS = 150_000_000  # a user's own photos may be larger than a strang
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "JPEG2000", "PPM")
 
 
-def read_image(path: Path, side: int) -> np.ndarray:
+def read_image(path: Path, side: int | None) -> np.ndarray:
     """Return the picture in a file, whatever the file's suffix says."""
     try:
         content = read_bytes(path)
     except ValueError as error:  # the name comes from a file of posts, and may hold a null byte
-        raise InputError(path, "is not a possible name for an image") from error
+        raise InputError(path, "has a name that no image file can have") from error
     return decode_picture(content, side, path, MAX_FILE_PIXELS)
 
 
 def decode_picture(
-    content: bytes, side: int, name: str | Path, max_pixels: int = MAX_PIXELS
+    content: bytes, side: int | None, name: str | Path, max_pixels: int = MAX_PIXELS
 ) -> np.ndarray:
-    """Return a picture as a page shows it, resized without cropping to uint8 [side, side, 3].
+    """Return a picture as a page shows it, as uint8 RGB, squeezed to a square if `side` is given.
 
     It is turned upright and laid on white. An animation gives its first frame. `name` is the
     picture's source, for error messages.
@@ -37,7 +37,7 @@ def decode_picture(
         if image.width * image.height > max_pixels:  # known before any pixel is decoded
             raise Image.DecompressionBombError
         image = _on_white(ImageOps.exif_transpose(image))
-        return np.asarray(image.resize((side, side), Image.Resampling.BOX))
+        return np.asarray(image.resize((side, side), Image.Resampling.BOX) if side else image)
     except Image.DecompressionBombError as error:
         problem = f"is too large: a picture may have {max_pixels:,} pixels at most"
         raise InputError(name, problem) from error

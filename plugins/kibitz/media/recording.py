@@ -36,6 +36,8 @@ class Recording:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.damaged_packets = self._damaged_times = 0
+        # Importing torchvision sends FFmpeg's log to Python, where a decoder's threads deadlock.
+        av.logging.set_level(None)
         try:
             self._container = av.open(
                 str(path.resolve()), "r", options=_OPTIONS, metadata_errors="replace"

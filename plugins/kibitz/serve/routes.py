@@ -50,7 +50,7 @@ async def health(service: ServiceDependency) -> schemas.Health:
         retrieves=writer.index_file is not None,
         reads_speech=isinstance(writer, Commenter) and writer.reads_speech,
         frames=service.featurizer.max_frames,
-        picture_side=encoder.side if encoder else None,
+        picture_side=(encoder.side or 384) if encoder else None,
         token=service.has_token,
     )
 

@@ -141,7 +141,7 @@ class Health(BaseModel):
     retrieves: bool = Field(description="Whether it has an index of real comments.")
     reads_speech: bool = Field(description="Whether it was trained on what is said.")
     frames: int = Field(description="How many frames or images the model sees.")
-    picture_side: int | None = Field(description="Pictures are squeezed to this; null: none read.")
+    picture_side: int | None = Field(description="A long enough short side; null: none read.")
     token: bool = Field(description="Whether the other routes need a token.")
 
 

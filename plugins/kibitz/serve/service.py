@@ -13,7 +13,7 @@ from starlette.requests import HTTPConnection
 from kibitz.errors import InputError, KibitzError
 from kibitz.inference import Commenter, Replier
 from kibitz.inference.writer import Writer
-from kibitz.media import FrameEncoder, load_encoder
+from kibitz.media import FrameEncoder
 from kibitz.media.pictures import decode_picture
 from kibitz.serve.schemas import Moment, Style
 from kibitz.serve.worker import Worker
@@ -75,7 +75,7 @@ class FrameFeaturizer:
         self.encoder: FrameEncoder | None = None
         try:
             if self.max_frames:
-                self.encoder = load_encoder(writer.task.profile.encoder_name(frame_encoder))
+                self.encoder = writer.task.profile.load_encoder(frame_encoder)
         except KibitzError as error:
             if frame_encoder:
                 raise

@@ -5,7 +5,7 @@ import logging
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import jieba
@@ -20,6 +20,7 @@ SPACE = "▁"
 _NOT_BETWEEN_LATIN_WORDS = re.compile(r"(?<![A-Za-z0-9]) | (?![A-Za-z0-9])")
 _EMOTE, _INNER_CAPITAL = re.compile(r"(?a)(?=\w*[A-Z])\w{3,40}"), re.compile(r"[a-z0-9][A-Z]")
 _MIN_EMOTE_COUNT = 5
+_MAX_PIECES = 1_000_000  # sentencepiece never considers more
 
 
 class Tokenizer(ABC):
@@ -89,22 +90,30 @@ class SentencePieceTokenizer(Tokenizer):
         return cls._trained(texts, vocab_size, add_dummy_prefix=False)
 
     @classmethod
-    def _trained(cls, texts: Iterator[str], vocab_size: int, **settings: Any) -> Tokenizer:
-        model = io.BytesIO()
+    def _trained(
+        cls, texts: Iterator[str], vocab_size: int, whole: Sequence[str] = (), **settings: Any
+    ) -> Tokenizer:
+        """Fit the pieces. The first words of `whole` are not split, up to a quarter of them all."""
+        model, kept = io.BytesIO(), list(whole[: vocab_size // 4])
         try:
             sentencepiece.SentencePieceTrainer.train(
                 sentence_iterator=texts,
                 model_writer=model,
-                vocab_size=vocab_size,
+                vocab_size=min(vocab_size, _MAX_PIECES),
                 hard_vocab_limit=False,  # a small corpus gets fewer pieces
+                user_defined_symbols=kept,
                 normalization_rule_name="identity",  # NFKC would rewrite Chinese punctuation
                 minloglevel=2,
                 **settings,
             )
         except RuntimeError as error:
+            if not (needed := re.search(r"required_chars\. \d+ vs (\d+)", str(error))):
+                raise KibitzError(f"sentencepiece failed on these texts: {error}") from error
+            characters = int(needed[1]) - len(kept)
             raise KibitzError(
                 f"sentencepiece cannot fit {vocab_size} pieces to these texts: it needs one for "
-                "each common character, so raise --vocab-size"
+                "each common character, so raise --vocab-size to "
+                f"{characters + min(len(whole), (characters - 1) // 3)}"
             ) from error
         return cls(model.getvalue())
 
@@ -131,9 +140,7 @@ class ChatTokenizer(SentencePieceTokenizer):
             if count >= _MIN_EMOTE_COUNT and _EMOTE.fullmatch(word)
             if word in alone or _INNER_CAPITAL.search(word)
         ]
-        return cls._trained(
-            iter(messages), vocab_size, user_defined_symbols=emotes[: vocab_size // 4]
-        )
+        return cls._trained(iter(messages), vocab_size, emotes)
 
 
 class PresplitTokenizer(Tokenizer):

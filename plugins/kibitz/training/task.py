@@ -123,10 +123,6 @@ class CommentingTask(ModelTask):
             )
         if self.profile.frame_dim and not trained.frame_dim:
             logger.warning("The model was trained without frames, so it does not look at these.")
-        elif self.profile.frame_encoder not in (None, trained.frame_encoder):
-            logger.warning(
-                "The model's frames came from another encoder, %s.", trained.frame_encoder
-            )
         self._set_profile(replace(trained, task=self.name))
 
     def _set_profile(self, profile: Profile) -> None:

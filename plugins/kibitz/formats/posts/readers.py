@@ -21,6 +21,7 @@ _PAIRS = (
     ("post", "comments"),
     ("text", "comment"),
     ("text", "comments"),
+    ("images", "comment"),  # posts that are pictures with no text
 )
 _ADVICE = 'head the columns "post" and "comment", or give --post-column and --text-column'
 _POST_SUFFIXES = (".jsonl", ".ndjson", *SUFFIXES)
@@ -62,7 +63,8 @@ def _post_and_comments(
 ) -> tuple[str, list[object]]:
     has_comments = "comments" in fields or "comment" in fields
     post_names = ("post", "text") if has_comments else ("post",)
-    post = text_field(fields, _first_key(fields, row, *post_names))
+    is_picture_alone = fields.get("images") and not any(map(fields.__contains__, post_names))
+    post = "" if is_picture_alone else text_field(fields, _first_key(fields, row, *post_names))
     if fields.get("comments") and fields.get("comment"):
         raise ValueError('has both "comments" and "comment"; keep one')
 
@@ -126,7 +128,7 @@ def _parse_row(row: Row, header: Row, columns: Columns, path: Path) -> Reply:
     if len(row.cells) == 1:
         raise ValueError(_column_problem(row.cells))
     fields = columns.values(row.cells)
-    post, text = (text_field(fields, name) for name in _pair(columns))
+    post, text = ("" if name == "images" else text_field(fields, name) for name in _pair(columns))
     if text.startswith(("['", '["')) and text.endswith(("']", '"]')):
         raise ValueError(f"{reprlib.repr(text)} is a list; give each comment a row of its own")
     return Reply(post, text, sentiment_field(fields), row.line, image_paths(fields, path.parent))

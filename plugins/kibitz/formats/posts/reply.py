@@ -38,7 +38,7 @@ class Reply:
 
     def fault(self) -> str | None:
         """Return the reason for skipping this reply, or None. Its texts must already be clean."""
-        if not self.post:
+        if not self.post and not self.images:
             return "empty post"
         if not self.text:
             return "empty comment"

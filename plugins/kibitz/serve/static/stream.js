@@ -60,8 +60,6 @@ export class Camera {
   #canvas = document.createElement("canvas");
 
   constructor(source) {
-    // The server squeezes it further, by averaging as in training, which a browser may not do.
-    this.#canvas.width = this.#canvas.height = Math.max(model.picture_side, 128);
     this.#video.src = source;
   }
 
@@ -70,7 +68,11 @@ export class Camera {
     if (!this.#video.readyState) await this.#event("onloadedmetadata");
     this.#video.currentTime = second + 0.001; // a rounding must not pick the frame before
     await this.#event("onseeked");
-    const { width, height } = this.#canvas;
+    // The picture keeps its shape, and the server resizes it as in training.
+    const { videoWidth, videoHeight } = this.#video;
+    const scale = Math.max(model.picture_side, 128) / Math.min(videoWidth, videoHeight);
+    const width = (this.#canvas.width = Math.round(videoWidth * Math.min(scale, 1)));
+    const height = (this.#canvas.height = Math.round(videoHeight * Math.min(scale, 1)));
     const pen = this.#canvas.getContext("2d");
     pen.imageSmoothingQuality = "high";
     pen.drawImage(this.#video, 0, 0, width, height);
