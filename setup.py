@@ -54,6 +54,7 @@ setup(
         "jinja2>=3",
         "linkify-it-py>=2",
         "opencc>=1.1.9",
+        "langcodes>=3.5.1",
         "openpyxl>=3.1",
         "pillow>=11.3",
         "protobuf>=4.25",

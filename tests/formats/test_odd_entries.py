@@ -70,7 +70,7 @@ def test_an_event_on_the_format_line_is_read(read_as):
 @pytest.mark.parametrize(
     ("times", "problem"),
     [
-        ("900 45000 300000 590000 610000", "line 6: .*give --time-unit"),
+        ("900 45000 300000 590000 610000", "give --time-unit"),
         ("1500 2500 700250 900250 5000", "line 4: .*give --time-unit"),
         ("1 5 900 1,234 1,300", "line 5: .*two ways"),
     ],

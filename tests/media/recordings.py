@@ -41,13 +41,14 @@ def write_recording(path, greys=(), sound=None, picture_at=0, start=0, codecs=No
     return path
 
 
-def _copy_subtitles(file, container, language="und", disposition=None):
+def _copy_subtitles(file, container, language="und", disposition=None, title=""):
     with av.open(str(file)) as source:
         stream = container.add_stream_from_template(source.streams[0], opaque=True)
         stream.metadata["language"], stream.disposition = (
             language,
             disposition.value if disposition else 0,
         )
+        stream.metadata["title"] = title
         packets = [packet for packet in source.demux() if packet.size]
     for packet in packets:
         packet.stream = stream

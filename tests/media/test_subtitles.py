@@ -7,8 +7,9 @@ from av.stream import Disposition
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import Comment, write_comments
 from kibitz.media import Line, NoSpeech, read_subtitles, video_speech, write_subtitles
+from kibitz.media.sound import read_sound
 from tests.commands import in_process, refusal
-from tests.media.recordings import tone, write_picture_subtitles, write_recording
+from tests.media.recordings import RATE, tone, write_picture_subtitles, write_recording
 
 LINES = [Line(0.5, "hello, 世界", 1.25), Line(2, "goodbye", 2.75)]
 ASS = """[Script Info]
@@ -139,7 +140,13 @@ def test_subtitles_count_from_the_containers_start(tmp_path):
         ({"language": "jpn", "disposition": Disposition.forced}, 4, {}),
         ({"language": "jpn", "disposition": Disposition.default}, 1, {}),
         ({"language": "eng", "disposition": Disposition.default}, 5, {"language": "jpn"}),
+        ({"language": "und", "disposition": Disposition.default}, 5, {"language": "ja-JP"}),
         ({}, 5, {"disposition": Disposition.default}),
+        (
+            {"title": "Signs/Songs", "disposition": Disposition.default},
+            4,
+            {"title": "Full + songs"},
+        ),
     ],
 )
 def test_the_stream_that_holds_the_spoken_words_is_chosen(tmp_path, worse, lines, better):
@@ -181,7 +188,56 @@ def test_transcribe_checks_its_output_before_it_opens_the_video(tmp_path, out):
     assert line.startswith(f"error: {out}: ")
 
 
-def test_speech_keeps_its_speakers_names_and_every_line(tmp_path):
-    said = [*(f"SPEAKER_{n % 3}: line {n}" for n in range(20)), "Bob subscribed with Prime."]
-    write_subtitles(tmp_path / "a.srt", [Line(5 * n, text) for n, text in enumerate(said)])
-    assert [line.text for line in read_subtitles(tmp_path / "a.srt")] == said
+@pytest.mark.parametrize("names", [["Ann Lee", "Dr. B. O'Neil"], ["[SPEAKER_00]", "[SPEAKER_01]"]])
+def test_speakers_names_go_only_if_nearly_every_line_has_one(tmp_path, names):
+    said = [*(f"line {n}: yes" for n in range(9)), "Bob subscribed with Prime."]
+    named = [f"{names[n % 2]}: {text}" for n, text in enumerate(said[:-1])] + said[-1:]
+    for texts in (said, named):
+        file = written(tmp_path / "a.vtt", [Line(5 * n, text) for n, text in enumerate(texts)])
+        assert [line.text for line in read_subtitles(file)] == said
+
+
+@pytest.mark.parametrize("effect", [r"fx,{\move(9,9,-9,9)}", r",{\pos(9,9)}"])
+def test_a_song_drawn_in_pieces_is_left_out(tmp_path, effect, caplog):
+    pieces = (
+        f"Dialogue: 0,0:00:05.{n}0,0:00:09.00,OP,,0,0,0,{effect}{text}\n"
+        for n, text in enumerate(["so", "ra", "ni", "chou"])
+    )
+    answer = "Dialogue: 0,0:00:10.00,0:00:11.00,Default,,0,0,0,,{\\pos(1,1)}No\n"
+    (tmp_path / "a.ass").write_text(ASS + "".join(pieces) + answer, "utf-8")
+    assert read_subtitles(tmp_path / "a.ass") == [*LINES, Line(10, "No", 11)]
+    assert "4 pieces of a song" in caplog.text
+
+
+def test_a_forced_stream_alone_is_not_the_speech(tmp_path):
+    streams = [(written(tmp_path / "a.srt"), {"disposition": Disposition.forced})]
+    with pytest.raises(NoSpeech, match="has only forced subtitles"):
+        video_speech(write_recording(tmp_path / "v.mkv", [0], tone(1), subtitles=streams))
+
+
+@pytest.mark.parametrize(
+    ("asked", "heard"), [(None, 2), ("zh", 3), ("zho", 3), ("en", 1), ("fr", 2)]
+)
+def test_the_sound_in_the_asked_language_is_heard_or_else_the_default(tmp_path, asked, heard):
+    with av.open(str(video := tmp_path / "v.mkv"), "w") as container:
+        streams = [container.add_stream("flac", RATE, layout="mono") for _ in range(3)]
+        for stream, language in zip(streams, ["eng", "und", "chi"], strict=True):
+            stream.metadata["language"] = language
+            stream.disposition = Disposition.default.value * (language == "und")
+        for seconds, stream in enumerate(streams, 1):
+            frame = av.AudioFrame.from_ndarray(tone(seconds)[None].astype("f"), "flt", "mono")
+            frame.sample_rate, frame.pts = RATE, 0
+            container.mux(stream.encode(frame) + stream.encode())
+    assert len(next(read_sound(video, 9 * RATE, asked))) == heard * RATE
+
+
+def test_transcribe_takes_the_subtitles_in_the_asked_language(tmp_path):
+    streams = [
+        (written(tmp_path / f"{tag}.srt", [Line(0, tag, 1)]), {"language": tag})
+        for tag in ("jpn", "ger")
+    ]
+    video = write_recording(tmp_path / "v.mkv", [0], tone(1), subtitles=streams)
+    in_process("kibitz", "transcribe", video, "--language", "de", "--out", tmp_path / "out.srt")
+    assert read_subtitles(tmp_path / "out.srt") == [Line(0, "ger", 1)]
+    with pytest.raises(KibitzError, match="--language is a code"):
+        video_speech(video, None, "not a language")

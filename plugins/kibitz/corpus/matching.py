@@ -3,18 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from kibitz import formats
 from kibitz.corpus.splits import visible_files
 from kibitz.errors import InputError
-from kibitz.formats.registry import has_suffix
 from kibitz.media import VIDEO_SUFFIXES
-from kibitz.media.subtitles import SUBTITLE_SUFFIXES, holds_danmaku
+from kibitz.media.subtitles import is_subtitle_file
 
 _LANGUAGE = re.compile(r"\.[a-z]{2,3}(?:[-_]\w{2,8}){0,2}", re.IGNORECASE)  # as in ep1.zh-Hans.srt
-_ALSO_COMMENTS = (".ass", ".ssa")
 
 
 def match_videos(names: Sequence[str], folder: Path) -> dict[str, Path]:
@@ -39,21 +36,14 @@ def match_subtitles(names: Sequence[str], folder: Path, files: Iterable[Path]) -
 
 
 def subtitle_files(folder: Path, source: Path) -> list[Path]:
-    """Return the subtitle files in `folder`, which may overlap `source`, the comments' folder.
-
-    Comments are often saved as ASS too. In `source`, an ASS file whose text scrolls is comments.
-    """
+    """Return the subtitle files in `folder`, which may overlap `source`, the comments' folder."""
     if not folder.is_dir():
         raise InputError(folder, "is not a folder of subtitle files")
-
-    def holds_comments(path: Path) -> bool:
-        if has_suffix(path, _ALSO_COMMENTS) and path.resolve().is_relative_to(source.resolve()):
-            with suppress(InputError):  # it is reported when it is read
-                return holds_danmaku(path)
-        return False
-
-    subtitles = (path for path in visible_files(folder) if has_suffix(path, SUBTITLE_SUFFIXES))
-    return [path for path in subtitles if not holds_comments(path)]
+    return [
+        path
+        for path in visible_files(folder)
+        if is_subtitle_file(path, path.resolve().is_relative_to(source.resolve()))
+    ]
 
 
 def _stems(path: Path) -> list[Path]:

@@ -8,7 +8,8 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from kibitz.formats.comment import DRAWING, NOT_VIEWERS, SCROLLS, Comment, CommentFile, clean_text
+from kibitz.formats import comment as kinds
+from kibitz.formats.comment import DRAWING, NOT_VIEWERS, Comment, CommentFile, clean_text
 from kibitz.formats.odd_entries import CUT_OFF, MALFORMED, OddEntry
 from kibitz.formats.textfile import read_text, wrong_format_error
 from kibitz.formats.times import format_time, parse_end, parse_time
@@ -52,11 +53,13 @@ _ESCAPES = str.maketrans({"\\": "\\\u2060", "{": "\\{{}"})
 _UNESCAPES = {"\\\u2060": "\\", "\\{": "{", "\\}": "}", "\\N": " ", "\\n": " ", "\\h": " "}
 _MARKUP = re.compile("(\\\\[\u2060{}Nnh]|\\{[^{}]*\\})")
 _DRAWING_SCALE = re.compile(r"\\p(\d+)")
-# A danmaku has a scrolling effect, or moves level across the picture's left edge.
-_SCROLLS = re.compile(
-    r"(?i)\A(?:banner|scroll \w+);|\\move *\((?=[^()]*-|[^(),]*,[^(),]*, *0,)"
-    r"[^(),]+, *([\d.]+) *,[^(),]+, *\1 *[,)]"
-)
+_MOTIONS = {
+    kinds.EFFECT: r"\Afx;",  # Aegisub's karaoke templates write this
+    # A danmaku has a scrolling effect, or moves level across the picture's left edge.
+    kinds.SCROLLS: r"(?i)\A(?:banner|scroll \w+);|\\move *\((?=[^()]*-|[^(),]*,[^(),]*, *0,)"
+    r"[^(),]+, *([\d.]+) *,[^(),]+, *\1 *[,)]",
+    kinds.PLACED: r"\\(?:pos|move) *\(",
+}
 _SECTION = re.compile(r"\[(?:script info|events)\]", re.IGNORECASE)
 # DanmakuFactory draws gifts, paid messages and positioned comments in these styles, beside R2L.
 _FACTORY_STYLES = {"message_box": NOT_VIEWERS, "MSG": NOT_VIEWERS, "SP": DRAWING}
@@ -146,6 +149,12 @@ def add_event(event: dict[str, str], line: int | None, result: CommentFile) -> N
         return
     start = event["start"].strip()
     time = -1.0 if start.startswith("-") else parse_time(start)
-    motion = SCROLLS if _SCROLLS.search(f"{event.get('effect', '').strip()}{event['text']}") else ""
+    source = event.get("effect", "").strip() + ";" + event["text"]
+    motion = next((kind for kind, pattern in _MOTIONS.items() if re.search(pattern, source)), "")
+    if (name := clean_text(event.get("name", ""))) and name not in kinds.ORIGIN_COLOURS:
+        # Chat converters repeat the sender's name, in a colour of its own or before a colon.
+        escaped = re.escape(name)
+        if re.search(rf"(?:^|\}}){escaped}(?:[:：]| ?\{{[^{{}}]*\\(?:1?c|r))", event["text"]):
+            text = text.removeprefix(name).lstrip(":： ")
     comment = Comment(time, text, line=line, end=parse_end(event.get("end"), time), motion=motion)
     result.add(comment.with_origin(event.get("name")))

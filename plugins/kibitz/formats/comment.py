@@ -12,7 +12,7 @@ from kibitz.formats.times import is_possible_time
 MAX_COMMENT_LENGTH = 1000  # Bilibili allows 100 characters, Twitch 500
 # These are reasons to skip an entry, and keys of `CommentFile.skipped`.
 DRAWING, NOT_VIEWERS = "drawing code", "not a viewer's text"
-SCROLLS = "scrolling comments"  # a value of `Comment.motion`
+SCROLLS, EFFECT, PLACED = "scrolling comments", "effect", "placed"  # values of `Comment.motion`
 ORIGIN_COLOURS = {"generated": ("cyan", "00ffff"), "retrieved": ("yellow", "ffff00")}
 OWN = "from Kibitz, not from viewers"
 DRAWING_MODES = ("7", "8", "9")  # Bilibili's positioned text, scripts, and BAS animations
@@ -64,6 +64,7 @@ class CommentFile:
     warnings: set[str] = field(default_factory=set, compare=False, repr=False)
     # This is true if the file names its senders apart from the texts, or if Kibitz wrote it.
     has_final_texts: bool = field(default=False, compare=False, repr=False)
+    lacks_unit: bool = field(default=False, compare=False, repr=False)  # of its plain numbers
 
     def add(self, comment: Comment, senders: Collection[str] | None = None) -> None:
         """Keep the viewer's words, or count the reason for skipping them. The text must be clean.

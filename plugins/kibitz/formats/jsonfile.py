@@ -59,13 +59,15 @@ class _Walker(NamedTuple):
                 live_chat.collect_youtube(value, result)
             elif not cached_header(tuple(value), choice).missing:
                 add_row(value, choice, line, result, parent)
-            elif listed := _listed_rows(value):
+            elif listed := _listed_rows(value) or (not at and _nested_rows(value, choice)):
                 if listed[0] == "data.threads" or lookup(value, _TWITCH_TIME) is not None:
                     choice = Choice(unit=choice.unit)  # these two exports have no columns to name
                 _Walker(choice, line, result).add(listed[1], f"{at}.{listed[0]}".lstrip("."), value)
             elif line is None and not at and value.keys() & {"meta", *_STATUS_PATHS}:
                 shown = reprlib.repr(value)
                 raise ValueError(f"holds no comments, perhaps a server's error: {shown}")
+            elif "tStartMs" in value:  # YouTube's captions define their windows in such events
+                return
             elif len(value) != 1 or not value.keys() <= _NICONICO_RECORDS:
                 add_row(value, choice, line, result, parent)
 
@@ -84,6 +86,19 @@ def _listed_rows(document: dict[str, Any]) -> tuple[str, Any] | None:
             return layout.rows, rows
     is_empty_chat = "streamer" in document and document.get("comments", "") is None
     return ("comments", []) if is_empty_chat else None
+
+
+def _nested_rows(
+    document: dict[str, Any], choice: Choice, depth: int = 3
+) -> tuple[str, Any] | None:
+    """Return the path of the first list of rows that have a time and a text, and that list."""
+    for key, value in document.items():
+        first = lookup(value, "0")
+        if isinstance(first, dict) and not cached_header(tuple(first), choice).missing:
+            return key, value
+        if depth and isinstance(value, dict) and (found := _nested_rows(value, choice, depth - 1)):
+            return f"{key}.{found[0]}", found[1]
+    return None
 
 
 def _documents(text: str, path: Path, result: CommentFile) -> Iterator[tuple[int | None, Any]]:

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from kibitz.errors import InputError
 from kibitz.formats.comment import NOT_VIEWERS, Comment, CommentFile, clean_text
 from kibitz.formats.fields import text_field
 from kibitz.formats.rows import lookup
@@ -12,6 +13,8 @@ from kibitz.formats.textfile import read_text
 from kibitz.formats.times import parse_seconds, parse_time
 
 TEXT_LINE = re.compile(r"\[(?P<time>\d+:[\d:.]+)\] (?P<sender>[^\s:]+):(?P<text>.*)")
+# A log has a heading, or starts at an hour of two digits. TwitchDownloader starts at [0:00:05].
+_CLOCK_LOG = re.compile(r"\s*(?:\W*(?:Start logging|Log opened|Session Start)|\[(?!00)\d\d:\d\d:)")
 YOUTUBE_REPLAY = "replayChatItemAction"
 _YOUTUBE_TIME = "videoOffsetTimeMsec"
 # The other items are notices from YouTube, stickers, and the ticker's copies of paid messages.
@@ -23,8 +26,11 @@ _YOUTUBE_VIEWER_ITEMS = [
 
 
 def read_twitch_text(path: Path) -> CommentFile:
-    result = CommentFile()
-    for line, source in enumerate(io.StringIO(read_text(path), newline=None), 1):
+    text, result = read_text(path), CommentFile()
+    if _CLOCK_LOG.match(text):
+        problem = "seems to give times of day, as a chat client's log does, and not of a video"
+        raise InputError(path, f"{problem}; download the video's chat as JSON")
+    for line, source in enumerate(io.StringIO(text, newline=None), 1):
         with result.odd.skipping(line):
             if parts := TEXT_LINE.match(source := clean_text(source)):
                 comment = Comment(parse_time(parts["time"]), parts["text"].strip(), line=line)
@@ -46,7 +52,10 @@ def collect_youtube(document: dict[str, Any], result: CommentFile) -> None:
     offset = document.get(_YOUTUBE_TIME, document[YOUTUBE_REPLAY].get(_YOUTUBE_TIME))
     for action in actions:
         item = next(filter(None, (lookup(action, path) for path in _YOUTUBE_VIEWER_ITEMS)), None)
-        if not isinstance(runs := lookup(item, "message.runs"), list):
+        simple = lookup(item, "message.simpleText")
+        if not isinstance(
+            runs := [{"text": simple}] if simple else lookup(item, "message.runs"), list
+        ):
             result.skipped[NOT_VIEWERS] += 1
         elif str(lookup(item, "timestampText.simpleText")).startswith(("-", "−")):
             result.skipped["before the stream"] += 1  # its offset is 0

@@ -7,12 +7,24 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path
+from statistics import mean, median, median_low
 from tempfile import TemporaryFile
 
 from kibitz.errors import InputError, KibitzError
-from kibitz.formats import ass, bilibili, jsonfile, jsonl, live_chat, spreadsheet, srt_vtt, xmlfile
+from kibitz.formats import (
+    ass,
+    bilibili,
+    captions,
+    jsonfile,
+    jsonl,
+    live_chat,
+    spreadsheet,
+    srt_vtt,
+    xmlfile,
+)
 from kibitz.formats.comment import Comment, CommentFile, clean_text
 from kibitz.formats.odd_entries import IMPOSSIBLE_TIME
 from kibitz.formats.rows import Choice
@@ -49,6 +61,12 @@ _WRITERS: dict[str, Callable[[Iterable[Comment]], bytes]] = {
     ".vtt": srt_vtt.render_vtt,
 }
 READABLE = (*_READERS, *_COLUMN_READERS)
+_SPEECH_READERS: dict[str, Callable[[Path], CommentFile]] = {
+    **{end: partial(captions.read_with_ffmpeg, demuxer=n) for end, n in captions.DEMUXERS.items()},
+    **dict.fromkeys((".ttml", ".dfxp", ".itt", ".srv1", ".srv2", ".srv3", ".ytt"), xmlfile.read),
+    **dict.fromkeys((".json3", ".bcc"), partial(jsonfile.read, choice=Choice())),
+}
+SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", *_SPEECH_READERS)
 WRITABLE = tuple(_WRITERS)
 
 # Most files with these suffixes hold something else, so their first bytes must show comments.
@@ -56,6 +74,9 @@ _STARTS = {
     ".bin": re.compile(rb"\A\n[\x80-\xff]?[\x01-\x7f][\x08\x10]"),
     ".txt": re.compile(live_chat.TEXT_LINE.pattern.encode()),
 }
+_LATE_START_HOURS, _MAX_LINE_SECONDS = 3, 100
+# A stream of many hours has busy chat. Late times with wide gaps are more likely milliseconds.
+_DOUBTFUL_SECONDS, _DOUBTFUL_SPREAD = 2 * 3600, 2e6  # the mean time; that times the usual gap
 _ONE_VIDEO_ONLY = (".ass", ".srt", ".vtt")
 _YT_DLP_TRACKS = (".live_chat", ".danmaku", ".rechat", ".comments")  # between name and suffix
 
@@ -67,20 +88,25 @@ def read_comments(
     time_unit: str | None = None,
     *,
     as_written: bool = False,
+    video_seconds: float | None = None,
 ) -> CommentFile:
     """Read a file's comments in order of time. Comments of equal time keep the file's order.
 
     A column is a heading, a JSON key, or a number from 1. Formats without columns ignore it.
     `time_unit` (s, ds, cs or ms) is for plain numbers in a column whose unit is not known.
     `as_written` keeps names and notices in the texts, as the subtitles of speech need.
+    `video_seconds` is the video's length, which shows whether plain numbers are milliseconds.
     """
     if time_unit is not None and time_unit not in UNITS_PER_SECOND:
         raise KibitzError(f"--time-unit is one of {', '.join(UNITS_PER_SECOND)}, not {time_unit!r}")
-    suffix = require_suffix(path, READABLE, "a comment file")
-    if suffix in _READERS:
-        result = _READERS[suffix](path)
+    suffix = require_suffix(path, READABLE + tuple(_SPEECH_READERS) * as_written, "a comment file")
+    if reader := _READERS.get(suffix) or _SPEECH_READERS.get(suffix):
+        result = reader(path)
     else:
         result = _COLUMN_READERS[suffix](path, Choice(time_column, text_column, time_unit))
+        if result.lacks_unit and _counts_milliseconds(result, path, video_seconds):
+            result = _COLUMN_READERS[suffix](path, Choice(time_column, text_column, "ms"))
+            result.warnings.add("read the times as milliseconds; --time-unit s says otherwise")
     if not (as_written or result.has_final_texts or any(c.generated for c in result.comments)):
         result.drop_names_and_notices()
     for warning in sorted(result.warnings):
@@ -90,7 +116,31 @@ def read_comments(
     result.odd.judge(path, len(result.comments), result.skipped, latest)
     if result.skipped[IMPOSSIBLE_TIME] and not result.comments:
         raise InputError(path, f"has no time between 0 and {MAX_SECONDS:,} seconds")
+    if result.comments and (hours := result.comments[0].time // 3600) >= _LATE_START_HOURS:
+        logger.warning(f"{path}: starts {hours:.0f} hours in; a video's times are not times of day")
     return result
+
+
+def _counts_milliseconds(file: CommentFile, path: Path, video_seconds: float | None) -> bool:
+    """Decide by how long the lines last or by the video, or ask if the times are far apart."""
+    times = sorted({comment.time for comment in file.comments})
+    if not times or not all(time.is_integer() for time in times):
+        return False
+    if durations := [each.end - each.time for each in file.comments if each.end]:
+        return median(durations) >= _MAX_LINE_SECONDS
+    if video_seconds and median(times) <= video_seconds:
+        return False
+    if (
+        video_seconds
+        and times[-1] / 1000 <= video_seconds + 1
+        and median(times) > 10 * video_seconds
+    ):
+        return True
+    gap = median_low([later - time for time, later in pairwise(times)] or [0])
+    if mean(times) > _DOUBTFUL_SECONDS and mean(times) * gap > _DOUBTFUL_SPREAD:
+        problem = f"has times up to {times[-1]:,.0f}, which would be {times[-1] / 3600:,.1f} hours"
+        raise InputError(path, f"{problem}; give --time-unit ms, or --time-unit s if that is right")
+    return False
 
 
 def render_comments(
@@ -148,7 +198,7 @@ def require_suffix(path: Path, suffixes: tuple[str, ...], kind: str) -> str:
 
 def strip_format_suffix(path: Path) -> Path:
     """Return `a.b` for `a.b.XML.gz` or `a.b.live_chat.json`. Other files keep their names."""
-    if _format_suffix(path) not in _STARTS and not is_comment_file(path):
+    if _format_suffix(path) not in (*_STARTS, *_SPEECH_READERS) and not is_comment_file(path):
         return path
     stem = _without_gz(path).with_suffix("")
     return stem.with_suffix("") if stem.suffix in _YT_DLP_TRACKS else stem

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from kibitz.formats.comment import DRAWING, DRAWING_MODES, NOT_VIEWERS, CommentFile
 from kibitz.formats.fields import SYNONYMS, Columns, build_comment, normalize_heading, text_field
 from kibitz.formats.odd_entries import AMBIGUOUS_TIME, MISSING_FIELD, OddEntry
-from kibitz.formats.times import check_time, parse_seconds
+from kibitz.formats.times import check_time, parse_end, parse_seconds
 
 _UNIT_NAMES = {
     "ms": ("ms", "msec", "millis", "milliseconds", "毫秒"),
@@ -20,6 +21,8 @@ _COMMENT_SYNONYMS = SYNONYMS | {
     "generated": set(),
     "retrieved": set(),
 }
+_ENDS = {name + unit for name in ("end", "endtime", "to", "结束时间") for unit in _UNITS}
+_DURATIONS = {name + unit for name in ("d", "dur", "duration", "dduration") for unit in _UNITS}
 _SENDER = re.compile(r"(sender|user|author|commenter)(name|displayname)?|displayname")
 _VIEWER_TYPES = {"", "text_message", "paid_message", "highlighted_message", "resubscription"}
 _VIEWER_TYPES |= {"membership_item", "send_message_in_subscriber_only_mode"}
@@ -39,6 +42,7 @@ class Layout(NamedTuple):
     start: str = ""  # where the document gives the time at which its video starts
     omits_zero: bool = False  # whether a row at time 0 has no time
     keys: Sequence[str] = ()  # names for the values of a row that is a list
+    end: str = ""  # where a subtitle ends, if its key is none of the usual ones
 
 
 _DPLAYER = ["time", "type", "color", "author", "text"]
@@ -47,31 +51,46 @@ LAYOUTS = {
     "AcFun, older": Layout("", "c.0", "s", "m", mode="c.2"),
     "Bahamut": Layout("data.danmu", "time", "ds", "text", ["sn", "position"]),
     "Bilibili": Layout("elems", "progress", "ms", "content", ["midHash"], "mode", omits_zero=True),
+    "Bilibili's subtitles": Layout("", "from", "s", "content", ["to"]),
     "chat-downloader": Layout("", "time_in_seconds", "s", "message"),
+    "Chzzk": Layout("content.videoChats", "playerMessageTime", "ms", "content"),
     "CommentCoreLibrary": Layout("", "stime", "ms", "text", mode="mode"),
     "dandanplay": Layout("comments", "p.0", "s", "m", mode="p.1"),
     "DPlayer": Layout("data", "time", "s", "text", _DPLAYER, keys=_DPLAYER),
+    "iQiyi": Layout("", "showTime", "s", "content"),
     "niconico": Layout("data.threads", "vposMs", "ms", "body"),
     "niconico, older": Layout("threads", "vpos", "cs", "content"),
     "Tencent": Layout("barrage_list", "time_offset", "ms", "content"),
+    "Tencent, older": Layout("comments", "timepoint", "s", "content"),
+    "TTML": Layout("", "begin", "s", "text"),
     "Twitch": Layout(
         "comments", "content_offset_seconds", "s", "message.body", start="video.start"
     ),
+    "whisper.cpp": Layout("", "offsets.from", "ms", "text", end="offsets.to"),
+    "Youku": Layout("data.result", "playat", "ms", "content"),
+    "YouTube's json3": Layout("events", "tStartMs", "ms", "segs.*.utf8"),
+    "YouTube's srv3": Layout("", "t", "ms", "text", ["d"]),
 }
 
 
 def lookup(value: Any, path: str) -> Any:
     """Return what is at a path such as `message.body`, or None.
 
-    A number in the path picks from a list, or from a string of values between commas.
+    A number in the path picks from a list, or from a string of values between commas. A star
+    joins the texts of a list.
     """
+    path, star, inner = path.partition(".*.")
     for step in path.split("."):
         if step.isdecimal():
             items = value.split(",") if isinstance(value, str) else value
             value = items[int(step)] if isinstance(items, list) and int(step) < len(items) else None
         else:
             value = value.get(step) if isinstance(value, dict) else None
-    return value
+    return (
+        "".join(str(lookup(e, inner) or "") for e in value)
+        if star and type(value) is list
+        else value
+    )
 
 
 class Choice(NamedTuple):
@@ -105,6 +124,8 @@ class Header(Columns):
         self._is_unit_presumed = self.layout and not stated and self.unit != "s"
         self._ignores_unit = choice.unit not in (None, self.unit)
         self._senders = list(filter(_SENDER.fullmatch, self.names))
+        ends = [name for name in self.names if name in _ENDS or name in _DURATIONS]
+        self._end = (self.layout and self.layout.end) or next(iter(ends), "")
 
     def problem(self) -> str:
         """Return the error message for a header that has a `missing` field."""
@@ -118,8 +139,8 @@ class Header(Columns):
             raise OddEntry(MISSING_FIELD, self.problem())
         fields = self.values(cells)
         for field, path in self._inner.items():
-            if path.isdecimal() or (path and isinstance(fields[field], dict)):
-                fields[field] = lookup(fields[field], path)
+            if path.isdecimal() or (path and isinstance(fields[field], dict | list)):
+                fields[field] = lookup({"cell": fields[field]}, f"cell.{path}")
         text, row = text_field(fields, "text"), dict(zip(self.names, cells, strict=False))
         if reason := self.layout and _reason_to_leave_out(row, text, self.layout, parent):
             to.skipped[reason] += 1
@@ -129,7 +150,13 @@ class Header(Columns):
         # Kibitz's own tables and JSON Lines are not searched for notices, so they read back alike.
         if row.keys() <= fields.keys() and ("generated" in row or type(cells[0]) is float):
             to.has_final_texts = True
+        else:
+            to.lacks_unit = not self.unit and ":" not in str(fields["time"])
         comment = build_comment(self._time(fields["time"], parent), text, fields, line)
+        if self._end:
+            since = comment.time if self._end in _DURATIONS else 0
+            end = parse_end(lookup(row, self._end), comment.time - since, self.unit)
+            comment = replace(comment, end=end and round(since + end, 3))
         senders = [name for key in self._senders for name in _names(row.get(key)) if name]
         to.add(comment, list(map(str, senders)) if self._senders else None)
 
@@ -176,6 +203,8 @@ def _reason_to_leave_out(row: Mapping[str, Any], text: str, layout: Layout, pare
     if layout.mode and str(lookup(row, layout.mode)) in DRAWING_MODES:
         return DRAWING
     if text_field(row, "messagetype") not in _VIEWER_TYPES:  # chat-downloader's notices
+        return NOT_VIEWERS
+    if text_field(row, "messagetypecode") not in ("", "1", "10", "11"):  # Chzzk's notices
         return NOT_VIEWERS
     by_owner = lookup(parent, "fork") == "owner" or str(row.get("fork")) in ("1", "owner")
     by_owner = by_owner or str(row.get("premium")) in _OPERATOR_CODES

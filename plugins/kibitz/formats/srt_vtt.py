@@ -56,12 +56,15 @@ def read(path: Path, is_vtt: bool) -> CommentFile:
     return result
 
 
-def add_cue(start: str, end: str, source: str, line: int | None, result: CommentFile) -> None:
-    """Add a cue of either format, since converters leave the tags of one in the other."""
+def plain_text(source: str) -> str:
+    """Drop the markup of both formats, since converters leave the tags of one in the other."""
     text = _STYLING.sub("", _BREAK.sub(" ", source))
-    text = clean_text(_ESCAPE.sub(lambda found: found[1] or html.unescape(found[0]), text))
+    return clean_text(_ESCAPE.sub(lambda found: found[1] or html.unescape(found[0]), text))
+
+
+def add_cue(start: object, end: object, source: str, line: int | None, result: CommentFile) -> None:
     time, origin = parse_time(start), _ORIGIN.search(source)
-    comment = Comment(time, text, line=line, end=parse_end(end, time))
+    comment = Comment(time, plain_text(source), line=line, end=parse_end(end, time))
     result.add(comment.with_origin(origin[1] if origin else None))
 
 

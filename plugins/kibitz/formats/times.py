@@ -11,7 +11,8 @@ from kibitz.formats.odd_entries import AMBIGUOUS_TIME, BAD_TIME, IMPOSSIBLE_TIME
 MAX_SECONDS = 7 * 24 * 3600  # above any live recording, far below any Unix time
 UNITS_PER_SECOND = {"s": 1, "ds": 10, "cs": 100, "ms": 1000}
 
-_CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,5}):([0-5]?\d(?:[.,]\d+)?)")
+# Some writers round 59.999 seconds to 60.00, and do not carry the minute.
+_CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,5}):([0-5]?\d(?:[.,]\d+)?|60[.,]0+)")
 _SECONDS = re.compile(r"([-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?) ?(?:s|秒)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}[, ]\d{3}\.\d+")

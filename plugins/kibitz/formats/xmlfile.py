@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from kibitz.errors import InputError
+from kibitz.formats.captions import read_elements
 from kibitz.formats.comment import DRAWING, DRAWING_MODES, Comment, CommentFile, clean_text
 from kibitz.formats.fields import build_comment, optional_fields
 from kibitz.formats.odd_entries import BAD_TIME, CUT_OFF, IMPOSSIBLE_TIME, OddEntry
@@ -30,6 +31,7 @@ _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _NON_ASCII = bytes(range(0x80, 0x100))
 _FIRST_ELEMENT = re.compile(rf"<({_NAME})")
 _SITE_TAG = re.compile(r"<(?:(?P<niconico>packet|chat)|i|d)[\s>/]", re.IGNORECASE)
+_OTHER_ROOTS = ("danmu", "timedtext", "transcript", "tt")  # iQiyi, YouTube's captions, and TTML
 _JSON_START = re.compile(r"\s*[{\[]")
 _XML_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"})
 _XML_HEADER = (
@@ -45,6 +47,8 @@ def read(path: Path) -> CommentFile:
     document, result = decode(read_bytes(path).rstrip(_NON_ASCII), path), CommentFile()
     result.has_final_texts = _XML_HEADER.partition("{")[0] in document
     root = None if _JSON_START.match(document) else _FIRST_ELEMENT.search(document)
+    if root and root[1].rpartition(":")[2].lower() in _OTHER_ROOTS and "<d " not in document:
+        return read_elements(document, path)
     if root:
         site_tag = _SITE_TAG.search(document)
         _scan(document, "chat" if site_tag and site_tag["niconico"] else "d", path, result)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import langcodes
 from av.stream import Disposition, Stream
 
 from kibitz.errors import InputError
@@ -33,7 +34,8 @@ _MAX_FAILED_READS = 1000  # in a row, after which the rest of the file counts as
 class Recording:
     """A Recording is an open video or sound file. It is read once, from start to end."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, language: str | None = None) -> None:
+        """`language` picks among several sound streams. Otherwise the default one is taken."""
         self.path = path
         self.damaged_packets = self._damaged_times = 0
         # Importing torchvision sends FFmpeg's log to Python, where a decoder's threads deadlock.
@@ -47,7 +49,16 @@ class Recording:
         streams = self._container.streams
         moving = (s for s in streams.video if not s.disposition & Disposition.attached_pic)
         self.picture = next(moving, None)  # a song's cover is also a video stream
-        self.sound = streams.best("audio")
+        self.sound = max(
+            streams.audio,
+            key=lambda s: (
+                s.codec_context is not None,
+                is_same_language(s.language, language),
+                not s.disposition & (Disposition.comment | Disposition.visual_impaired),
+                bool(s.disposition & Disposition.default),
+            ),
+            default=None,
+        )
         self.subtitles = streams.subtitles
 
     def __enter__(self) -> "Recording":
@@ -144,6 +155,18 @@ class Recording:
             except av.FFmpegError:
                 self.damaged_packets += not failures
                 failures += 1
+
+
+def language_of(tag: str | None) -> str | None:
+    """Return zh for any of zh-Hans, zho, chi and cmn, and None for und or a tag that is none."""
+    try:
+        return langcodes.get(tag or "und").prefer_macrolanguage().language
+    except ValueError:
+        return None
+
+
+def is_same_language(tag: str | None, other: str | None) -> bool:
+    return language_of(tag) is not None and language_of(tag) == language_of(other)
 
 
 def _is_shown(packet: av.Packet) -> bool:

@@ -12,16 +12,18 @@ SAMPLE_RATE = 16_000
 _MAX_DRIFT = SAMPLE_RATE // 5  # the samples by which the sound may stray from its timestamps
 
 
-def sound_seconds(video: Path) -> int:
+def sound_seconds(video: Path, language: str | None = None) -> int:
     """Return the number of seconds that the sound touches, which is 0 if there is none."""
-    with Recording(video) as recording:
+    with Recording(video, language) as recording:
         return recording.seconds(recording.sound) if recording.sound else 0
 
 
-def read_sound(video: Path, size: int) -> Generator[np.ndarray, None, None]:
+def read_sound(
+    video: Path, size: int, language: str | None = None
+) -> Generator[np.ndarray, None, None]:
     """Yield float32 mono sound from the video's start, `size` samples at a time, then the rest."""
     pieces, held = [], 0
-    for piece in _samples(video):
+    for piece in _samples(video, language):
         pieces.append(piece)
         held += len(piece)
         while held >= size:
@@ -32,10 +34,10 @@ def read_sound(video: Path, size: int) -> Generator[np.ndarray, None, None]:
         yield np.concatenate(pieces)
 
 
-def _samples(video: Path) -> Iterator[np.ndarray]:
+def _samples(video: Path, language: str | None) -> Iterator[np.ndarray]:
     """Yield short runs of samples. Silence fills a gap, so that later sound keeps its time."""
     position, kind = 0, None
-    with Recording(video) as recording:
+    with Recording(video, language) as recording:
         for time, frame in recording.frames(recording.sound) if recording.sound else ():
             due = round(time * SAMPLE_RATE)
             if due < position - _MAX_DRIFT:

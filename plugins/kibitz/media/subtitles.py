@@ -1,24 +1,31 @@
 """This module reads what is said from a subtitle file, and writes a transcript as one."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
 from kibitz.errors import InputError
 from kibitz.formats import Comment, CommentFile, check_writable, clean_text, read_comments
-from kibitz.formats.comment import SCROLLS
-from kibitz.formats.registry import require_suffix
+from kibitz.formats.comment import EFFECT, PLACED, SCROLLS
+from kibitz.formats.registry import SUBTITLE_SUFFIXES, has_suffix, require_suffix
 from kibitz.formats.srt_vtt import render_srt, render_vtt
+from kibitz.formats.textfile import read_bytes
 from kibitz.outputs import atomic_file
 
 logger = logging.getLogger(__name__)
 
-SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
+_ROW_SUFFIXES = (".json", ".jsonl", ".xml", ".tsv", ".csv")  # subtitles, if their rows have ends
 _WRITERS = {".srt": render_srt, ".vtt": render_vtt}
 _TOUCHING = 0.02  # the seconds between two cues that a viewer sees as one after the other
+_MAY_HAVE_ENDS = re.compile(rb'(?i)\b(?:end\w*|dur\w*|"to|"dDur\w*| d)(?:"\s*:|="|[\t,;])')
+_SPEAKER = re.compile(r"(\[?\w[\w.'’()-]*(?: [\w.'’()-]+){0,4}\]?)(?:: |：)(?=.)")
+_SYLLABLE = 4  # characters
+_FRAGMENTS = 4  # so many short, placed texts on the screen at once are pieces of one line
 
 
 @dataclass(frozen=True)
@@ -42,8 +49,12 @@ def read_subtitles(path: Path) -> list[Line]:
 
 def parse_subtitles(path: Path) -> tuple[list[Line], Counter[str]]:
     """Return a subtitle file's lines, and count the cues that gave none by their reason."""
-    require_suffix(path, SUBTITLE_SUFFIXES, "a subtitle file")
-    return spoken_lines(read_comments(path, as_written=True))
+    suffix = require_suffix(path, SUBTITLE_SUFFIXES + _ROW_SUFFIXES, "a subtitle file")
+    found = read_comments(path, as_written=True)
+    without_end = sum(not cue.end for cue in found.comments)
+    if suffix in _ROW_SUFFIXES and without_end > len(found.comments) / 2:
+        raise InputError(path, "gives no ends or durations, so it holds comments and not subtitles")
+    return spoken_lines(found)
 
 
 def spoken_lines(found: CommentFile) -> tuple[list[Line], Counter[str]]:
@@ -52,20 +63,30 @@ def spoken_lines(found: CommentFile) -> tuple[list[Line], Counter[str]]:
     # Different texts are counted, since one animated sign can take hundreds of cues.
     scrolling = {cue.text for cue in cues if cue.motion == SCROLLS}
     is_danmaku = len(scrolling) > len({cue.text for cue in cues}) / 2
-    said = []
+    said, fragments = [], _fragments(cues)
     for cue in cues:
-        if reason := "generated" * cue.generated or SCROLLS * is_danmaku or cue.motion:
+        if reason := "generated" * cue.generated or SCROLLS * (is_danmaku or cue.motion == SCROLLS):
             skipped[reason] += 1
+        elif id(cue) in fragments:
+            skipped["pieces of a song"] += 1
         else:
             said.append(Line(cue.time, cue.text, cue.end))
-    lines = _unroll(_merge_copies(said))
+    lines = _unroll(_merge_copies(_without_speakers(said)))
     return lines, skipped + Counter(repeated=len(said) - len(lines))
 
 
-def holds_danmaku(path: Path) -> bool:
-    """Tell whether an ASS file holds viewers' comments, which scroll, and not subtitles."""
-    lines, skipped = parse_subtitles(path)
-    return not lines and bool(skipped[SCROLLS] or skipped["generated"])
+def is_subtitle_file(path: Path, beside_comments: bool) -> bool:
+    """Tell whether a file is subtitles. Comments are also saved as ASS, JSON and XML."""
+    is_subtitles = has_suffix(path, SUBTITLE_SUFFIXES)
+    with suppress(InputError):  # it is reported when it is read
+        if beside_comments and has_suffix(path, (".ass", ".ssa")):
+            lines, skipped = parse_subtitles(path)
+            return bool(lines or not (skipped[SCROLLS] or skipped["generated"]))
+        if has_suffix(path, _ROW_SUFFIXES) and not (
+            beside_comments and has_suffix(path, (".csv", ".jsonl"))
+        ):
+            return bool(_MAY_HAVE_ENDS.search(read_bytes(path)) and parse_subtitles(path)[0])
+    return is_subtitles
 
 
 def report_skipped(path: Path, skipped: Counter[str]) -> None:
@@ -90,6 +111,36 @@ def write_subtitles(path: Path, lines: Iterable[Line]) -> None:
 
 def _describe(skipped: Counter[str]) -> str:
     return ", ".join(f"{number:,} {reason}" for reason, number in skipped.most_common())
+
+
+def _fragments(cues: list[Comment]) -> set[int]:
+    """Return the ids of the letters and syllables in which karaoke effects draw a song."""
+    found: set[int] = set()
+    shown: list[Comment] = []
+    for cue in cues:
+        is_word = cue.motion == EFFECT and cue.text.isascii()
+        if (
+            cue.motion in (EFFECT, PLACED)
+            and " " not in cue.text
+            and (is_word or len(cue.text) <= _SYLLABLE)
+        ):
+            shown = [each for each in shown[-100:] if (each.end or 0) > cue.time] + [cue]
+            if cue.motion == EFFECT or len({each.text for each in shown}) >= _FRAGMENTS:
+                found.update(map(id, shown))
+    return found
+
+
+def _without_speakers(lines: list[Line]) -> list[Line]:
+    """Drop the `Name:` with which a meeting's transcript starts nearly every line."""
+    names = [found[1] for line in lines if (found := _SPEAKER.match(line.text))]
+    if len(names) < max(2, 0.8 * len(lines)) or len(set(names)) > max(3, len(names) / 2):
+        return lines
+    return [
+        replace(line, text=line.text[found.end() :])
+        if (found := _SPEAKER.match(line.text))
+        else line
+        for line in lines
+    ]
 
 
 def _touches(earlier: Line, later: Line) -> bool:

@@ -34,17 +34,17 @@ class Transcript:
     lines: list[Line] = field(default_factory=list)
 
 
-def transcribe(video: Path, model: str) -> list[Line]:
+def transcribe(video: Path, model: str, language: str | None = None) -> list[Line]:
     """Return what a Whisper hears in a video. Work that an earlier run did is not done again."""
     weights = tuple(map(fingerprint, sorted(Path(model).glob("*.safetensors"))))  # in a folder
-    entry = cache_folder("transcripts") / f"{cache_key(video, model, weights)}.json"
-    transcript = _load(entry) or Transcript(math.ceil(sound_seconds(video) / 60))
+    entry = cache_folder("transcripts") / f"{cache_key(video, model, weights, language)}.json"
+    transcript = _load(entry) or Transcript(math.ceil(sound_seconds(video, language) / 60))
     if minutes := range(transcript.minutes_done, transcript.total_minutes):
         whisper = load_whisper(model, weights)
         previous = nothing = np.zeros(0, np.float32)
         if minutes.start:
             logger.info("%s: going on from minute %s of an earlier run", video, minutes.start)
-        with closing(read_sound(video, _MINUTE)) as sound:
+        with closing(read_sound(video, _MINUTE, language)) as sound:
             for _ in range(minutes.start):
                 previous = next(sound, nothing)
             for _ in progress(minutes, "Transcribing"):
