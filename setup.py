@@ -8,6 +8,7 @@ from setuptools import find_packages, setup
 FAIRSEQ = [] if os.environ.get("KIBITZ_KEEP_FAIRSEQ") == "1" else ["fairseq-fixed==0.12.3.1"]
 BENCH = ["ctranslate2"]
 HUB = ["transformers>=5"]
+PARQUET = ["pyarrow>=14.0.1"]  # an earlier one can be made to run code
 # transformers 5.40 is to drop the argument `past_key_values`.
 PRETRAINED = ["transformers>=5,<5.40", "peft>=0.18"]
 # The font's version is exact, because plots pick a face of its collection by number.
@@ -74,13 +75,14 @@ setup(
     extras_require={
         "bench": BENCH,
         "hub": HUB,
+        "parquet": PARQUET,
         "plot": PLOT,
         "pretrained": PRETRAINED,
         "serve": SERVE,
         "speech": SPEECH,
         # timm needs torchvision, which fails beside PyTorch's CPU wheel, so `dev` leaves it out.
         "timm": [*HUB, "timm>=1.0.20"],
-        "dev": [*BENCH, *HUB, *PLOT, *PRETRAINED, *SERVE, *SPEECH, *ORACLES, *CHECKS],
+        "dev": [*BENCH, *HUB, *PARQUET, *PLOT, *PRETRAINED, *SERVE, *SPEECH, *ORACLES, *CHECKS],
     },
     entry_points={"console_scripts": ["kibitz = kibitz.cli.main:main"]},
 )

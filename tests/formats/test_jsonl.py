@@ -63,6 +63,11 @@ def test_labels(path, label, sentiment):
     assert (comment.sentiment, comment.line) == (sentiment, 2)
 
 
+def test_a_score_is_kept_as_it_was_written(path):
+    path.write_text('{"time": 1, "text": "a", "label": 0.7}')
+    assert read_comments(path).comments[0].sentiment == "0.7"
+
+
 def test_values_as_spreadsheets_export_them(path):
     rows = [{"time": 1, "text": text, "video": 7, "generated": "TRUE"} for text in (2333, None)]
     found = read(path, *rows)
@@ -85,7 +90,6 @@ def test_values_as_spreadsheets_export_them(path):
         ({"start": 1, "offset": 2, "text": "a"}, 'rename one to "time"'),
         ({"time": 1, "text": ["a"]}, "must be a string"),
         ({"time": 1, "text": "a", "label": True}, "must be a string or a number"),
-        ({"time": 1, "text": "a", "label": 0.7}, "an index or a name"),
         ({"time": "1,234", "text": "a"}, "1.234 or 1234"),
         *(({"time": t, "text": "a"}, "not a time") for t in (True, "", "1:75", "1:60:00")),
         *(

@@ -4,10 +4,13 @@ import io
 import json
 from pathlib import Path
 
+import pyarrow
+import pyarrow.parquet
 import pytest
 
 from kibitz.errors import InputError
 from kibitz.formats.posts import MAX_POST_LENGTH, Reply, is_post_file, read_posts
+from tests.commands import in_process, write_rows
 from tests.formats.exports import workbook
 
 PAIRS = [Reply("天气很好", "去公园吧"), Reply("Any plans?", "None yet")]
@@ -133,6 +136,7 @@ def test_what_is_skipped_is_counted(jsonl):
     [
         ({"time": 1, "text": "a"}, 'no "post"'),
         ({"post": "p"}, 'no "comments"'),
+        ([{"text": "p", "comments": ["a"]}] * 2, "an array of posts"),
         ({"post": "p", "comments": 12}, "not a list"),
         ({"post": "p", "comments": "['a', 'b']"}, "not a list"),
         ({"post": "p", "comments": [["a", 1]]}, "must be a string"),
@@ -210,3 +214,85 @@ def test_quotes_from_a_spreadsheet_are_syntax(tsv, quoting):
 def test_a_bad_table_is_named(tsv, text, problem):
     with pytest.raises(InputError, match=problem):
         tsv(text)
+
+
+def chat(pair, role="role", text="content", names=("system", "user", "assistant")):
+    turns = zip(names, ("Be kind.", pair.post, pair.text), strict=True)
+    return [{role: name, text: said} for name, said in turns]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        lambda p: {"messages": chat(p)},
+        lambda p: {"conversations": chat(p, "from", "value", ("system", "human", "gpt"))},
+        lambda p: [p.post, p.text],
+        lambda p: {"instruction": p.post, "input": "", "output": p.text},
+        lambda p: {"title": p.post, "description": "", "comments": [{"text": p.text}]},
+        lambda p: {"title": p.post, "selftext": "[removed]", "comments": ["[deleted]", p.text]},
+        lambda p: {
+            "post": p.post,
+            "replies": [{"text": "mine", "generated": True}, {"text": p.text}],
+        },
+    ],
+    ids=["openai", "sharegpt", "lccc", "alpaca", "yt-dlp", "reddit", "own"],
+)
+def test_other_shapes_read_alike_as_lines_and_as_an_array(tmp_path, jsonl, row):
+    assert jsonl(*map(row, PAIRS)).replies == PAIRS
+    (tmp_path / "a.json").write_text(json.dumps(list(map(row, PAIRS)), indent=1))
+    assert is_post_file(tmp_path / "a.json") and read_posts(tmp_path / "a.json").replies == PAIRS
+
+
+def test_each_turn_answers_the_last_and_a_chat_gives_only_the_assistants(jsonl):
+    assert jsonl(list("abc")).replies == [Reply("a", "b"), Reply("b", "c")]
+    assert jsonl({"messages": chat(PAIRS[0]) + chat(PAIRS[1])}).replies == PAIRS
+
+
+def test_parquet(tmp_path):
+    columns = {"said": [p.post for p in PAIRS], "comments": [[p.text] for p in PAIRS]}
+    pyarrow.parquet.write_table(pyarrow.table(columns), path := tmp_path / "a.parquet")
+    assert read_posts(path, post_column="said").replies == PAIRS
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(InputError, match="not Parquet"):
+        read_posts(path)
+
+
+def test_a_title_leads_its_post_and_a_sites_html_goes(tsv):
+    found = tsv(
+        "Title\tSelftext\tComment Body\n"
+        "Cats\tor dogs?\t<a href='/n/ann'>@ann</a> it&#39;s<br />cats<img alt=\"[cat]\" src=a>\n"
+        "Tags\tTags again\tuse <b> & <script>\n"
+    )
+    assert found.replies == [
+        Reply("Cats or dogs?", "@ann it's cats[cat]"),
+        Reply("Tags again", "use <b> & <script>"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("内容\t评论\n天气很好\t12\n下雨了\t1.2万", "counts or labels"),
+        ("great soup\tpositive\nlate again\tnegative", "counts or labels"),
+        ("review\tlabel\ngreat soup\tjoy", "a header or a pair"),
+        ("review\tCategory\ngreat soup\tfood", "a header or a pair"),
+    ],
+)
+def test_counts_and_labels_are_not_comments(tsv, text, problem):
+    with pytest.raises(InputError, match=problem):
+        tsv(text)
+
+
+def test_prepare_joins_linked_files_and_ignores_scores_and_other_json(tmp_path, capsys, caplog):
+    for split, pair in zip(("train", "valid", "test"), [*PAIRS, Reply("p", "c")], strict=True):
+        folder = tmp_path / "src" / split
+        write_rows(folder / "r_submissions.jsonl", [{"id": "x", "title": pair.post}])
+        rows = f"id,link_id,body,sentiment\n1,t3_x,{pair.text},0.4\n2,t3_y,lost,0\n"
+        (folder / "r_comments.csv").write_text(rows, "utf-8")
+        (folder / "about.json").write_text('{"licence": "none"}')
+        assert [(r.post, r.text) for r in read_posts(folder).replies] == [(pair.post, pair.text)]
+    flags = ("--out", tmp_path / "data", "--tokenizer", "space")
+    in_process("kibitz", "prepare", "posts", tmp_path / "src", *flags)
+    said = capsys.readouterr().err
+    assert "0 from the input, 3 model-labelled" in said and "3 empty post" in said
+    assert "scores, not classes" in caplog.text

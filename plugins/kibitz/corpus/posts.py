@@ -45,7 +45,7 @@ def prepare_posts(
 ) -> Summary:
     """Write the prepared folder `out`, whole or not at all. Rows with equal posts are one post."""
     settings = settings or Settings()
-    sources, ignored = find_sources(source, is_post_file)
+    sources, ignored = find_sources(source, lambda path: path == source or is_post_file(path))
     unreadable = UnreadableFiles(source, skip_unreadable)
     with preparing(out, settings, [source]) as preparation:
         store = PostStore(preparation, neighbours)

@@ -1,11 +1,12 @@
 """This module holds the steps that prepare every corpus: labelling, storing and tokenizing."""
 
 import logging
+import re
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib.metadata import version
 from itertools import chain, count
@@ -35,6 +36,7 @@ logger = logging.getLogger(__name__)
 MIN_VOCAB_SIZE = 16
 _COMMENT_TOKENS = {each.TASK: each.COMMENT_TOKENS for each in (moments, threads)}
 _CHUNK = 20_000
+_SCORE = re.compile(r"[-+]?\d*[.,]\d+(?:e-\d+)?")
 _MAX_WRONG_LABELS = 0.05  # of a file's labels; more suggest other classes, not slips in typing
 _FITTING_SAMPLE = 200_000  # the most texts of each set that a tokenizer is fitted on
 
@@ -144,6 +146,10 @@ class Preparation:
 
     def without_wrong_labels(self, comments: Sequence[Input], origin: Path) -> list[Input]:
         """Skip and count a file's comments whose label is no class. If many are, refuse it."""
+        labels = [str(each.sentiment) for each in comments if each.sentiment is not None]
+        if sum(bool(_SCORE.fullmatch(label)) for label in labels) > len(labels) / 10:
+            logger.warning("%s: its sentiments are scores, not classes, and are ignored", origin)
+            return [replace(comment, sentiment=None) for comment in comments]
         kept, errors = [], []
         for comment in comments:
             try:
@@ -152,7 +158,7 @@ class Preparation:
             except InputError as error:
                 errors.append(error)
         if errors:
-            labelled = sum(comment.sentiment is not None for comment in comments)
+            labelled = len(labels)
             problem = f"{errors[0].problem} ({len(errors):,} of {labelled:,} labels are wrong)"
             if not kept or len(errors) > max(1, _MAX_WRONG_LABELS * labelled):
                 raise InputError(origin, f"{problem}; check --classes", errors[0].line)

@@ -99,10 +99,8 @@ def with_standard_names(
 def sentiment_field(fields: Mapping[str, object]) -> int | str | None:
     """Return the sentiment label as a class index or a name, or None if it is missing."""
     label = text_field(fields, "sentiment")
-    if _INDEX.fullmatch(label):
-        return int(label)
-    if label and not isinstance(fields["sentiment"], str):
-        raise ValueError(f'"sentiment" is {reprlib.repr(label)}; it must be an index or a name')
+    if _INDEX.fullmatch(index := label.removesuffix(".0")):
+        return int(index)
     return label or None
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from kibitz.errors import InputError
 from kibitz.formats import jsonl, live_chat
 from kibitz.formats.comment import CommentFile
-from kibitz.formats.odd_entries import MISSING_FIELD, OddEntry
+from kibitz.formats.odd_entries import MISSING_FIELD, OddEntries, OddEntry
 from kibitz.formats.rows import LAYOUTS, Choice, add_row, cached_header, lookup
 from kibitz.formats.textfile import read_text, wrong_format_error
 
@@ -27,7 +27,7 @@ def read(path: Path, choice: Choice) -> CommentFile:
     text, result = read_text(path), CommentFile()
     if not text.startswith(("{", "["), _skip_gap(text, 0)):
         raise wrong_format_error(path, text, "JSON")
-    for line, document in _documents(text, path, result):
+    for line, document in documents(text, path, result.odd):
         _Walker(choice, line, result).add(document, "", None)
     return result
 
@@ -101,7 +101,7 @@ def _nested_rows(
     return None
 
 
-def _documents(text: str, path: Path, result: CommentFile) -> Iterator[tuple[int | None, Any]]:
+def documents(text: str, path: Path, odd: OddEntries) -> Iterator[tuple[int | None, Any]]:
     """Yield each JSON document in a text. Its line is None if it is the only document."""
     line, counted_to, start, is_first = 1, 0, _skip_gap(text, 0), True
     while start < len(text):
@@ -112,7 +112,7 @@ def _documents(text: str, path: Path, result: CommentFile) -> Iterator[tuple[int
             if is_first and not _TWO_LINES_OF_OBJECTS.match(text, start):
                 problem = f"is cut off or not JSON at column {error.colno} ({error.msg})"
                 raise InputError(path, problem, error.lineno) from error
-            yield from jsonl.parse_lines(text[start:], result.odd, line)  # it is JSON Lines
+            yield from jsonl.parse_lines(text[start:], odd, line)  # it is JSON Lines
             return
         except (ValueError, RecursionError) as error:
             problem = "is nested too deeply, or has a number too long"

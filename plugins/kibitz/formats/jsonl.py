@@ -34,13 +34,13 @@ def read_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def parse_lines(
-    text: str, odd: OddEntries, first_line: int = 1
-) -> Iterator[tuple[int, dict[str, Any]]]:
+    text: str, odd: OddEntries, first_line: int = 1, arrays: bool = False
+) -> Iterator[tuple[int, Any]]:
     """Yield each line's number and object. Lines that hold no object go to `odd`."""
     # Unlike str.splitlines, this ends lines at LF, CR LF and CR only.
     for line, source in numbered_lines(io.StringIO(text, newline=None), first_line):
         with odd.skipping(line):
-            yield line, parse_row(source)
+            yield line, parse_row(source, arrays)
 
 
 def numbered_lines(lines: Iterable[str], first_line: int = 1) -> Iterator[tuple[int, str]]:
@@ -48,9 +48,9 @@ def numbered_lines(lines: Iterable[str], first_line: int = 1) -> Iterator[tuple[
     return (each for each in enumerate(lines, first_line) if each[1].strip(_GAP))
 
 
-def parse_row(line: str) -> dict[str, Any]:
+def parse_row(line: str, arrays: bool = False) -> Any:
     source, reason = line.strip(_GAP), MALFORMED if line.endswith("\n") else CUT_OFF
-    if source.startswith("["):
+    if source.startswith("[") and not arrays:
         raise ValueError(f"starts a JSON array; {_LAYOUT}")
     try:
         row = DECODER.decode(source)
@@ -59,7 +59,7 @@ def parse_row(line: str) -> dict[str, Any]:
         raise OddEntry(reason, problem) from error
     except RecursionError as error:
         raise ValueError("is nested too deeply") from error
-    if not isinstance(row, dict):
+    if not isinstance(row, dict | list):
         raise ValueError(f"holds {reprlib.repr(row)}, not an object; {_LAYOUT}")
     return row
 

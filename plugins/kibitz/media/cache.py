@@ -6,9 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from kibitz.errors import InputError
-from kibitz.outputs import atomic_file, cache_folder
-
-__all__ = ["cache_folder", "cache_key", "fingerprint", "store"]
+from kibitz.outputs import atomic_file
 
 logger = logging.getLogger(__name__)
 

@@ -11,10 +11,11 @@ import av
 import numpy as np
 
 from kibitz.errors import InputError
-from kibitz.media.cache import cache_folder, cache_key, store
+from kibitz.media.cache import cache_key, store
 from kibitz.media.encoders import FrameEncoder
 from kibitz.media.pictures import read_image
 from kibitz.media.recording import MAX_HOURS, Recording
+from kibitz.outputs import cache_folder
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mkv", ".webm", ".mov", ".flv", ".avi", ".ts", ".mpg", ".wmv"}
 _BATCH_SIZE = 8

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from kibitz.media.cache import cache_folder, cache_key, fingerprint, store
+from kibitz.media.cache import cache_key, fingerprint, store
 from kibitz.media.sound import SAMPLE_RATE, read_sound, sound_seconds
 from kibitz.media.subtitles import Line
 from kibitz.media.voice import PAUSE, Clip, find_clips
 from kibitz.media.whisper import Whisper, is_loop, load_whisper
+from kibitz.outputs import cache_folder
 from kibitz.progress import progress
 
 logger = logging.getLogger(__name__)

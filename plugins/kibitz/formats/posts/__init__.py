@@ -1,4 +1,4 @@
-"""This package reads files of posts and their comments, in JSON Lines, CSV, TSV or xlsx."""
+"""This package reads files of posts and their comments, in JSON, Parquet or tables."""
 
 from kibitz.formats.posts.readers import is_post_file, read_posts
 from kibitz.formats.posts.reply import MAX_POST_LENGTH, PostFile, Reply
