@@ -15,7 +15,7 @@ HAN, KANA = "\u3400-\u9fff", "ぁ-ヺ"
 # A language's list is tried on every text that has one of these letters, since comments mix them.
 _LETTERS = {
     "english": re.compile("[a-z]"),
-    "chinese": re.compile(f"[{HAN}a-z]"),
+    "chinese": re.compile(f"[{HAN}a-z🖕]"),
     "japanese": re.compile(f"[{HAN}{KANA}]"),
 }
 
