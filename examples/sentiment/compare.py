@@ -1,8 +1,8 @@
 """Print the table of docs/sentiment.md: macro-F1 of labellers beside two trivial baselines.
 
-    python examples/sentiment/compare.py TRAIN.jsonl[.gz] TEST.jsonl[.gz] [SPEC ...]
+    python examples/sentiment/compare.py TEST.jsonl[.gz]... [--labellers SPEC ...]
 
-Rows are {"text", "label"}, in three classes. Each "source" in TEST gets its own column.
+Rows are {"text", "label"}, in three classes. Each "source" gets its own column.
 """
 
 import argparse
@@ -10,7 +10,6 @@ import json
 import subprocess
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from sklearn.metrics import f1_score
@@ -19,7 +18,7 @@ from kibitz.formats.jsonl import read_rows
 from kibitz.sentiment import class_index
 
 LABEL = [sys.executable, "-m", "kibitz", "label"]
-RESAMPLES = 1000
+RESAMPLES = 200
 
 
 def predict(spec: str, texts: list[str]) -> np.ndarray:
@@ -38,25 +37,21 @@ def macro_f1(truth: np.ndarray, guess: np.ndarray) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("train", type=Path)
-    parser.add_argument("test", type=Path)
-    parser.add_argument("specs", nargs="*", help="more labellers to compare")
+    parser.add_argument("tests", type=Path, nargs="+")
+    parser.add_argument("--labellers", nargs="*", default=[], help="more labellers to compare")
     args = parser.parse_args()
 
-    rows = [row for _, row in read_rows(args.test) if row["text"].strip()]
+    rows = [row for test in args.tests for _, row in read_rows(test) if row["text"].strip()]
     texts = [row["text"] for row in rows]
     truth = np.array([class_index(row["label"], 3) for row in rows])
     sources = np.array([row.get("source", "all") for row in rows])
-    seen = np.bincount([class_index(row["label"], 3) for _, row in read_rows(args.train)])
+    commonest = {source: np.bincount(truth[sources == source]).argmax() for source in set(sources)}
 
     guesses = {
-        "Majority class of the training set": np.full(len(rows), seen.argmax()),
+        "The set's commonest class": np.array([commonest[source] for source in sources]),
         "Random, uniform": np.random.default_rng(0).integers(3, size=len(rows)),
-        **{f"`{spec}`": predict(spec, texts) for spec in ["default", *args.specs]},
+        **{f"`{spec}`": predict(spec, texts) for spec in ["default", *args.labellers]},
     }
-    with TemporaryDirectory() as folder:
-        subprocess.check_call([*LABEL, "--fit", args.train, "--out", folder])
-        guesses["Linear, fitted on the training set"] = predict(folder, texts)
 
     columns = {source: sources == source for source in dict.fromkeys(sources)}
     heads = (f"`{source}` ({mask.sum():,} texts)" for source, mask in columns.items())

@@ -16,7 +16,7 @@ def default():
         (2, ["好看", "好可爱", "不，喜欢", "喜欢这个BGM", "I love it", "not bad", "😍"]),
     ],
 )
-def test_plain_cases_in_both_languages(default, index, texts):
+def test_plain_cases_in_chinese_and_english(default, index, texts):
     found = dict(zip(texts, default.label(texts, 3).index, strict=True))
     assert found == dict.fromkeys(texts, index)
 
@@ -32,6 +32,27 @@ def test_plain_cases_in_both_languages(default, index, texts):
 def test_the_language_of_video_comments(default, index, texts):
     found = dict(zip(texts, default.label(texts, 3).index, strict=True))
     assert found == dict.fromkeys(texts, index)
+
+
+@pytest.mark.parametrize(
+    ("index", "texts"),
+    [
+        (0, ["つまらない", "面白くない", "好きじゃない", "美味しくなかった", "最悪", "ﾋﾄﾞｲ残念"]),
+        (0, ["最初は良かったけど最後がひどい", "NotLikeThis", "peepoSad", "don't like it, awful"]),
+        (1, ["これは何話？", "今日は水曜日", "Kappa", "(ﾟДﾟ)"]),
+        (2, ["かわいい", "ｶﾜｲｲ", "悪くない", "神回", "職人ｗｗｗ", "PogChamp", "odoLUL", "好可愛"]),
+    ],
+)
+def test_japanese_and_the_emotes_of_streams(default, index, texts):
+    found = dict(zip(texts, default.label(texts, 3).index, strict=True))
+    assert found == dict.fromkeys(texts, index)
+
+
+def test_texts_in_other_languages_are_counted_aloud():
+    labeller = load_labeller(None)
+    labeller.label(["정말 재미있어요", "очень скучно", "la película es muy mala", "ดีมากเลย"], 3)
+    labeller.label(["(ﾟДﾟ)", "a trip to LA", "かわいい", "好看", "😍"], 3)
+    assert labeller.advice.startswith("4 of 9 texts seem to be in a language that")
 
 
 def test_a_repeated_sticker_counts_once(default):
@@ -60,4 +81,4 @@ def test_no_texts(default):
 
 
 def test_it_admits_its_weakness(default):
-    assert (default.name, default.advice) == ("default", DEFAULT_ADVICE)
+    assert (default.name, default.advice) == ("default-2", DEFAULT_ADVICE)

@@ -56,14 +56,14 @@ def _print_labels(file: Path | None, spec: str | None, classes: int) -> None:
     names = class_names(classes)
     labeller = load_labeller(spec)
     texts = read_texts(file, "label")
-    if labeller.advice:
-        logger.info(labeller.advice)
     for start in range(0, len(texts), TEXTS_AT_ONCE):
         chunk = texts[start : start + TEXTS_AT_ONCE]
         labels = labeller.label(chunk, classes)
         for text, index, score in zip(chunk, labels.index, labels.score, strict=True):
             shown = int(index) if classes == 10 else names[index]
             print_row({"text": text, "label": shown, "score": round(float(score), 4)})
+    if labeller.advice:
+        logger.warning(labeller.advice)
 
 
 def print_row(row: dict[str, object]) -> None:

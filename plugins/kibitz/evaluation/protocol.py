@@ -33,7 +33,7 @@ from kibitz.metrics import TOKENIZATION, WordVectors, fit_vectors, read_vectors
 from kibitz.metrics.bootstrap import FEW_GROUPS, RESAMPLES
 from kibitz.metrics.embedding import MAX_TEXTS
 from kibitz.metrics.rouge import ROUGE_VARIANT
-from kibitz.sentiment import Labeller, load_labeller
+from kibitz.sentiment import Labeller, load_labeller, stored_spec
 
 RANKING, WRITING, LATENTS = PARTS = ("ranking", "writing", "latents")
 _REPLIES = 5  # written for a post by default
@@ -230,9 +230,9 @@ def _choose_labeller(data: Path, spec: str | None, notes: list[str]) -> Labeller
     if made_with and made_with.get("labeller") is None:
         notes.append("The data came with its own labels; Control is judged by another labeller.")
     try:
-        return load_labeller(made_with.get("labeller_source"))
-    except KibitzError:
-        notes.append(f"Control is left out: give {made_with['labeller']} as --labeller.")
+        return load_labeller(stored_spec(made_with))
+    except KibitzError as error:
+        notes.append(f"Control is left out: mend this, or give a --labeller: {error}")
         return None
 
 

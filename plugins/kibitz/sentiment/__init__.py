@@ -2,26 +2,39 @@
 
 import os.path
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from kibitz.errors import InputError
 from kibitz.sentiment.hub import HubLabeller
 from kibitz.sentiment.labeller import Labeller, Labels, class_index, class_names
 from kibitz.sentiment.lexicon import DEFAULT_ADVICE, LexiconLabeller
 from kibitz.sentiment.linear import LinearLabeller, is_linear_labeller
+from kibitz.sentiment.pysenti_lists import PysentiLabeller
 
-__all__ = ["DEFAULT_ADVICE", "Labeller", "Labels", "class_index", "class_names", "load_labeller"]
+__all__ = [
+    "DEFAULT_ADVICE",
+    "Labeller",
+    "Labels",
+    "class_index",
+    "class_names",
+    "load_labeller",
+    "stored_spec",
+]
 
 _CHOICES = (
-    "a labeller is `default`, a folder made by `kibitz label --fit`, "
+    "a labeller is `default`, `pysenti`, a folder made by `kibitz label --fit`, "
     "or a Hugging Face classifier's folder or OWNER/NAME"
 )
 
 
 def load_labeller(spec: str | None) -> Labeller:
-    """Load `default`, a fitted folder, or a Hugging Face model with an optional `#CLASS,...`."""
-    if spec is None or spec == "default":
+    """Load a built-in labeller, a fitted folder, or a Hugging Face model with any `#CLASS,...`."""
+    if spec is None or spec in ("default", LexiconLabeller.name):
         return LexiconLabeller()
+    if spec == PysentiLabeller.name:
+        return PysentiLabeller()
     source, output_classes = os.path.expanduser(spec), []  # noqa: PTH111 (Path raises on `~typo`)
     if is_linear_labeller(Path(source)):
         return LinearLabeller.load(Path(source))
@@ -32,6 +45,13 @@ def load_labeller(spec: str | None) -> Labeller:
         return HubLabeller(source, output_classes)
     problem = "holds no labeller" if Path(source).exists() else "no such folder"
     raise InputError(spec, f"{problem}; {_CHOICES}")
+
+
+def stored_spec(made_with: Mapping[str, Any]) -> str | None:
+    """Return the spec of the labeller that made some prepared data, from its `made_with` record."""
+    if made_with.get("labeller") == "default":  # later defaults have a number in their name
+        return PysentiLabeller.name
+    return made_with.get("labeller_source")
 
 
 def _is_hub_name(source: str) -> bool:
