@@ -17,6 +17,7 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 PATH=$root/.venv/bin:$PATH
 checkpoint=$out/checkpoints/checkpoint_last.pt
 
+"$root/examples/same_source.sh" "$src" "$out"
 if [ -f "$checkpoint" ] && [ -d "$out/data" ]; then
   echo "Resuming from $out/checkpoints, on $out/data as it was prepared." >&2
   arch=${ARCH:-$(python "$root/examples/architecture_of.py" "$checkpoint")}

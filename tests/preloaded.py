@@ -1,7 +1,6 @@
 """Importing this module does, once, the slow part of starting any command."""
 
 import gc
-import logging
 from importlib import import_module
 
 import torch
@@ -24,8 +23,6 @@ for name in (
 
 utils.compose = quick_compose
 load_labeller(None)
-# A server that starts closes every logging handler. TensorBoard's would close pytest's capture.
-import_module("absl.logging").PythonHandler.close = logging.StreamHandler.close
 if not torch.cuda.is_available():  # each update would also note a traceback for every absent GPU
     torch.manual_seed = lambda seed: torch.default_generator.manual_seed(int(seed))
 gc.freeze()  # or each collection would visit, and in a fork copy, half a million objects

@@ -7,6 +7,7 @@ root=$(cd "$(dirname "$0")/../.." && pwd)
 PATH=$root/.venv/bin:$PATH
 arch=${ARCH:-$(python "$root/examples/architecture_of.py" "$model")}
 
+"$root/examples/same_source.sh" "$src" "$out"
 kibitz prepare danmaku "$src" --out "$out/data" --like "$model" "${@:4}"
 # A few videos are soon learned by heart, so the rate is low and validation is frequent.
 fairseq-train "$out/data" --user-dir "$root/user_dir" --arch "$arch" \

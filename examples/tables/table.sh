@@ -19,6 +19,7 @@ PATH=$root/.venv/bin:$PATH
 rows=()
 
 prepare() { # KIND [flags]
+  "$root/examples/same_source.sh" "$src" "$out"
   [ -d "$out/data" ] ||
     kibitz prepare "$1" "$src" --out "$out/data" "${@:2}" ${prepare_flags[@]+"${prepare_flags[@]}"}
 }

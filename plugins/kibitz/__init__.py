@@ -1,20 +1,31 @@
 """Many different, fitting comments for one moment of a video or one post."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kibitz.inference import Commenter, Replier
+    from kibitz.pipeline import Filter, Proposer, Scorer
 
 
 def load(
-    model: str | Path, device: str | None = None, precision: str = "auto", *, replies: bool = False
+    model: str | Path,
+    device: str | None = None,
+    precision: str = "auto",
+    *,
+    replies: bool = False,
+    proposers: "Sequence[Proposer]" = (),
+    filters: "Sequence[Filter]" = (),
+    scorers: "Sequence[Scorer]" = (),
 ) -> "Commenter | Replier":
-    """Open a checkpoint or an exported folder, or `hf:NAME` for an untrained language model.
+    """Open a checkpoint, an export by its folder or its hub name, or an untrained `hf:NAME`.
 
     That one can both comment and reply. With `replies`, it is opened for posts alone.
     The default `device` is a GPU, if any. `precision` can be fp32, bf16, fp16, or on a CPU int8.
+    Your own `proposers`, `filters` and `scorers` join Kibitz's.
     """
-    from kibitz.inference import load_model  # fairseq takes seconds to import
+    from kibitz.inference import loading  # fairseq takes seconds to import
 
-    return load_model(Path(model), device, precision, replies)
+    stages = {"proposers": proposers, "filters": filters, "scorers": scorers}
+    return loading.load(Path(model), device, precision, replies, **stages)

@@ -1,8 +1,8 @@
 """This module declares and checks config dataclass fields, which fairseq turns into flags."""
 
 import math
-from dataclasses import field, fields
-from typing import Any
+from dataclasses import Field, field, fields
+from typing import Any, get_args
 
 from kibitz.errors import KibitzError
 
@@ -12,6 +12,11 @@ def option(default: Any, text: str, low: float | None = None, high: float | None
     return field(default=default, metadata={"help": text, "range": (low, high)})
 
 
+def written_type(entry: Field[Any]) -> Any:
+    """Return the type as which a field's value is read from a command line."""
+    return (get_args(entry.type) or [entry.type])[0]
+
+
 def check_ranges(config: Any) -> None:
     """Raise an error that names the flag if a field is outside the range given to `option`."""
     for entry in fields(config):
@@ -19,7 +24,7 @@ def check_ranges(config: Any) -> None:
         value = getattr(config, entry.name)
         if low is None or value is None:
             continue
-        if not (math.isfinite(value) and low <= value <= (math.inf if high is None else high)):
+        if not (low <= value < math.inf and (high is None or value <= high)):
             allowed = f"at least {low}" if high is None else f"from {low} to {high}"
             dashes = "--" if len(entry.name) > 1 else "-"
             flag = dashes + entry.name.replace("_", "-")

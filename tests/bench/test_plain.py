@@ -10,7 +10,8 @@ from kibitz.bench.plain_sarn import PlainSARN
 from kibitz.bench.plain_sotvae import PlainSoTVAE
 from kibitz.core import Draw
 from kibitz.core.noise import Noise
-from kibitz.inference.ranker import Ranker, Ranking
+from kibitz.decoding.options import Ranking
+from kibitz.pipeline.likelihood import Ranker
 from kibitz.text.vocabulary import EOS, PAD
 from tests.models.properties import batch_of, build, means_for_samples, random_examples, sample_of
 

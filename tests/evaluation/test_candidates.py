@@ -35,9 +35,9 @@ def test_later_decoys_are_over_30_seconds_ahead_so_no_history_holds_them(data):
     assert (len(task.cases), task.skipped) == (2 * 118, 2 * 79 + 27)
     for case, candidates in zip(task.cases, task.candidates, strict=True):
         videos, seconds = places(candidates)
-        assert len(set(candidates)) == 100 and set(videos) == set(places(case.context)[0])
+        assert len(set(candidates)) == 100 and set(videos) == set(places(case.texts)[0])
         assert sorted((seconds - case.second).clip(max=31)) == [0, 0] + [31] * 98
-        assert set(case.context).isdisjoint(candidates)
+        assert set(case.texts).isdisjoint(candidates)
 
 
 def test_a_later_comment_that_repeats_the_context_is_still_a_decoy(tmp_path):
@@ -50,7 +50,7 @@ def test_a_later_comment_that_repeats_the_context_is_still_a_decoy(tmp_path):
     prepare_danmaku(tmp_path / "src", tmp_path / "data", Settings("space", 300))
     task = build_ranking_task(open_split(tmp_path / "data", "test"), "later", 0, 1)
     assert [case.second for case in task.cases] == [5]
-    assert "again" in task.cases[0].context and "again" in task.candidates[0]
+    assert "again" in task.cases[0].texts and "again" in task.candidates[0]
 
 
 def test_later_is_the_default_and_says_what_it_skipped(data):

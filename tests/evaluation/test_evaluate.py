@@ -9,7 +9,7 @@ from kibitz.evaluation.candidates import build_ranking_task
 from kibitz.evaluation.entry import Entry
 from kibitz.evaluation.protocol import Protocol, evaluate
 from kibitz.evaluation.splits import open_split
-from kibitz.inference.ranker import Ranker
+from kibitz.pipeline.likelihood import Ranker
 from tests.commands import ROOT, TINY_STOCK, in_process, refusal, run, train, write_rows
 from tests.evaluation.scenes import prepare_scenes
 
@@ -44,7 +44,7 @@ def test_decoys_are_of_the_same_video_far_away_and_the_context_is_the_past(data)
         videos, seconds = places(candidates)
         assert len(set(candidates)) == 100 and len(set(videos)) == 1
         assert sorted(abs(seconds - case.second).clip(max=31)) == [0, 0] + [31] * 98
-        assert places(case.context)[1].max() == case.second - 1
+        assert places(case.texts)[1].max() == case.second - 1
 
 
 def test_the_published_protocol_leaks_and_the_default_does_not(data):

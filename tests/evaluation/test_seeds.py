@@ -58,14 +58,14 @@ def test_a_row_is_the_mean_and_spread_of_its_seeds_measured_alone(data, seeds, t
 
 
 def test_one_model_is_in_memory_at_a_time(data, seeds, monkeypatch):
-    models, alive, validate = [], [], ModelEvaluator.validate
+    models, alive, begin = [], [], ModelEvaluator.__init__
 
-    def counting(self, scorer, count):
-        models.append(weakref.ref(self.writer.model))
+    def counting(self, entry, pipeline, *rest):
+        models.append(weakref.ref(pipeline.model.network))
         alive.append(sum(model() is not None for model in models))
-        validate(self, scorer, count)
+        begin(self, entry, pipeline, *rest)
 
-    monkeypatch.setattr(ModelEvaluator, "validate", counting)
+    monkeypatch.setattr(ModelEvaluator, "__init__", counting)
     evaluate(data, [Entry("a", path) for path in seeds], None, SHORT)
     assert set(alive) == {1}
 

@@ -111,7 +111,13 @@ def test_the_chat_recipe_adds_a_reranker_and_an_index_and_resumes_its_architectu
     recipe(*arguments, TRAIN="--max-update 3 --disable-validation")
     model = kibitz.load(tmp_path / "checkpoints/checkpoint_last.pt")
     assert model.task.profile.vocabulary.tokenizer.name == "chat"
-    assert model.learned_reranker and model.index_file
+    assert model.pipeline.reranker and model.pipeline.retriever
+
+    (tmp_path / "src/train/train-01.jsonl").unlink()
+    for script in ("twitch/run.sh", "tables/danmaku.sh"):
+        line = [ROOT / "examples" / script, *arguments[1:]]
+        done = subprocess.run(line, capture_output=True, text=True)
+        assert done.returncode == 1 and "was prepared from other files" in done.stderr
 
 
 def test_mixing(demo, tmp_path):

@@ -1,10 +1,14 @@
-from kibitz.inference.suggestion import Suggestion, select_diverse
+from collections import deque
+
+from kibitz.pipeline import Candidate, Context, Prompt
+from kibitz.pipeline.selection import Selection
 
 
 def chosen(texts, count, context=(), recent=()):
     """`texts` are from the likeliest down."""
-    drawn = [Suggestion(text, None, -0.1 * place) for place, text in enumerate(texts)]
-    return [each.text for each in select_diverse(drawn, [None] * count, context, recent)]
+    pool = [Candidate(text, scores={"fit": -0.1 * place}) for place, text in enumerate(texts)]
+    prompt = Prompt(Context(context), None, None, deque(recent), [None] * count)
+    return [each.text for each in Selection().select(prompt, pool)]
 
 
 def test_the_kept_are_unlike_each_other():
@@ -26,7 +30,7 @@ def test_a_track_does_not_repeat_itself():
 
 
 def test_each_sentiment_keeps_its_place():
-    drawn = [
-        Suggestion(text, mood, -len(text)) for text, mood in [("a", "+"), ("bb", "+"), ("ccc", "-")]
-    ]
-    assert [each.text for each in select_diverse(drawn, ["-", "+"], [])] == ["ccc", "a"]
+    moods = {"a": "+", "bb": "+", "ccc": "-"}
+    pool = [Candidate(text, mood, scores={"fit": -len(text)}) for text, mood in moods.items()]
+    prompt = Prompt(Context(), None, None, wanted=["-", "+"])
+    assert [each.text for each in Selection().select(prompt, pool)] == ["ccc", "a"]

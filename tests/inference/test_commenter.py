@@ -9,9 +9,9 @@ import kibitz
 from kibitz.demo.videos import VERDICTS, write_video
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import Comment, read_comments
-from kibitz.inference.suggestion import Suggestion
 from kibitz.inference.track import Track
-from tests.commands import refusal, run
+from kibitz.pipeline import Candidate
+from tests.commands import in_process, refusal, run
 
 COLOURS = ["red"] * 3 + ["blue"] * 2 + ["yellow"] * 2 + ["green"] * 3
 VIEWERS = [Comment(0.1 * i, "otter your red ball rolls by") for i in range(5)]
@@ -34,6 +34,14 @@ def test_a_track_follows_the_picture_the_viewers_and_the_sentiment(commenter, vi
         assert comment.generated and comment.sentiment == "negative"
 
 
+def test_a_file_of_features_stands_in_for_the_video(demo, commenter, video, tmp_path):
+    np.save(tmp_path / "video.npy", commenter.frame_features(video))
+    flags = ("--features", tmp_path / "video.npy", "--out", tmp_path / "track.jsonl", "--seed", 1)
+    in_process("kibitz", "comment", demo.checkpoint, *flags)
+    track = read_comments(tmp_path / "track.jsonl").comments
+    assert track == commenter.comment(video=video, seed=1) != []
+
+
 def test_with_a_video_alone_the_models_own_comments_are_its_context(commenter, video):
     track = commenter.comment(video=video, every=1, n=3, oversample=1, seed=1)
     assert [comment.text.split()[2] for comment in track[::3]] == COLOURS
@@ -44,12 +52,12 @@ def test_with_a_video_alone_the_models_own_comments_are_its_context(commenter, v
 
 def test_a_model_that_reads_its_own_comments_does_not_stay_on_one_subject(commenter):
     def names_after(first):
-        track, contexts, names = Track(commenter, n=1, oversample=1, seed=1), [], []
-        track.place(track.prompt(0), [Suggestion(f"{first} your red ball rolls by", None, 0.0)])
+        track, contexts, names = Track(commenter.pipeline, n=1, oversample=1, seed=1), [], []
+        track.place(track.prompt(0), [Candidate(f"{first} your red ball rolls by")])
         for second in range(2, 54, 2):
             prompt = track.prompt(second)
             [comment] = track.place(prompt, commenter.write([prompt])[0])
-            contexts.append(len(prompt.context_texts))
+            contexts.append(len(prompt.context.texts))
             names.append(comment.text.split()[0])
         assert contexts == (list(range(9)) * 3)[1:]
         return names
@@ -63,7 +71,7 @@ def test_a_model_that_reads_its_own_comments_does_not_stay_on_one_subject(commen
     ("options", "viewers", "samples"), [({}, 0, True), ({}, 1, False), ({"beam": 2}, 0, False)]
 )
 def test_only_a_model_left_to_itself_samples_its_words(commenter, options, viewers, samples):
-    track = Track(commenter, n=1, **options)
+    track = Track(commenter.pipeline, n=1, **options)
     for comment in VIEWERS[:viewers]:
         track.add_viewer_comment(comment)
     assert (track.prompt(2).options.top_p is not None) == samples

@@ -4,9 +4,9 @@ import shutil
 import signal
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
+import huggingface_hub
 import pytest
 import torch
 from typer.testing import CliRunner
@@ -14,16 +14,17 @@ from typer.testing import CliRunner
 import kibitz
 from kibitz.cli.main import app
 from kibitz.errors import InputError, KibitzError
-from kibitz.inference.exporting import export_model
+from kibitz.models.pretrained_lm.backbone import Backbone
 from kibitz.storage.checkpoints import read_saved
-from kibitz.storage.exported import write_exported
-from tests.commands import ROOT, TINY_STOCK, train
+from kibitz.storage.exporting import export_model
+from tests.backbones import write_backbone
+from tests.commands import ROOT, TINY_STOCK, in_process, refusal, train
 
 POST = "I made noodles today"
 BRIEFLY = ["--max-update", 1, "--disable-validation", "--tensorboard-logdir", ""]
 KILLED = """
 import os, pathlib, signal, sys
-from kibitz.inference import exporting
+from kibitz.storage import exporting
 exporting.model_card = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 exporting.export_model(*map(pathlib.Path, sys.argv[1:]))
 """
@@ -102,15 +103,44 @@ def test_mmi_takes_an_exported_reverse_model(demo, tmp_path):
     assert reply(POST, 2, mmi_model=tmp_path / "model") == reply(POST, 2, mmi_model=reverse)
 
 
-def test_a_local_frame_encoder_stays_out_of_the_card_and_can_be_renamed(folder, tmp_path):
-    saved = read_saved(folder)
-    local = replace(saved.profile, frame_encoder="/home/someone/resnet")
-    (source := tmp_path / "source").mkdir()
-    write_exported(source, replace(saved, profile=local))
-    export_model(source, folder)
-    assert "someone" not in (folder / "README.md").read_text()
-    export_model(source, folder, frame_encoder="pixels")
-    assert b"someone" not in b"".join(contents(folder).values())
+def test_a_local_folder_is_found_here_and_its_path_does_not_travel(demo, tmp_path, monkeypatch):
+    stored = torch.load(ROOT / "tests/stored/version_2/tuned/checkpoint_last.pt")
+    backbone = Backbone.find(str(write_backbone(tmp_path / "someone/backbone")), None)
+    stored["cfg"]["model"].update(backbone=backbone.name, backbone_revision=backbone.revision)
+    stored["task_state"]["profile"]["frame_encoder"] = "/home/someone/resnet"
+    torch.save(stored, tmp_path / "model.pt")
+    in_process("kibitz", "export", tmp_path / "model.pt", "--out", out := tmp_path / "out")
+    assert b"someone" not in b"".join(contents(out).values())
+    assert kibitz.load(out).task.profile.frame_encoder == "/home/someone/resnet"
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "another machine"))
+    with pytest.raises(InputError, match="set KIBITZ_BACKBONE"):
+        kibitz.load(out)
+    export_model(demo.checkpoint, out, frame_encoder="some/encoder")
+    assert read_saved(out).profile.frame_encoder == "some/encoder"
+
+
+def test_an_export_opens_by_its_hub_name_and_its_card_has_metadata(demo, tmp_path, monkeypatch):
+    cache = tmp_path / "hub/models--someone--model"
+    export_model(demo.post_checkpoint, snapshot := cache / "snapshots" / ("a" * 40))
+    (cache / "refs").mkdir()
+    (cache / "refs/main").write_text(snapshot.name)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(cache.parent))
+    by_name, by_path = (
+        in_process("kibitz", "reply", model, POST, "--seed", 1)
+        for model in ("someone/model", demo.post_checkpoint)
+    )
+    assert by_name == by_path
+    metadata = huggingface_hub.ModelCard.load(snapshot / "README.md").data
+    assert (metadata.library_name, metadata.pipeline_tag) == ("kibitz", "text-generation")
+    with pytest.raises(InputError, match="someone/other: is not a file or a folder, nor"):
+        kibitz.load("someone/other")
+
+
+def test_a_third_partys_architecture_is_named_with_the_way_to_load_it(folder):
+    edit_config(folder, lambda config: config["model"].update(_name="their_vae"))
+    line = refusal("kibitz", "reply", folder, POST)
+    assert "architecture their_vae" in line and "kibitz --user-dir PLUGIN" in line
 
 
 @pytest.mark.parametrize(
@@ -158,7 +188,7 @@ def test_a_file_saved_during_an_export_stays(demo, folder, monkeypatch):
         return "card"
 
     earlier = contents(folder)
-    monkeypatch.setattr("kibitz.inference.exporting.model_card", card_while_a_user_saves)
+    monkeypatch.setattr("kibitz.storage.exporting.model_card", card_while_a_user_saves)
     with pytest.raises(InputError, match=r"notes\.txt"):
         export_model(demo.post_checkpoint, folder)
     assert contents(folder) == earlier | {"notes.txt": b"mine"}

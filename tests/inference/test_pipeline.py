@@ -15,18 +15,17 @@ from kibitz.bench import live
 from kibitz.core.precision import BF16, is_native
 from kibitz.corpus.danmaku import prepare_danmaku
 from kibitz.corpus.preparation import Settings
+from kibitz.decoding.options import Ranking
 from kibitz.errors import KibitzError
 from kibitz.evaluation.reranker_fitting import TrainingSet, fitted, training_set
 from kibitz.evaluation.splits import open_split
 from kibitz.formats import Comment, read_comments, write_comments
-from kibitz.inference.ranker import Ranking
-from kibitz.inference.rerank_features import REACH
-from kibitz.inference.retrieval import CommentIndex
 from kibitz.inference.track import Track
 from kibitz.metrics.copies import is_copy
+from kibitz.pipeline.reranker.features import REACH
 from kibitz.serve.app import build_app
 from kibitz.serve.guard import Access
-from tests.commands import in_process, refusal, train
+from tests.commands import ROOT, in_process, refusal, train
 
 ENDINGS = {
     "negative": ["bores me to tears", "was a real letdown"],
@@ -98,7 +97,9 @@ def test_a_first_fit_reads_as_far_back_as_the_reranker_will(run, model):
     """Each show has 240 comments. The model itself reads 10, and that must not limit the fit."""
     split, rng = open_split(run / "data", "train", REACH), np.random.default_rng
     bare = kibitz.load(run / "bare/checkpoint_last.pt")
-    first, again = (training_set(each, split, 20, rng(1)).rows for each in (bare, model))
+    first, again = (
+        training_set(each.pipeline.model, split, 20, rng(1)).rows for each in (bare, model)
+    )
     assert np.array_equal(first, again)
 
 
@@ -108,8 +109,8 @@ def test_a_model_that_knows_its_training_comments_is_not_trusted_alone():
     classes = rng.integers(4, size=2000)
     rows = (classes == 0)[:, None] + rng.normal(size=(2000, 2)) * [0.05, 0.5]
 
-    def weight_of_the_fair_feature(flattering):
-        reranker = fitted(TrainingSet(None, rows, classes, flattering), seed=1)
+    def weight_of_the_fair_feature(leaking_features):
+        reranker = fitted(TrainingSet(None, rows, classes, leaking_features), seed=1)
         units = np.maximum([[0.5, 1], [0.5, 0]] @ reranker.hidden + reranker.hidden_bias, 0)
         logits = units @ reranker.output
         return -np.diff(logits[:, 0] - logits[:, 1:].mean(1)).item()
@@ -118,14 +119,14 @@ def test_a_model_that_knows_its_training_comments_is_not_trusted_alone():
 
 
 def test_what_a_track_remembers_changes_no_score(model, context):
-    track = Track(model, n=1)
+    track = Track(model.pipeline, n=1)
     for second, text in enumerate(context):
         track.add_viewer_comment(Comment(second, text))
     for second in (20, 30, 40):  # each moment has some new candidates, and some of the last one's
         prompt, texts = track.prompt(second), context[second - 15 : second]
         fresh = replace(prompt, example=replace(prompt.example, cache=None))
         remembered, computed = (
-            model.model_scores([each], [texts], Ranking())["pmi"][0] for each in (prompt, fresh)
+            model.pipeline.rank([each], [texts], Ranking())[0]["pmi"] for each in (prompt, fresh)
         )
         assert remembered == pytest.approx(computed, abs=0.05 if is_native(BF16) else 1e-4)
     assert prompt.example.cache.likelihoods
@@ -172,13 +173,17 @@ def test_videos_too_short_for_later_decoys_get_no_reranker(run, tmp_path):
         write_comments(tmp_path / f"src/{number}.jsonl", short)
     prepare_danmaku(tmp_path / "src", tmp_path / "data", Settings("space"))
     checkpoint = run / "bare/checkpoint_last.pt"
+    assert "--like" in refusal("kibitz", "fit-reranker", tmp_path / "data", checkpoint)
+    like = ("--out", tmp_path / "data", "--like", run / "bare/checkpoint_last.pt")
+    in_process("kibitz", "prepare", "danmaku", tmp_path / "src", *like)
     assert "30 seconds" in refusal("kibitz", "fit-reranker", tmp_path / "data", checkpoint)
     assert "kibitz_reranker" not in torch.load(checkpoint)
 
 
 def test_it_also_finds_what_came_next_though_that_shares_no_word(run, model):
-    index = CommentIndex.open(run / "model/comment-index.safetensors", model.task.profile)
-    found = [text for text, _ in index.candidates(["prop7"])]
+    found = [
+        x for x, _ in model.pipeline.retriever.index.find(["prop7"], model.task.profile.vocabulary)
+    ]
     assert {text.split()[2] for text in found} == {"prop7", "prop8"}
     assert set(found) <= comments_of(run, "train").keys()
 
@@ -233,6 +238,7 @@ def test_a_table_gives_the_models_own_score_beside_the_rerankers(run, tmp_path):
     row = {name: each["value"] for name, each in report["models"]["m"].items()}
     assert {"mrr_pmi", "stock", "copied"} <= row.keys()
     assert row["mrr"] > 2 * report["baselines"]["random"]["mrr"]["value"]
+    assert "moderation:off" in report["signature"]
     assert "scoring=reranker" in report["signature"] and "source=both" in report["signature"]
 
     files = (tmp_path / "m.jsonl", tmp_path / "random.jsonl", "--real")
@@ -245,25 +251,93 @@ def test_a_table_gives_the_models_own_score_beside_the_rerankers(run, tmp_path):
     assert (figures["well formed"]["value"], figures["fitting"]["value"]) == (100, 0)
 
 
-def test_more_training_drops_the_reranker_of_the_old_weights(run, tmp_path):
-    shutil.copy(run / "model/checkpoint_last.pt", tmp_path)
-    flags = ("--arch", "stream_lm_tiny", "--max-update", 121, "--disable-validation")
-    assert kibitz.load(train(run / "data", tmp_path, *flags)[0]).learned_reranker is None
+def said_by_comment(run, checkpoint, tmp_path, caplog):
+    """Return the warnings of `kibitz comment`, and whether it retrieved anything."""
+    write_comments(tmp_path / "in.jsonl", read_comments(run / "src/valid/24.jsonl").comments[:20])
+    caplog.clear()
+    flags = ("--comments", tmp_path / "in.jsonl", "--out", tmp_path / "out.jsonl", "-n", 5)
+    in_process("kibitz", "comment", checkpoint, *flags, "--seed", 1)
+    return caplog.messages, any(x.retrieved for x in read_comments(tmp_path / "out.jsonl").comments)
 
 
-def test_a_foreign_or_damaged_file_is_named(demo, run, tmp_path):
+def test_what_still_fits_is_used_and_one_line_says_how_to_mend_the_rest(run, tmp_path, caplog):
+    shutil.copytree(run / "model", folder := tmp_path / "model")
+    checkpoint, index = folder / "checkpoint_last.pt", folder / "comment-index.safetensors"
+    assert said_by_comment(run, checkpoint, tmp_path, caplog) == ([], True)
+    train(run / "data", folder, "--arch", "stream_lm_tiny", "--max-update", 121, "--eval-limit", 4)
+    for trained_on in (checkpoint, folder / "checkpoint_best.pt"):
+        [line], retrieved = said_by_comment(run, trained_on, tmp_path, caplog)
+        assert "kibitz fit-reranker" in line and retrieved
+
+    shutil.copy(run / "model/checkpoint_last.pt", folder)
+    foreign = (ROOT / "tests/stored/version_2/shows" / index.name).read_bytes()
+    for problem, content in {"another model": foreign, "damaged": b"cut", "no index": b""}.items():
+        index.write_bytes(content) if content else index.unlink()
+        [line], retrieved = said_by_comment(run, checkpoint, tmp_path, caplog)
+        assert problem in line and "kibitz index" in line and not retrieved
+
+
+def test_two_models_of_one_folder_keep_their_own_comments(run, tmp_path):
+    public, private = (
+        shutil.copy(run / "bare/checkpoint_last.pt", tmp_path / name) for name in ("a.pt", "b.pt")
+    )
+    texts = ["hero1 has a secret", "hero1 is at ann@example.com", "hero1 is a fucking idiot"]
+    write_comments(
+        tmp_path / "src/train/1.jsonl", [Comment(*each) for each in enumerate(texts * 9)]
+    )
+    like = ("--out", tmp_path / "data", "--like", run / "bare/checkpoint_last.pt")
+    in_process("kibitz", "prepare", "danmaku", tmp_path / "src", *like)
+    in_process("kibitz", "index", tmp_path / "data", private)
+
+    def exported(model):
+        in_process("kibitz", "export", model, "--out", tmp_path / "out", "--with-index")
+        content = (tmp_path / "out/comment-index.safetensors").read_bytes()
+        return [text for text in texts if text.encode() in content]
+
+    with pytest.raises(KibitzError, match="another model; make one with `kibitz index"):
+        exported(public)
+    in_process("kibitz", "index", run / "data", public)
+    assert (exported(public), exported(private)) == ([], texts[:1])
+
+    in_process("kibitz", "index", tmp_path / "data", private, "--allow", "offensive,personal")
+    assert exported(private) == texts
+    options = {"context": ["hero1 w1"], "source": "retrieved", "sentiment": "all", "n": 3}
+    found = (model := kibitz.load(private)).suggest(**options)
+    assert [x.text for x in found] == texts[:1] and found.refused == {"offensive": 1, "personal": 1}
+    assert {each.text for each in model.suggest(**options, allow="personal")} == set(texts[:2])
+
+
+def test_an_index_that_names_no_owner_is_not_exported_from_among_several_models(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/stored/version_2/shows", tmp_path / "run")
+    export = ("export", folder / "checkpoint_last.pt", "--out", tmp_path / "out", "--with-index")
+    in_process("kibitz", *export)
+    shutil.copy(folder / "checkpoint_last.pt", folder / "private.pt")
+    with pytest.raises(KibitzError, match="may be for another model"):
+        in_process("kibitz", *export)
+
+
+def test_a_reranker_is_stored_only_on_the_weights_that_it_was_fitted_for(
+    run, tmp_path, monkeypatch
+):
+    checkpoint = shutil.copy(run / "bare/checkpoint_last.pt", tmp_path)
+
+    def fit_while_training(*arguments):
+        stored = torch.load(checkpoint)
+        next(iter(stored["model"].values())).add_(1)
+        torch.save(stored, checkpoint)
+        return fitted(*arguments)
+
+    monkeypatch.setattr("kibitz.evaluation.reranker_fitting.fitted", fit_while_training)
+    with pytest.raises(KibitzError, match="changed while"):
+        in_process("kibitz", "fit-reranker", run / "data", checkpoint, "--moments", 10)
+    assert "kibitz_reranker" not in torch.load(checkpoint)
+    with pytest.raises(KibitzError, match="is no checkpoint"):
+        in_process("kibitz", "fit-reranker", run / "data", "hf:nobody/nothing")
+
+
+def test_foreign_data_or_a_damaged_reranker_is_named(demo, run, tmp_path):
     checkpoint = shutil.copy(run / "model/checkpoint_last.pt", tmp_path)
     assert "--like" in refusal("kibitz", "index", demo.data, checkpoint)
-    for content, problem in (
-        (
-            demo.stream_checkpoint.with_name("comment-index.safetensors").read_bytes(),
-            "another model",
-        ),
-        (b"cut off", "damaged"),
-    ):
-        (tmp_path / "comment-index.safetensors").write_bytes(content)
-        with pytest.raises(KibitzError, match=problem):
-            kibitz.load(checkpoint).suggest(["hero1"])
     stored = torch.load(checkpoint)
     del stored["kibitz_reranker"]["hidden"]
     torch.save(stored, checkpoint)

@@ -5,7 +5,8 @@ import pytest
 import torch
 
 import kibitz
-from kibitz.inference.ranker import Ranker, Ranking
+from kibitz.decoding.options import Ranking
+from kibitz.pipeline.likelihood import Ranker
 from kibitz.text.vocabulary import EOS
 from tests.commands import ROOT, TINY_STOCK, train
 from tests.models.properties import build, random_examples

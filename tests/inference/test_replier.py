@@ -3,17 +3,19 @@ import json
 import pytest
 import torch
 from fairseq.dataclass.configs import GenerationConfig
+from PIL import Image
 
 import kibitz
 from kibitz.corpus.arrays import Texts
 from kibitz.corpus.examples import Example
 from kibitz.decoding.generator import LatentSampling, build_generator
+from kibitz.decoding.options import Options
 from kibitz.demo.posts import DISHES
 from kibitz.errors import KibitzError
-from kibitz.inference.retrieval import CommentSearch
-from kibitz.inference.suggestion import Suggestion
+from kibitz.pipeline import Candidate
+from kibitz.pipeline.index import CommentSearch
 from kibitz.text.vocabulary import EOS
-from tests.commands import fairseq, printed_lines, refusal, run, train
+from tests.commands import fairseq, in_process, printed_lines, refusal, run, train, write_rows
 from tests.models.properties import sample_of
 
 POSTS = [f"we made {dish} today" for dish in DISHES]
@@ -81,7 +83,7 @@ def test_bad_options_are_explained(replier, options, problem):
 def test_search_returns_the_nearest_different_real_comments(demo, replier):
     search = CommentSearch(demo.post_data)
     queries = ["tacos burnt burnt", "tacos burnt burnt", "zzz", "waffles love"]
-    first, second, last = search.replace([Suggestion(text, None, 0) for text in queries])
+    first, second, last = search.nearest(list(map(Candidate, queries)), Options())
     assert (first.text, last.text) == ("those tacos look burnt", "I love waffles")
     assert "burnt" in second.text and second.text != first.text
 
@@ -89,7 +91,7 @@ def test_search_returns_the_nearest_different_real_comments(demo, replier):
     assert len(set(texts(found)) & set(Texts(demo.post_data, "comments"))) == 5
     assert not any(each.generated for each in found)
 
-    [kept] = search.replace([Suggestion(queries[0], None, 0)], block_words=["BURNT"])
+    [kept] = search.nearest([Candidate(queries[0])], Options(block_words=["BURNT"]))
     assert "tacos" in kept.text and "burnt" not in kept.text
 
 
@@ -140,6 +142,18 @@ def test_the_command_reads_an_argument_a_file_or_standard_input(demo, replier, t
         run(*command, POSTS[0], "--attention-plot", tmp_path / "a.png").stdout.splitlines() == plain
     )
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_post_may_be_a_picture_alone(tmp_path):
+    for number in range(30):
+        Image.new("RGB", (8, 8), (8 * number, 0, 0)).save(tmp_path / f"{number}.png")
+    rows = [{"images": [f"{number}.png"], "comments": ["so bright"]} for number in range(30)]
+    flags = ("--out", tmp_path / "data", "--tokenizer", "space", "--frame-encoder", "pixels")
+    in_process("kibitz", "prepare", "posts", write_rows(tmp_path / "posts.jsonl", rows), *flags)
+    flags = ("--arch", "sotvae_tiny", "--max-update", 1, "--disable-validation")
+    model, _ = train(tmp_path / "data", tmp_path, *flags)
+    printed = in_process("kibitz", "reply", model, "--image", tmp_path / "0.png", "-n", 2, "--json")
+    assert [(each["post"], len(each["replies"])) for each in json.loads(printed)] == [("", 2)]
 
 
 def test_the_wrong_command_names_the_right_one(demo):

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import kibitz
+from kibitz.decoding.options import Options, Ranking
 from kibitz.demo.talks import CALM, DISHES, LINE_SECONDS, SURPRISE
 from kibitz.demo.videos import write_video
 from kibitz.errors import KibitzError
 from kibitz.inference.commenter import NO_FRAMES, NO_SPEECH
-from kibitz.inference.ranker import Ranking
 from kibitz.inference.track import Track
 from kibitz.media.speech import Line, NoSpeech, read_subtitles
 from tests.commands import in_process, train
@@ -57,13 +57,13 @@ def test_a_track_from_subtitles_follows_their_words_and_their_pace(demo, listene
 
 
 def test_a_track_sees_no_line_before_it_begins_and_never_its_own_comments(listener):
-    track = Track(listener, n=1, seed=1)
+    track = Track(listener.pipeline, n=1, seed=1)
     for line in (Line(4.0, "now we make the cake"), Line(1.5, "now we make the soup")):
         track.add_speech(line)
     for second, heard, ages in [(1, [], []), (4, ["soup"], [3]), (5, ["soup", "cake"], [4, 1])]:
         prompt = track.prompt(second)
-        assert prompt.speech_texts == list(map(CALM.format, heard))
-        assert prompt.speech_ages == ages and prompt.context_texts == []
+        assert prompt.context.speech == list(map(CALM.format, heard))
+        assert prompt.context.speech_ages == ages and prompt.context.texts == []
         track.place(prompt, listener.write([prompt])[0])
 
 
@@ -80,7 +80,6 @@ def test_one_model_reads_speech_comments_or_both(listener):
 
 def test_a_prompt_equals_the_training_example_of_its_moment(demo, listener):
     from kibitz.corpus.moments import Moments
-    from kibitz.evaluation.model_evaluator import case_prompt
     from kibitz.evaluation.splits import open_split
 
     case = open_split(demo.speech_data, "test")[20]
@@ -92,7 +91,7 @@ def test_a_prompt_equals_the_training_example_of_its_moment(demo, listener):
         (["comments"], stored.without_comments()),
         (["speech"], stored.without_speech()),
     ]:
-        made = case_prompt(listener, case.without(left_out)).example
+        made = listener.pipeline.model.prompt(case.without(left_out), Options()).example
         assert made.context.tolist() == example.context.tolist()
         assert made.ages.tolist() == example.ages.tolist() and made.spoken == example.spoken
 
@@ -106,7 +105,8 @@ def test_a_model_learns_from_speech_and_tells_it_from_comments(demo, tmp_path, a
     prompt = model.prompt(speech=[CALM.format("soup")], speech_ages=[2])
     unmarked = replace(prompt, example=replace(prompt.example, spoken=0))
     older = model.prompt(speech=[CALM.format("soup")], speech_ages=[40])
-    own, *others = model.model_scores([prompt, unmarked, older], [CANDIDATES] * 3, Ranking())["sum"]
+    scores = model.pipeline.rank([prompt, unmarked, older], [CANDIDATES] * 3, Ranking())
+    own, *others = (each["sum"] for each in scores)
     assert not any(np.allclose(own, other, atol=1e-4) for other in others)
 
 
@@ -143,7 +143,9 @@ def test_overlap_on_speech_reads_the_last_twelve_seconds():
     from kibitz.evaluation.splits import Case
 
     candidates = ["apple", "pear", "plum"]
-    case = Case(0, [], ["pear"], speech=["apple apple", "a pear"], speech_ages=[13, 12])
+    case = Case(
+        group=0, references=["pear"], speech=["apple apple", "a pear"], speech_ages=[13, 12]
+    )
     split = SimpleNamespace(training_counts=dict.fromkeys(candidates, 1), unit="moment")
     outcomes = {name: Outcome(name) for name in baselines.BASELINES}
     baselines.rank(Scorer(RankingTask(split, [case] * 20, [candidates] * 20), 1), outcomes)

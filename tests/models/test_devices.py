@@ -25,6 +25,7 @@ from kibitz.decoding.generator import LatentSampling, build_generator
 from kibitz.decoding.likelihood import log_likelihoods
 from kibitz.errors import KibitzError
 from kibitz.inference.commenter import Commenter
+from kibitz.inference.loading import build_pipeline
 from kibitz.layers.memory import Memory
 from kibitz.layers.pointer import Pointer, histories
 from kibitz.text.vocabulary import EOS
@@ -165,8 +166,8 @@ def test_a_model_that_is_all_bfloat16_ranks_and_writes(flags):
     """On a GPU, `--precision bf16` converts the whole model. NumPy has no such type."""
     task, model, _ = build(flags)
     given = (["1 2 3", "4 5"], ["1 2", "7 8 9"])
-    exact = Commenter(task, model.eval(), "fp32").rank(*given, scoring="mean")
-    halved = Commenter(task, model.bfloat16(), "fp32")
+    exact = Commenter(build_pipeline(task, model.eval(), "fp32")).rank(*given, scoring="mean")
+    halved = Commenter(build_pipeline(task, model.bfloat16(), "fp32"))
     assert halved.rank(*given, scoring="mean") == pytest.approx(exact, abs=0.1)
     if getattr(model, "writes", True):
         assert math.isfinite(halved.suggest(given[0], n=1, oversample=1, seed=1)[0].score)

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from kibitz.inference.commenter import Commenter
+from kibitz.inference.loading import build_pipeline
 from tests.commands import TINY_STOCK
 from tests.models.properties import MODELS, build, random_examples, sample_of, short
 
@@ -38,7 +39,7 @@ def figures(flags):
     numbers = {name: float(value) for name, value in logged.items()}
     numbers["gradient"] = float(torch.cat(gradients).norm())
 
-    commenter = Commenter(task, model.eval(), "fp32")
+    commenter = Commenter(build_pipeline(task, model.eval(), "fp32"))
     context, frames = ["1 2 3", "4 5"], random_examples()[0].frames
     scores = commenter.rank(context, ["1 2", "7 8 9"], frames)
     numbers |= {f"score {index}": score for index, score in enumerate(scores)}

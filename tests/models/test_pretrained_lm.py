@@ -15,6 +15,7 @@ import transformers
 import kibitz
 from kibitz.core.collation import batch_in_order
 from kibitz.core.word_loss import token_nll
+from kibitz.decoding.options import Options, Ranking
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import Comment, read_comments
 from kibitz.inference.track import Track
@@ -210,7 +211,7 @@ def test_a_resumed_run_equals_an_unbroken_one(demo, backbones, tmp_path, family,
 
 def test_a_track_reads_only_what_is_new_and_gives_the_same(backbones):
     commenter = kibitz.load(f"hf:{backbones['llama']}")
-    track, sizes = Track(commenter, every=1, n=1), []
+    track, sizes = Track(commenter.pipeline, every=1, n=1), []
     commenter.model.backbone.register_forward_pre_hook(
         lambda _, args, named: sizes.append(named["input_ids"].numel()), with_kwargs=True
     )
@@ -218,7 +219,7 @@ def test_a_track_reads_only_what_is_new_and_gives_the_same(backbones):
     for second in range(1, 60):
         track.add_viewer_comment(Comment(second - 1, f"soup {second}"))
         prompt = track.prompt(second)
-        plain = commenter.prompt(prompt.context_texts, ages=prompt.ages, second=second)
+        plain = commenter.prompt(prompt.context.texts, ages=prompt.context.ages, second=second)
         with torch.no_grad():
             states = [
                 commenter.model.encode(
@@ -229,10 +230,8 @@ def test_a_track_reads_only_what_is_new_and_gives_the_same(backbones):
         cached, fresh = cached + sizes[-2], fresh + sizes[-1]
     assert cached < fresh / 4
     assert states[0].branches.value[0].cache.get_seq_length() == sizes[-1]  # nothing stale is kept
-    scores = commenter.model_scores(
-        [prompt, plain], [CANDIDATES] * 2, kibitz.inference.ranker.Ranking()
-    )
-    assert scores["sum"][0] == pytest.approx(scores["sum"][1], rel=1e-3)
+    scores = commenter.pipeline.rank([prompt, plain], [CANDIDATES] * 2, Ranking())
+    assert scores[0]["sum"] == pytest.approx(scores[1]["sum"], rel=1e-3)
 
 
 def test_chinese_and_japanese_come_through_whole(backbones):
@@ -260,10 +259,11 @@ def test_chinese_and_japanese_come_through_whole(backbones):
     assert blocked.startswith("前方高") and "高能" not in blocked
 
     from kibitz.core.collation import collate
-    from kibitz.decoding.options import Options
 
     sample = collate([(0, replier.prompt("oh").example)], replier.task.dimensions)
-    [found] = replier.generator(Options(n=30, oversample=1, top_p=1.0)).generate([], sample)
+    [found] = replier.pipeline.writer.generator(Options(n=30, oversample=1, top_p=1.0)).generate(
+        [], sample
+    )
     for hypothesis in found:
         symbols = [vocabulary.symbols[token] for token in hypothesis["tokens"][:-1]]
         data = "".join(map(vocabulary.tokenizer.surface, symbols)).encode(errors="surrogateescape")
@@ -284,7 +284,7 @@ def test_an_untrained_backbone_works_in_the_commands(demo, backbones, tmp_path):
 def test_it_keeps_the_draw_with_the_best_pmi_and_steers_only_when_asked(tuned):
     commenter, said = kibitz.load(tuned[0], precision="fp32"), {"speech": ["now we make the cake"]}
     prompt = commenter.prompt(**said, n=1, seed=1)
-    [drawn] = commenter.draw(commenter.generator(replace(prompt.options, seed=None)), [prompt])
+    [drawn] = commenter.pipeline.writer.draw([prompt])
     texts = [each.text for each in drawn if not is_looping(each.text)]
     assert len(drawn) == 16 and len(set(texts)) > 1
     best = texts[np.argmax(commenter.rank([], texts, **said, scoring="pmi"))]
@@ -297,13 +297,13 @@ def test_it_keeps_the_draw_with_the_best_pmi_and_steers_only_when_asked(tuned):
     assert written(sentiment="positive") != written(sentiment="positive", steering=0)
 
 
-def test_untrained_a_labeller_chooses_among_the_draws(backbones):
+def test_untrained_a_labeller_chooses_among_the_draws(backbones, monkeypatch):
     class ByLength:
         def label(self, texts, classes):
             return Labels(np.array([len(text) % 3 for text in texts]), np.zeros(len(texts)))
 
+    monkeypatch.setattr("kibitz.inference.loading.load_labeller", lambda _: ByLength())
     replier = kibitz.load(f"hf:{backbones['llama']}", replies=True)
-    replier.labeller = ByLength()
     replies = replier.reply("oh", 1, sentiment="all", seed=1)
     assert Counter(
         len(each.text) % 3 == replier.sentiments.index(each.sentiment) for each in replies

@@ -56,7 +56,7 @@ def test_the_packed_loss_is_the_sum_of_what_ranking_gives_each_comment(demo, mod
 
 
 def test_a_track_reads_each_comment_once_and_gives_what_a_full_pass_gives(demo, model, texts_read):
-    track = Track(model, every=1, n=2, seed=1, oversample=1)
+    track = Track(model.pipeline, every=1, n=2, seed=1, oversample=1)
     viewers = read_comments(demo.folder / "comments/test/test-00.jsonl").comments
     for each in viewers:
         track.add_viewer_comment(each)
@@ -115,7 +115,7 @@ def test_fairseq_generate_draws_different_comments_of_one_sentiment(demo):
 
 def test_it_predicts_the_pace(model):
     viewers = [Comment(time / 2, "fox your red ball is great") for time in range(40)]
-    track = Track(model)
+    track = Track(model.pipeline)
     for each in viewers:
         track.add_viewer_comment(each)
     assert 80 < model.forecast([track.prompt(20)])[0].density < 160  # the toy videos have 120

@@ -153,7 +153,7 @@ def test_picking_a_comment_file_keeps_the_track_until_it_is_written_again(page, 
     assert download(page) == track
     wait_until(page["#outdated"].is_displayed)
     page["#rewrite"].click()
-    assert len(download(page)) == 12 and gate.prompts[-1].context_texts[-5:] == CONTEXT
+    assert len(download(page)) == 12 and gate.prompts[-1].context.texts[-5:] == CONTEXT
     assert not page["#outdated"].is_displayed()
 
 
@@ -195,7 +195,7 @@ def test_a_reopened_download_is_generated_to_the_user_and_to_the_model(page, gat
     page.wait_for("#progress", "2 generated, all written")
     page.seek(3.5)
     assert len(page.texts("#screen .comment")) == len(page.texts("#screen .generated")) == 6
-    assert len(gate.prompts[-1].context_texts) == 1  # its own last comment, and no "viewers"
+    assert len(gate.prompts[-1].context.texts) == 1  # its own last comment, and no "viewers"
     assert page["#loaded"].text == "4 read, 4 of them generated"
 
 

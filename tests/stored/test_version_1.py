@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from kibitz.errors import InputError
-from kibitz.inference.exporting import export_model
+from kibitz.storage.exporting import export_model
 from kibitz.training.command_defaults import defaults_for
 from tests.commands import train
 from tests.stored.store import ARCHITECTURES, RESUMABLE, computed, generated, labelled

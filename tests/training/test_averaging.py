@@ -40,9 +40,9 @@ def test_a_runs_latest_checkpoints_are_averaged(demo, run_folder, tmp_path, flag
 
 def test_the_reranker_is_dropped_aloud(demo, tmp_path, caplog):
     shutil.copy(demo.stream_checkpoint, copy := tmp_path / "copy.pt")
-    assert kibitz.load(copy, "cpu").learned_reranker
+    assert kibitz.load(copy, "cpu").pipeline.reranker
     in_process("kibitz", "average", demo.stream_checkpoint, copy, "--out", tmp_path / "mean.pt")
-    assert kibitz.load(tmp_path / "mean.pt", "cpu").learned_reranker is None
+    assert kibitz.load(tmp_path / "mean.pt", "cpu").pipeline.reranker is None
     assert "reranker is left out" in caplog.text
 
 

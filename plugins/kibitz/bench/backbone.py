@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from itertools import count, product
 from typing import Any
@@ -13,9 +14,8 @@ from kibitz.bench.suite import items_a_second
 from kibitz.core import Batch
 from kibitz.core.collation import batch_in_order
 from kibitz.core.precision import BF16, FP32, INT8, is_native
-from kibitz.decoding.generator import Generator
 from kibitz.decoding.options import Options
-from kibitz.inference.untrained import PREFIX
+from kibitz.storage.checkpoints import UNTRAINED
 
 _POST = (
     "I finally handed in my thesis this morning. My supervisor says that the defence will be in "
@@ -27,14 +27,17 @@ _ENDINGS = ["should take a tent along.", "did that last summer.", "will miss it.
 _CANDIDATES = list(map(" ".join, product(_OPENINGS, _SUBJECTS, _ENDINGS)))  # 100 of them
 # Reading the prompt costs as much as several tokens, so both systems write replies of one length.
 _REPLIES, _TOKENS = 5, 16
+_OPTIONS = Options(n=_REPLIES, oversample=1)
 
 
 def measure_backbone(name: str, seconds: float) -> dict[str, Any]:
     """Return candidates ranked and tokens written a second, by each system on the same prompt."""
     rates = {}
     for precision in filter(is_native, (FP32, BF16, INT8)):
-        replier: Any = kibitz.load(PREFIX + name, "cpu", precision, replies=True)
-        writing = partial(_write, replier, _generator(replier))
+        replier: Any = kibitz.load(UNTRAINED + name, "cpu", precision, replies=True)
+        search = replier.pipeline.writer.generator(_OPTIONS).search
+        search.min_len = search.max_len_b = _TOKENS
+        writing = partial(_write, replier)
         jobs: dict[str, Any] = {f"kibitz, {precision}": (partial(_rank, replier), writing)}
         if precision == FP32:
             plain = _Plain(replier)
@@ -53,15 +56,9 @@ def _rank(replier: Any, seed: int) -> int:
     return len(replier.rank(_POST, _CANDIDATES, scoring="sum"))
 
 
-def _generator(replier: Any) -> Generator:
-    """Return the generator that `reply` uses, held to replies of one length."""
-    generator = replier.generator(Options(n=_REPLIES, oversample=1))
-    generator.search.min_len = generator.search.max_len_b = _TOKENS
-    return generator
-
-
-def _write(replier: Any, generator: Generator, seed: int) -> int:
-    return _TOKENS * len(replier.draw(generator, [replier.prompt(_POST, seed=seed)])[0])
+def _write(replier: Any, seed: int) -> int:
+    prompt = replace(replier.prompt(_POST), options=replace(_OPTIONS, seed=seed))
+    return _TOKENS * len(replier.pipeline.writer.draw([prompt])[0])
 
 
 class _Plain:

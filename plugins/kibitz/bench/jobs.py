@@ -21,10 +21,9 @@ from kibitz.core.collation import batch_in_order
 from kibitz.core.matmul import Linear
 from kibitz.core.precision import FP16, FP32
 from kibitz.corpus.examples import Example
-from kibitz.decoding.options import Options
-from kibitz.inference.ranker import SUM, Ranking
-from kibitz.inference.suggestion import Prompt
-from kibitz.inference.writer import Writer
+from kibitz.decoding.options import SUM, Options, Ranking
+from kibitz.inference.loading import build_pipeline
+from kibitz.pipeline import Context, Pipeline, Prompt
 from kibitz.text.vocabulary import EOS
 
 # Our model, its plain reference, fairseq's transformer, and that transformer converted.
@@ -98,7 +97,7 @@ class Activities:
 
         def fast() -> int:
             moments = data.moments(_RANKED_MOMENTS)
-            ranker = self._writer.ranker(Ranking(SUM))
+            ranker = self._pipeline.model.ranker(Ranking(SUM))
             ranker.scores(moments, [data.comments(_CANDIDATES) for _ in moments])
             return len(moments)
 
@@ -129,13 +128,13 @@ class Activities:
         data = self._workload
         beam = _COMMENTS if self._job.system == STOCK else 1
         options = Options(n=_COMMENTS, oversample=1, beam=beam, no_repeat_ngram=0)
-        generator: Any = self._writer.generator(options)
+        generator: Any = self._pipeline.writer.generator(options)
         search = generator.search
         search.repeat_ngram_blocker = ForcedLengths(search.repeat_ngram_blocker, lengths)
 
         def fast() -> int:
-            prompts = [Prompt(moment, (), options) for moment in data.moments(self._moments)]
-            return sum(map(len, self._writer.write(prompts)))
+            prompts = [Prompt(Context(), moment, options) for moment in data.moments(self._moments)]
+            return sum(map(len, self._pipeline.write(prompts)))
 
         return fast
 
@@ -144,9 +143,10 @@ class Activities:
         return _REFERENCES[self._job.model](self._workload.model).to(self._job.device)
 
     @cached_property
-    def _writer(self) -> Writer:
+    def _pipeline(self) -> Pipeline:
+        """Return the model with no filter, as the other systems have none."""
         model = self._workload.model.eval().to(self._job.device)
-        return Writer(self._task, model, self._job.precision)
+        return replace(build_pipeline(self._task, model, self._job.precision), filters=())
 
     def _batch(self, examples: list[Example]) -> Batch:
         return batch_in_order(examples, self._task.dimensions, torch.device(self._job.device))

@@ -31,7 +31,7 @@ def measure_live(model: Path, comments: Path, seconds: int = 30) -> dict[str, An
         raise InputError(model, f"must be a video model, and {comments} must hold comments")
 
     def timed(source: str | None, start: int) -> dict[str, float]:
-        track = Track(commenter, every=1, n=_COMMENTS, seed=1, source=source)
+        track = Track(commenter.pipeline, every=1, n=_COMMENTS, seed=1, source=source)
         times, replay = [], cycle(texts)
         for second in range(1, start + seconds):
             if second == start - _EARLY + 1:  # so that both stages time the same texts
@@ -47,7 +47,7 @@ def measure_live(model: Path, comments: Path, seconds: int = 30) -> dict[str, An
                 times.append(1000 * (time.perf_counter() - began))
         return {f"p{at}_ms": round(float(np.percentile(times, at)), 1) for at in (50, 95)}
 
-    sources = SOURCES if commenter.index_file else [WRITTEN]
+    sources = SOURCES if commenter.pipeline.retriever else [WRITTEN]
     return {
         "threads": torch.get_num_threads(),
         "after_two_minutes": {source: timed(source, _EARLY) for source in sources},

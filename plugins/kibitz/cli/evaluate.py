@@ -2,14 +2,17 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from kibitz.cli import flags
+from kibitz.decoding.options import Options, Ranking
 from kibitz.errors import InputError
 
 
+@flags.with_flags(Options, only=["source"])
+@flags.with_flags(Ranking)
 def evaluate(
     data: Annotated[Path, Argument(metavar="DATA", help="A prepared folder.")],
     path: Annotated[
@@ -42,26 +45,13 @@ def evaluate(
     only: Annotated[
         str, Option(help="The parts to run, with commas between.")
     ] = "ranking,writing,latents",
-    scoring: Annotated[
-        str | None,
-        Option(help="sum, mean, pmi or reranker; by default reranker, else pmi, else mean."),
-    ] = None,
-    length_exponent: Annotated[
-        float | None, Option(help="pmi is divided by this power of the length (0.5).")
-    ] = None,
-    rank_sentiment: Annotated[
-        str | None, Option(help="predicted (the default), mixed, or reference.")
-    ] = None,
-    rank_latents: Annotated[
-        int | None, Option(help="Latents to average over; 0 (the default) takes their mean.")
-    ] = None,
     n: Annotated[
-        int | None, Option("-n", min=1, help="Comments to write: one a class, or 5 for a post.")
+        int | None,
+        Option("-n", help="Comments to write: one a class, or 5 for a post."),
     ] = None,
     oversample: Annotated[
         int | None, Option(help="Choose them from so many times more, as `comment` does with 4.")
     ] = None,
-    source: flags.Source = None,
     precision: Annotated[
         str | None, Option(help="auto, fp32, bf16, fp16 (for a GPU) or int8 (for a CPU).")
     ] = None,
@@ -80,6 +70,7 @@ def evaluate(
         Path | None,
         Option(metavar="DIR", help="Save what each model wrote, for `score` and `human`."),
     ] = None,
+    **options: Any,
 ) -> None:
     """Rank and write with models, beside trivial baselines, with intervals and paired tests."""
     from kibitz.evaluation import page, protocol
@@ -92,15 +83,7 @@ def evaluate(
         page.check_page_path(html, embedder)
     if samples and samples.is_file():
         raise InputError(samples, "is a file; name a folder")
-    given = {
-        "scoring": scoring,
-        "length_exponent": length_exponent,
-        "rank_sentiment": rank_sentiment,
-        "rank_latents": rank_latents,
-        "oversample": oversample,
-        "source": source,
-        "precision": precision,
-    }
+    given = options | {"oversample": oversample, "precision": precision}
     shared = {name: value for name, value in given.items() if value is not None}
     parts = [part.strip() for part in only.lower().split(",")]
     left_out = [name.strip().lower() for name in without or ()]

@@ -22,7 +22,7 @@ def export(
     ] = False,
 ) -> None:
     """Write a model as a folder with no pickle: weights, config, tokenizer and a model card."""
-    from kibitz.inference.exporting import export_model
+    from kibitz.storage.exporting import export_model
 
     export_model(model, out, about, frame_encoder, with_index)
     echo(f"exported {model} to {out}", err=True)

@@ -3,6 +3,10 @@
 import io
 import logging
 import sys
+from collections.abc import Callable, Collection
+from dataclasses import fields
+from functools import wraps
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,6 +16,7 @@ import kibitz
 from kibitz.decoding.blocklist import read_block_words
 from kibitz.errors import InputError
 from kibitz.formats import textfile
+from kibitz.options import written_type
 
 if TYPE_CHECKING:
     from kibitz.evaluation.report import Report
@@ -20,19 +25,6 @@ logger = logging.getLogger(__name__)
 
 STDIN = "standard input"  # its name in messages
 
-Sentiment = Annotated[
-    str,
-    Option(
-        help="A class such as positive; predicted, the likeliest; mixed, drawn from the model's "
-        "prediction; or all, each class."
-    ),
-]
-Seed = Annotated[int | None, Option(help="Makes the result repeatable.")]
-BlockWords = Annotated[Path | None, Option(help="Words to keep out, one on a line.")]
-LatentTemperature = Annotated[float, Option(help="Below 1 is safer, above 1 more varied.")]
-Steering = Annotated[
-    float, Option(help="How hard a model that can steers its words to the sentiment.")
-]
 FrameEncoder = Annotated[
     str | None, Option(help="Where the model's frame encoder is, if it has moved.")
 ]
@@ -40,28 +32,10 @@ Speech = Annotated[
     str | None,
     Option(metavar="whisper:SIZE", help="Recognize the speech of a video that has no subtitles."),
 ]
-Beam = Annotated[
-    int | None, Option(help="Beam width: 1 under each latent, 10 for a model with none.")
-]
-TopP = Annotated[float | None, Option(help="Sample each word from this nucleus.")]
-NoRepeatNgram = Annotated[int, Option(help="No run of so many tokens comes twice; 0 allows any.")]
-Oversample = Annotated[
-    int, Option(help="Draw so many times more, and keep a fitting, varied set; 1 keeps all.")
-]
-Source = Annotated[
-    str | None,
-    Option(
-        metavar="written|retrieved|both",
-        help="Retrieved comments are real ones from training. A model with a reranker and an "
-        "index uses both.",
-    ),
-]
 Precision = Annotated[str, Option(help="auto, fp32, bf16, fp16 (for a GPU) or int8 (for a CPU).")]
 Model = Annotated[
     Path,
-    Argument(
-        metavar="MODEL", help="A checkpoint, an exported folder, or hf:NAME for a pretrained model."
-    ),
+    Argument(metavar="MODEL", help="A checkpoint, an export (its folder or hub name), or hf:NAME."),
 ]
 TimeColumn = Annotated[
     str | None, Option(metavar="NAME", help="A table's column of times, or its number.")
@@ -83,17 +57,51 @@ Vectors = Annotated[
 ]
 
 
+def with_flags(config: type, only: Collection[str] = (), besides: Collection[str] = ()) -> Any:
+    """Give a command a flag for each field of the dataclass `config` that it does not declare.
+
+    Those that the user gives reach the command as `**options`, and are checked before it starts.
+    """
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        own = {k: v for k, v in signature(command).parameters.items() if v.kind != v.VAR_KEYWORD}
+        added = {}
+        for field in fields(config):
+            if (name := field.name) not in (*own, *besides) and (name in only or not only):
+                text = field.metadata["help"]
+                option = Option(
+                    *["-n"] * (name == "n"),
+                    help=f"{text[0].upper()}{text[1:]}.",
+                    show_default=field.default not in (None, ()) and str(field.default),
+                )
+                kind = Path if name == "block_words" else written_type(field)
+                annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+                added[name] = Parameter(
+                    name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+                )
+
+        @wraps(command)
+        def run(**arguments: Any) -> None:
+            given = {name: v for name in added if (v := arguments.pop(name, None)) is not None}
+            if "block_words" in given:
+                given["block_words"] = read_block_words(given["block_words"])
+            shared = {each.name: arguments.get(each.name) for each in fields(config)}
+            config(**{name: v for name, v in shared.items() if v is not None} | given)
+            command(**arguments, **given)
+
+        run.__signature__ = signature(command).replace(parameters=[*(own | added).values()])  # type: ignore[attr-defined]
+        run.__annotations__ = {name: each.annotation for name, each in (own | added).items()}
+        return run
+
+    return decorate
+
+
 def load_for_command(model: Path, command: str, precision: str) -> Any:
     """Load a model for `comment` or `reply`, and refuse one that was trained for the other."""
     loaded = kibitz.load(model, precision=precision, replies=command == "reply")
-    if not hasattr(loaded, command):
-        other = "reply" if command == "comment" else "comment"
-        raise InputError(model, f"was trained for {loaded.task.name}; use `kibitz {other}`")
+    if command != (own := "reply" if loaded.task.dimensions.posts else "comment"):
+        raise InputError(model, f"was trained for {loaded.task.name}; use `kibitz {own}`")
     return loaded
-
-
-def block_list(file: Path | None) -> list[str]:
-    return read_block_words(file) if file else []
 
 
 def read_lines(file: Path | None, noun: str) -> list[str]:

@@ -11,7 +11,9 @@ Data = Annotated[Path, Argument(metavar="DATA", help="A prepared folder; only tr
 def fit_reranker(
     data: Data,
     checkpoint: Annotated[Path, Argument(metavar="CHECKPOINT", help="It gains the reranker.")],
-    moments: Annotated[int, Option(min=10, help="Moments or posts to learn from.")] = 10_000,
+    moments: Annotated[
+        int, Option(min=10, max=10**6, help="Moments or posts to learn from.")
+    ] = 10_000,
     seed: Annotated[int, Option(min=0, max=2**31, help="For the sample and the weights.")] = 1,
 ) -> None:
     """Fit a reranker for a model. Every command then uses it to rank and to choose comments."""
@@ -20,9 +22,15 @@ def fit_reranker(
     reranker_fitting.fit_reranker(data, checkpoint, moments, seed)
 
 
-def index(data: Data, checkpoint: Annotated[Path, Argument(metavar="CHECKPOINT")]) -> None:
+def index(
+    data: Data,
+    checkpoint: Annotated[Path, Argument(metavar="CHECKPOINT")],
+    allow: Annotated[
+        str, Option(help="What moderation lets in: offensive, personal or both.")
+    ] = "",
+) -> None:
     """Index the training comments beside a model, so that --source can retrieve them."""
-    from kibitz.inference.retrieval import index_comments
+    from kibitz.pipeline.index import index_comments
 
-    path, comments = index_comments(data, checkpoint)
+    path, comments = index_comments(data, checkpoint, allow)
     echo(f"wrote {comments:,} different comments by real people to {path}", err=True)

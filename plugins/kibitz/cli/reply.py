@@ -3,7 +3,6 @@
 import json
 import logging
 import sys
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from kibitz.cli import flags
+from kibitz.decoding.options import WRITTEN, Options
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import clean_text
 from kibitz.formats.posts import MAX_POST_LENGTH
@@ -19,6 +19,7 @@ from kibitz.progress import progress
 logger = logging.getLogger(__name__)
 
 
+@flags.with_flags(Options)
 def reply(
     model: flags.Model,
     text: Annotated[
@@ -31,40 +32,26 @@ def reply(
     frame_encoder: flags.FrameEncoder = None,
     n: Annotated[int, Option("-n", help="Replies to each post.")] = 5,
     as_json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False,
-    sentiment: flags.Sentiment = "mixed",
-    seed: flags.Seed = None,
-    hold_latent: Annotated[
-        str | None, Option(metavar="discourse|word", help="Keep one of SARN's levels fixed.")
-    ] = None,
     attention_plot: Annotated[
         Path | None, Option(help="Draw what each reply attended to: .png, .svg or .pdf.")
     ] = None,
-    search: Annotated[
-        Path | None, Option(metavar="DATA", help="Answer with the nearest real training comments.")
-    ] = None,
-    mmi_model: Annotated[Path | None, Option(help="Rerank with this --reverse model.")] = None,
-    block_words: flags.BlockWords = None,
-    latent_temperature: flags.LatentTemperature = 1.0,
-    steering: flags.Steering = 3.0,
-    beam: flags.Beam = None,
-    top_p: flags.TopP = None,
-    no_repeat_ngram: flags.NoRepeatNgram = 2,
-    oversample: flags.Oversample = 4,
-    source: flags.Source = None,
     precision: flags.Precision = "auto",
+    **options: Any,
 ) -> None:
     """Write different replies to a post, or to each of many."""
     from kibitz.plots.attention import check_plot_path, plot_attention
 
     if text is not None and file is not None:
         raise KibitzError("give a post as TEXT or posts with --file, not both")
-    posts = _read_posts(file) if text in (None, "-") else [clean_text(str(text))]
+    is_read = text == "-" or (text is None and (file or not image))  # images alone are a post
+    posts = _read_posts(file) if is_read else [clean_text(text or "")]
     if image and len(posts) != 1:
         raise KibitzError(f"--image belongs to one post, and there are {len(posts)}")
     if attention_plot:
         check_plot_path(attention_plot)
         if len(posts) != 1:
             raise KibitzError(f"--attention-plot draws one post, and there are {len(posts)}")
+        options.setdefault("source", WRITTEN)
 
     replier = flags.load_for_command(model, "reply", precision)
     replies = replier.reply_all(
@@ -72,29 +59,20 @@ def reply(
         n,
         images=[image] if image else None,
         frame_encoder=frame_encoder,
-        mmi_model=mmi_model,
-        search=search,
         progress=partial(progress, description="Replying") if len(posts) > 1 else iter,
-        sentiment=sentiment,
-        seed=seed,
-        hold_latent=hold_latent,
-        block_words=flags.block_list(block_words),
-        latent_temperature=latent_temperature,
-        steering=steering,
-        beam=beam,
-        top_p=top_p,
-        no_repeat_ngram=no_repeat_ngram,
-        oversample=oversample,
-        source=source or ("written" if attention_plot else None),
+        **options,
     )
     if attention_plot:
         rows = [(each.text, each.attention) for each in replies[0] if each.attention is not None]
         if not rows:
             raise InputError(model, "gives no attention over the post's words to draw")
-        plot_attention(attention_plot, replier.words(posts[0]), rows, generated=not search)
+        plot_attention(
+            attention_plot, replier.words(posts[0]), rows, generated="search" not in options
+        )
     threads = [
-        {"post": post, "words": replier.words(post), "replies": list(map(asdict, suggestions))}
-        for post, suggestions in zip(posts, replies, strict=True)
+        {"post": post, "words": replier.words(post), "replies": [x.as_json() for x in answer]}
+        | answer.remarks()
+        for post, answer in zip(posts, replies, strict=True)
     ]
     lines = [json.dumps(threads, ensure_ascii=False)] if as_json else list(map(_as_text, threads))
     sys.stdout.buffer.write("\n".join(lines).encode() + b"\n")
@@ -117,4 +95,4 @@ def _as_text(thread: dict[str, Any]) -> str:
     for each in thread["replies"]:
         marks = ["generated" if each["generated"] else "retrieved", each["sentiment"]]
         lines.append(f"  [{', '.join(filter(None, marks))}] {each['text']}")
-    return "\n".join(lines)
+    return "\n".join([*lines, *(f"  ({each})" for each in thread.get("warnings", ()))])

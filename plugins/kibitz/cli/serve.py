@@ -8,6 +8,7 @@ from typer import Option, echo
 
 import kibitz
 from kibitz.cli import flags
+from kibitz.decoding.options import Options
 from kibitz.errors import KibitzError, import_extra
 from kibitz.serve.limits import QUEUE_SIZE
 
@@ -16,6 +17,7 @@ logger = logging.getLogger(__name__)
 _SMALL_MODEL = 10_000_000  # parameters
 
 
+@flags.with_flags(Options, only=("block_words", "allow"))
 def serve(
     model: flags.Model,
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
@@ -23,13 +25,15 @@ def serve(
     token: Annotated[
         str | None, Option(envvar="KIBITZ_TOKEN", help="Callers must send it as a Bearer token.")
     ] = None,
-    queue: Annotated[int, Option(min=1, help="Waiting requests; one more gets 429.")] = QUEUE_SIZE,
-    block_words: flags.BlockWords = None,
+    queue: Annotated[
+        int, Option(min=1, max=10_000, help="Waiting requests; one more gets 429.")
+    ] = QUEUE_SIZE,
     precision: flags.Precision = "auto",
     frame_encoder: flags.FrameEncoder = None,
     replies: Annotated[
         bool, Option("--replies", help="With hf:NAME, serve replies to posts, not video comments.")
     ] = False,
+    **options: Any,
 ) -> None:
     """Serve a model over HTTP, with a page that plays its comments over a video."""
     if token is not None and not (token and all("!" <= letter <= "~" for letter in token)):
@@ -43,10 +47,9 @@ def serve(
         access = Access(token, local=is_loopback(listener.getsockname()[0]))
         if not (access.local or token):
             logger.warning("With no --token, anyone who can reach this machine can use the model.")
-        writer = kibitz.load(model, precision=precision, replies=replies)
-        _choose_threads(writer.model)
-        words = flags.block_list(block_words)
-        app = build_app(writer, access, queue=queue, block_words=words, frame_encoder=frame_encoder)
+        loaded = kibitz.load(model, precision=precision, replies=replies)
+        _choose_threads(loaded.model)
+        app = build_app(loaded, access, queue=queue, frame_encoder=frame_encoder, **options)
         echo(f"serving at {base_url(listener)}", err=True)
         build_server(app).run([listener])
 

@@ -54,6 +54,10 @@ def bfloat16_autocast(device: torch.device) -> Iterator[None]:
         torch.backends.mkldnn.enabled = was_enabled
 
 
+def default_device(precision: str = AUTO) -> str:
+    return "cuda" if torch.cuda.is_available() and precision != INT8 else "cpu"
+
+
 def placed(model: ModelT, device: str, precision: str) -> ModelT:
     """Move a model for inference. In half precision, a GPU gets no fp32 copy of it."""
     if torch.device(device).type != "cpu" and precision in (BF16, FP16):

@@ -21,8 +21,8 @@ class HistoryCache:
     def __init__(self) -> None:
         # Each precision of the model has its own states, which are keyed by a comment's tokens.
         self.states: dict[Any, dict[tuple[int, ...], Any]] = {}
-        # These are candidates' log-likelihoods with no context. One often comes up again.
-        self.likelihoods: dict[Any, dict[tuple[int, ...], float]] = {}
+        # These are candidates' log-likelihoods with no context, by sentiment. They often recur.
+        self.likelihoods: dict[Any, dict[int | None, dict[tuple[int, ...], float]]] = {}
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from kibitz.evaluation.report import Outcome
 from kibitz.evaluation.scorer import Scorer
-from kibitz.evaluation.splits import RECENT, Case
+from kibitz.evaluation.splits import RECENT
 from kibitz.metrics import macro_f1
 from kibitz.metrics.tokens import unigrams_and_bigrams
 from kibitz.text.tfidf import TextIndex
@@ -27,18 +27,13 @@ def rank(scorer: Scorer, outcomes: dict[str, Outcome]) -> None:
         "rarest": list(map(np.negative, popular)),
         "popular": popular,
         "overlap": [
-            overlap.cosines(case.context[-RECENT:], texts)
-            + (overlap.cosines(lines, texts) if (lines := _just_said(case)) else 0)
+            overlap.cosines(case.texts[-RECENT:], texts)
+            + (overlap.cosines(lines, texts) if (lines := case.just_said(_SPEECH_SECONDS)) else 0)
             for case, texts in zip(task.cases, task.candidates, strict=True)
         ],
     }
     for name in BASELINES:
         outcomes[name].measures |= scorer.score_ranking(scores[name])
-
-
-def _just_said(case: Case) -> list[str]:
-    lines = zip(case.speech, case.speech_ages, strict=True)
-    return [line for line, age in lines if age <= _SPEECH_SECONDS]
 
 
 def write(scorer: Scorer, outcomes: dict[str, Outcome], count: int) -> None:
@@ -48,7 +43,7 @@ def write(scorer: Scorer, outcomes: dict[str, Outcome], count: int) -> None:
     written = {
         "random": [list(map(split.text, rows)) for rows in drawn],
         "popular": [[text for text, _ in split.training_counts.most_common(count)]] * len(cases),
-        "overlap": [(case.context or [*case.speech])[-count:] or [""] for case in cases],
+        "overlap": [[*(case.texts or case.speech)][-count:] or [""] for case in cases],
     }
     for name, texts in written.items():
         scorer.score_comments(outcomes[name], texts)

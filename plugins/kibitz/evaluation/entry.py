@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from hashlib import sha256
 from itertools import combinations
 from pathlib import Path
@@ -10,33 +10,20 @@ from typing import Any
 
 import numpy as np
 
+from kibitz.decoding.options import Options, Ranking
 from kibitz.errors import KibitzError
 from kibitz.evaluation.report import Outcome
-from kibitz.inference.ranker import RERANKER
-from kibitz.inference.rerank_features import REACH
-from kibitz.inference.writer import Writer
 from kibitz.metrics import average
+from kibitz.options import written_type
+from kibitz.pipeline import Pipeline
 
-RANKING_OPTIONS: dict[str, Callable[[str], Any]] = {
-    "scoring": str.lower,
-    "length_exponent": float,
-    "rank_sentiment": str.lower,
-    "rank_latents": int,
+_NOT_OF_A_ROW = ("n", "seed", "block_words", "allow")
+_TYPES: dict[str, Callable[[str], Any]] = {
+    each.name: str.lower if written_type(each) is str else written_type(each)
+    for each in (*fields(Ranking), *fields(Options))
+    if each.name not in _NOT_OF_A_ROW
 }
-WRITING_OPTIONS: dict[str, Callable[[str], Any]] = {
-    "sentiment": str,
-    "oversample": int,
-    "latent_temperature": float,
-    "steering": float,
-    "hold_latent": str,
-    "beam": int,
-    "top_p": float,
-    "no_repeat_ngram": int,
-    "source": str.lower,
-}
-_TYPES = RANKING_OPTIONS | WRITING_OPTIONS
-_TYPES |= {"precision": str.lower, "mmi_model": Path, "search": Path}
-_TYPES |= {"without": lambda text: text.lower().split("+")}
+_TYPES |= {"precision": str.lower, "without": lambda text: text.lower().split("+")}
 _SYNTAX = re.compile(r"(?:([^=/]+)=)?(.+?)((?:,[\w-]+=[^,]*)*)", re.DOTALL)
 
 
@@ -57,8 +44,9 @@ class Entry:
         own = dict(_parse_option(pair) for pair in listed.split(",")[1:])
         return cls(name or text, Path(path), {**shared, **own})
 
-    def select_options(self, names: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in self.options.items() if name in names}
+    def options_of(self, config: type) -> dict[str, Any]:
+        """Return those of the options that are fields of the dataclass `config`."""
+        return {k.name: self.options[k.name] for k in fields(config) if k.name in self.options}
 
 
 def _parse_option(pair: str) -> tuple[str, Any]:
@@ -82,19 +70,15 @@ class ModelSummary:
     context_comments: int  # how many earlier comments it reads
 
     @classmethod
-    def of(cls, entry: Entry, writer: Writer) -> "ModelSummary":
-        parameters, digest = list(writer.model.parameters()), sha256()
-        for parameter in parameters:
+    def of(cls, entry: Entry, pipeline: Pipeline) -> "ModelSummary":
+        model, digest, shapes = pipeline.model, sha256(), {}
+        for name, parameter in model.network.named_parameters():
             digest.update(parameter.detach().float().cpu().numpy().tobytes())
-        shapes = [parameter.shape for parameter in parameters]
+            shapes[name] = parameter.shape
         # Context dropout decides the default scoring, and a row has one scoring.
-        design: tuple[object, ...]
-        design = (type(writer.model), shapes, writer.sentiments, writer.task.cfg.context_dropout)
-        vocabulary_hash = hash(tuple(writer.task.profile.vocabulary.symbols))
-        context_comments = getattr(writer.task.cfg, "context_comments", 0)
-        if writer.learned_reranker:
-            design, context_comments = (*design, RERANKER), max(context_comments, REACH)
-        return cls(entry, design, digest.hexdigest(), vocabulary_hash, context_comments)
+        design = (shapes, model.sentiments, model.task.cfg.context_dropout, not pipeline.reranker)
+        vocabulary_hash = hash(tuple(model.task.profile.vocabulary.symbols))
+        return cls(entry, design, digest.hexdigest(), vocabulary_hash, pipeline.reach)
 
 
 def group_by_name(entries: Sequence[Entry]) -> dict[str, list[Entry]]:

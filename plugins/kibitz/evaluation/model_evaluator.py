@@ -12,27 +12,31 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-import kibitz
 from kibitz.core import Batch, Latent, ModelOutput
-from kibitz.core.collation import batch_in_order
 from kibitz.core.precision import resolve
 from kibitz.core.word_loss import token_nll
 from kibitz.corpus.examples import Example
-from kibitz.decoding.options import WRITTEN, Options
+from kibitz.decoding.options import (
+    ALL,
+    MIXED,
+    PMI,
+    RERANKER,
+    RETRIEVED,
+    SUM,
+    WRITTEN,
+    Options,
+    Ranking,
+)
 from kibitz.errors import InputError, KibitzError
-from kibitz.evaluation.entry import RANKING_OPTIONS, WRITING_OPTIONS, Entry
+from kibitz.evaluation.entry import Entry
 from kibitz.evaluation.gain import input_gains
 from kibitz.evaluation.report import Outcome
 from kibitz.evaluation.scorer import Scorer
 from kibitz.evaluation.splits import RECENT, Case, Split
-from kibitz.evaluation.splits.base import SPEECH
-from kibitz.inference.commenter import Commenter
-from kibitz.inference.ranker import PMI, RERANKER, SUM, Ranking
-from kibitz.inference.rerank_features import REACH
-from kibitz.inference.retrieval import CommentSearch
-from kibitz.inference.suggestion import Prompt
-from kibitz.inference.writer import Writer
 from kibitz.metrics import Measure, macro_f1, mean_of, perplexity_of
+from kibitz.pipeline import Pipeline, Prompt
+from kibitz.pipeline.model import LoadedModel
+from kibitz.pipeline.scorers import SentimentCheck
 from kibitz.progress import progress
 from kibitz.text import Vocabulary
 
@@ -41,148 +45,128 @@ _BATCH_SIZE = 128
 
 
 class ModelEvaluator:
-    """This collects one model's measures in `outcome`. Call `validate` before other methods."""
+    """This collects one model's measures in `outcome`. It measures the model with no filter."""
 
-    def __init__(self, entry: Entry, seed: int, writer: Any = None, replies: bool = False) -> None:
-        """Load the entry's model, unless one that is already in memory is given as `writer`."""
-        self.outcome, self._entry, self._seed = Outcome(entry.name), entry, seed
-        precision = entry.options.get("precision", "auto")
-        self.writer: Any = writer or kibitz.load(entry.path, precision=precision, replies=replies)
-        self.writes = getattr(self.writer.model, "writes", True)
-        self.settings: dict[str, Any] = {}  # for the signature
-        self._ranking = Ranking(**entry.select_options(RANKING_OPTIONS), seed=seed)
-        if self._ranking.scoring == PMI and not self.writer.task.cfg.context_dropout:
-            self.settings["pmi"] = "untrained"
-
-    def validate(self, scorer: Scorer, count: int) -> None:
+    def __init__(self, entry: Entry, pipeline: Pipeline, scorer: Scorer, count: int) -> None:
         """Refuse a model or options that do not fit the data. `count` is the comments per case."""
-        self._scorer, split, task = scorer, scorer.ranking_task.split, self.writer.task
+        self.pipeline, self.model = replace(pipeline, filters=()), pipeline.model
+        self.outcome, self._scorer = Outcome(entry.name), scorer
+        self._without = entry.options.get("without", ())
+        split, task = scorer.ranking_task.split, self.model.task
         trained, data = task.profile, split.profile
-        check_data(task, self._entry.path, split)
+        check_data(task, entry.path, split)
         if trained.vocabulary.symbols == data.vocabulary.symbols:
             task.profile = replace(trained, vocabulary=_StoredTokens(trained.vocabulary, split))
+        self._same_classes = trained.sentiments == data.sentiments
+        self._choosers = [
+            s.labeller.name for s in pipeline.scorers if isinstance(s, SentimentCheck)
+        ]
+        self._options = self._writing_options(entry, count)
+        self._ranking = Ranking(**entry.options_of(Ranking), seed=scorer.seed)
+        if self._ranking.scoring == RERANKER and not pipeline.reranker:
+            raise InputError(entry.path, "has no reranker; `kibitz fit-reranker` adds one")
+
+        self.settings: dict[str, Any] = {}  # for the signature
+        if self._ranking.scoring == PMI and not task.cfg.context_dropout:
+            self.settings["pmi"] = "untrained"
         if data.has_speech and not task.dimensions.speech:
             self.settings["speech"] = "untrained"
-        if without := self._entry.options.get("without"):
-            self.settings["without"] = "+".join(without)
-        self._same_classes = trained.sentiments == data.sentiments
+        if self._without:
+            self.settings["without"] = "+".join(self._without)
 
-        options: dict[str, Any] = {"n": count}
-        if not (self.writer.learned_reranker or self.writer.labeller):
-            options["oversample"] = 1
-        if self._entry.options.keys() & {"mmi_model", "search"}:
-            options["source"] = WRITTEN
-        options |= self._entry.select_options(WRITING_OPTIONS)
-        if classes := len(self.writer.sentiments):
-            options.setdefault("sentiment", "mixed" if count % classes else "all")
-            if str(options["sentiment"]).lower() == "all":
-                if count % classes:
-                    raise KibitzError(f"with sentiment=all, -n must be a multiple of {classes}")
-                options["n"] = count // classes
-        self._options = Options(**options)
-        if self.writes:
-            self.writer.check_options(self._options)
-        if self._ranking.scoring == RERANKER and not self.writer.learned_reranker:
-            raise InputError(self._entry.path, "has no reranker; `kibitz fit-reranker` adds one")
-        if self._entry.options.keys() & {"mmi_model", "search"} and split.unit != "post":
-            raise KibitzError("mmi_model and search are for models of replies")
+    def _writing_options(self, entry: Entry, count: int) -> Options:
+        """By default every draw is kept, unless there is a reranker or a labeller to choose."""
+        defaults: dict[str, Any] = {"n": count, "seed": self._scorer.seed}
+        if not (self.pipeline.reranker or self._choosers):
+            defaults["oversample"] = 1
+        if (classes := len(self.model.sentiments)) and count % classes == 0:
+            defaults["sentiment"] = ALL
+        options = Options(**defaults | entry.options_of(Options))
+        if classes and options.mode == ALL:
+            if count % classes:
+                raise KibitzError(f"with sentiment=all, -n must be a multiple of {classes}")
+            options = replace(options, n=count // classes)
+        return self.pipeline.settle(options) if self.model.network.writes else options
 
     def rank(self, show_progress: bool = True) -> None:
-        progress_bar = partial(progress, description=f"Ranking with {self.outcome.name}")
-        (scoring, scores), *others = self.writer.scores(
-            self._prompts,
-            self._scorer.ranking_task.candidates,
-            self._ranking,
-            progress_bar if show_progress else iter,
-        ).items()
-        self.outcome.measures |= self._scorer.score_ranking(scores)
-        for name, own in others:
-            self.outcome.measures[f"mrr_{name}"] = self._scorer.score_ranking(own)["mrr"]
+        bar = partial(progress, description=f"Ranking with {self.outcome.name}")
+        candidates = self._scorer.ranking_task.candidates
+        found = self.pipeline.rank(
+            self._prompts, candidates, self._ranking, bar if show_progress else iter
+        )
+        scoring, *others = found[0]
+        self.outcome.measures |= self._scorer.score_ranking([each[scoring] for each in found])
+        for name in others:
+            measures = self._scorer.score_ranking([each[name] for each in found])
+            self.outcome.measures[f"mrr_{name}"] = measures["mrr"]
         self.settings |= {
             "scoring": scoring,
-            "precision": resolve(self.writer.precision, self.writer.device),
-            **_non_default(self._ranking, Ranking(seed=self._seed), {"scoring"}),
+            "precision": resolve(self.model.precision, self.model.device),
+            **_non_default(self._ranking, Ranking(), {"scoring"}),
         }
 
     def write(self) -> None:
-        writer, extra, suggestions = self.writer, self._entry.options, []
-        write = writer.write
-        if "mmi_model" in extra:
-            write = partial(writer.draw, writer.reranker(self._options, extra["mmi_model"]))
-        for start in progress(range(0, len(self._prompts), _BATCH_SIZE), "Writing"):
-            suggestions += write(self._prompts[start : start + _BATCH_SIZE])
-        if "search" in extra:
-            suggestions = list(map(CommentSearch(extra["search"]).replace, suggestions))
+        options, scorer = self._options, self._scorer
+        answers = self.pipeline.write(self._prompts, partial(progress, description="Writing"))
         # Retrieval may find nothing, which counts as an empty comment.
-        texts = [[each.text for each in row] or [""] for row in suggestions]
-        self._scorer.score_comments(self.outcome, texts)
-        if (names := writer.sentiments) and "search" not in extra:
-            asked = [[names.index(each.sentiment) for each in row] or [0] for row in suggestions]
-            self._scorer.score_control(self.outcome, asked, names)
-            chooser, judge = writer.labeller, self._scorer.labeller
-            if chooser and judge and chooser.name == judge.name and self._options.oversample > 1:
-                self.settings["chosen_by"] = judge.name
+        scorer.score_comments(self.outcome, [[x.text for x in row] or [""] for row in answers])
+        if (names := self.model.sentiments) and not options.search:
+            asked = [[names.index(each.sentiment) for each in row] or [0] for row in answers]
+            scorer.score_control(self.outcome, asked, names)
+            if (
+                scorer.labeller
+                and scorer.labeller.name in self._choosers
+                and options.oversample > 1
+            ):
+                self.settings["chosen_by"] = scorer.labeller.name
             if self._same_classes:
-                true = np.array([case.sentiment for case in self._scorer.cases])
+                true = np.array([case.sentiment for case in scorer.cases])
                 f1 = macro_f1(true, self._predicted_classes(), len(names))
                 self.outcome.measures["predictor_f1"] = f1
-        self.outcome.decoding = self.settings["decoding"] = self._decoding()
-        self.settings |= _non_default(self._options, Options(oversample=1), {"n"})
-        if (source := writer.source_for(self._options)) != WRITTEN:
-            self.settings["source"] = source
-        self.settings |= {name: "yes" for name in ("mmi_model", "search") if name in extra}
-
-    def _decoding(self) -> str:
-        options, extra = self._options, self._entry.options
-        source = self.writer.source_for(options)
         steps = {
-            self.writer.describe_decoding(options): source != "retrieved",
-            "MMI": "mmi_model" in extra,
-            "retrieval": source != WRITTEN,
-            "chosen": options.oversample > 1 and "mmi_model" not in extra,
-            "nearest real comment": "search" in extra,
+            self.pipeline.writer.describe(options): options.source != RETRIEVED,
+            "MMI": options.mmi_model,
+            "retrieval": options.source != WRITTEN,
+            "chosen": options.oversample > 1,
+            "nearest real comment": options.search,
         }
-        return " + ".join(step for step, is_taken in steps.items() if is_taken)
+        self.outcome.decoding = self.settings["decoding"] = " + ".join(filter(steps.get, steps))
+        plain = Options(oversample=1, source=WRITTEN)
+        self.settings |= _non_default(options, plain, {"n", "mmi_model", "search"})
 
     def measure_likelihood(self) -> None:
         """Measure what the model gains from its inputs and, if it writes, its likelihood."""
-        task = self.writer.task
-        encode = task.profile.vocabulary.encode
+        model, seed = self.model, self._scorer.seed
+        encode = model.task.profile.vocabulary.encode
         examples = [
             replace(
                 prompt.example,
-                comment=task.candidate(encode(case.references[0])),
+                comment=model.task.candidate(encode(case.references[0])),
                 group=case.group,
             )
             for prompt, case in zip(self._prompts, self._scorer.cases, strict=True)
         ]
-        gains = input_gains(self.writer.model, examples, task.dimensions, self._seed)
+        gains = input_gains(model.network, examples, model.task.dimensions, seed)
         self.outcome.measures |= {name: gain.measure() for name, gain in gains.items()}
         # A posterior that takes a sentiment needs each comment's class.
-        if self.writes and (self._same_classes or not self.writer.sentiments):
-            self.outcome.measures |= _likelihood(self.writer, examples, self._seed)
+        if model.network.writes and (self._same_classes or not model.sentiments):
+            self.outcome.measures |= _likelihood(model, examples, seed)
 
     @cached_property
     def _prompts(self) -> list[Prompt]:
         return list(map(self._prompt, self._scorer.cases))
 
     def _prompt(self, case: Case) -> Prompt:
-        prompt = case_prompt(self.writer, case.without(self._entry.options.get("without", ())))
+        # Another model of the table may have made the case's context longer.
+        context = case.without(self._without).latest(max(RECENT, self.pipeline.reach))
+        prompt = self.model.prompt(context, self._options)
         sentiment = case.sentiment if self._same_classes else None
-        return replace(
-            prompt,
-            example=replace(prompt.example, sentiment=sentiment),
-            options=replace(self._options, seed=self._seed),
-        )
+        return replace(prompt, example=replace(prompt.example, sentiment=sentiment))
 
-    @torch.no_grad()
     def _predicted_classes(self) -> list[int]:
-        model, classes = self.writer.model, []
-        for start in range(0, len(self._prompts), _BATCH_SIZE):
-            examples = [prompt.example for prompt in self._prompts[start : start + _BATCH_SIZE]]
-            batch = batch_in_order(examples, self.writer.task.dimensions, self.writer.device)
-            classes += model.predict_sentiment(model.encode(batch)).argmax(-1).tolist()
-        return classes
+        starts = range(0, len(self._prompts), _BATCH_SIZE)
+        batches = (self.model.forecast(self._prompts[at : at + _BATCH_SIZE]) for at in starts)
+        return np.argmax([each.sentiments for batch in batches for each in batch], 1).tolist()
 
 
 def check_data(task: Any, model: Path, split: Split) -> None:
@@ -192,28 +176,6 @@ def check_data(task: Any, model: Path, split: Split) -> None:
         raise InputError(model, f"is for {trained.task}, and the data for {data.task}")
     if task.dimensions.frames and data.has_other_encoder(trained):
         raise InputError(model, "was trained with another frame encoder; prepare with --like MODEL")
-
-
-def case_prompt(writer: Any, case: Case, for_reranker: bool = False) -> Prompt:
-    """Return the writer's input. A reranker reads further back, also while it is being fitted."""
-    frames = case.frames
-    if not (max_frames := writer.task.dimensions.frames) or frames is None or not len(frames):
-        frames = None
-    if isinstance(writer, Commenter):
-        # Another model of the table may have made the case's context longer.
-        is_reranked = for_reranker or writer.learned_reranker
-        reach = max(REACH if is_reranked else RECENT, writer.task.window.comments)
-        ages = None if case.ages is None else case.ages[-reach:]
-        heard = case if writer.reads_speech else case.without([SPEECH])
-        return writer.prompt(
-            case.context[-reach:],
-            frames,
-            ages=ages,
-            second=case.second,
-            speech=heard.speech,
-            speech_ages=heard.speech_ages,
-        )
-    return writer.prompt(case.context[0], None if frames is None else frames[:max_frames])
 
 
 class _StoredTokens(Vocabulary):
@@ -229,17 +191,17 @@ class _StoredTokens(Vocabulary):
 
 def _non_default(options: Any, defaults: Any, besides: set[str]) -> Mapping[str, Any]:
     changed = dict(vars(options).items() - vars(defaults).items())
-    return {name: changed[name] for name in sorted(changed.keys() - besides)}
+    return {name: changed[name] for name in sorted(changed.keys() - besides - {"seed"})}
 
 
 @torch.no_grad()
-def _likelihood(writer: Writer, examples: Sequence[Example], seed: int) -> dict[str, Measure]:
+def _likelihood(model: LoadedModel, examples: Sequence[Example], seed: int) -> dict[str, Measure]:
     """Measure each example's comment. The perplexity marginalizes out latents and sentiment."""
     comments = [np.asarray(example.comment) for example in examples]
     lengths = list(map(len, comments))
-    if not writer.model.has_latents:
-        ranker = writer.ranker(Ranking(SUM, rank_sentiment="mixed"))
-        words = [[comment[comment != writer.task.dimensions.eos]] for comment in comments]
+    if not model.network.has_latents:
+        ranker = model.ranker(Ranking(SUM, rank_sentiment=MIXED))
+        words = [[comment[comment != model.task.dimensions.eos]] for comment in comments]
         totals = ranker.scores(examples, words)[SUM]
         return {"perplexity": perplexity_of(-np.concatenate(totals), lengths)}
 
@@ -248,8 +210,8 @@ def _likelihood(writer: Writer, examples: Sequence[Example], seed: int) -> dict[
         torch.manual_seed(seed)
         for start in progress(range(0, len(examples), _BATCH_SIZE), "Weighing latents"):
             chunk = examples[start : start + _BATCH_SIZE]
-            batch = batch_in_order(chunk, writer.task.dimensions, writer.device)
-            for key, values in _batch_figures(writer.model, batch).items():
+            batch = model.batch(chunk)
+            for key, values in _batch_figures(model.network, batch).items():
                 figures[key] += values.tolist()
     nats = figures.pop("nats")
     measures = {key: mean_of(values) for key, values in figures.items()}

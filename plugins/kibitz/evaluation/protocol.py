@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+import kibitz
+from kibitz.core.precision import AUTO
 from kibitz.corpus.profile import read_meta
 from kibitz.errors import KibitzError
 from kibitz.evaluation import baselines
@@ -71,7 +73,7 @@ def evaluate(
         len(split.profile.sentiments) if split.unit == "moment" else _REPLIES
     )
     no_cases = Scorer(RankingTask(split), seed)  # every model is checked before any is measured
-    summaries = [ModelSummary.of(each, _load(each, no_cases, count).writer) for each in entries]
+    summaries = [ModelSummary.of(each, _load(each, no_cases, count).pipeline) for each in entries]
     check_seeds(summaries)
     if (history := max((each.context_comments for each in summaries), default=0)) > RECENT:
         split = open_split(data, protocol.split, history)
@@ -103,6 +105,7 @@ def evaluate(
         "without": "+".join(protocol.without) or None,
         "context": "the file's" if not split.profile.timed and split.unit == "moment" else None,
         "n": count if WRITING in parts else None,
+        "moderation": "off" if WRITING in parts else None,
         "tok": TOKENIZATION,
         "rouge": ROUGE_VARIANT if WRITING in parts else None,
         "labeller": scorer.labeller and scorer.labeller.name,
@@ -157,7 +160,7 @@ def _measure(
     evaluator = _load(entry, scorer, count)
     if scorer.ranking_task.candidates:
         evaluator.rank()
-    if WRITING in parts and evaluator.writes:
+    if WRITING in parts and evaluator.model.network.writes:
         evaluator.write()
     if LATENTS in parts:
         evaluator.measure_likelihood()
@@ -165,10 +168,13 @@ def _measure(
 
 
 def _load(entry: Entry, scorer: Scorer, count: int) -> ModelEvaluator:
-    gc.collect()  # a writer is in a reference cycle, so only this frees the previous model
-    evaluator = ModelEvaluator(entry, scorer.seed, replies=scorer.ranking_task.split.unit == "post")
-    evaluator.validate(scorer, count)
-    return evaluator
+    gc.collect()  # a pipeline is in a reference cycle, so only this frees the previous model
+    precision, replies = (
+        entry.options.get("precision", AUTO),
+        scorer.ranking_task.split.unit == "post",
+    )
+    loaded = kibitz.load(entry.path, precision=precision, replies=replies)
+    return ModelEvaluator(entry, loaded.pipeline, scorer, count)
 
 
 def _build_task(split: Split, protocol: Protocol) -> tuple[RankingTask, list[str]]:

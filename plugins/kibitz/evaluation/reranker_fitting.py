@@ -5,25 +5,33 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
-import kibitz
+from kibitz.core.precision import default_device
+from kibitz.decoding.options import Options, Ranking
 from kibitz.errors import InputError
-from kibitz.evaluation.model_evaluator import case_prompt, check_data
+from kibitz.evaluation.model_evaluator import check_data
 from kibitz.evaluation.splits import Case, Split, open_split
 from kibitz.evaluation.splits.base import COMMENTS, MAX_TRUE, SPEECH
 from kibitz.evaluation.splits.videos import DECOY_GAP
-from kibitz.inference.phrase_counts import PhraseCounts
-from kibitz.inference.ranker import Ranking
-from kibitz.inference.rerank_features import REACH, features, model_features
-from kibitz.inference.reranker import BROKEN, CLASSES, OTHER_MOMENT, OTHER_VIDEO, TRUE, Reranker
+from kibitz.pipeline.model import LoadedModel
+from kibitz.pipeline.reranker.features import REACH, features, model_features
+from kibitz.pipeline.reranker.network import (
+    BROKEN,
+    CLASSES,
+    OTHER_MOMENT,
+    OTHER_VIDEO,
+    TRUE,
+    Reranker,
+)
+from kibitz.pipeline.reranker.phrases import PhraseCounts
 from kibitz.progress import progress
-from kibitz.storage.checkpoints import store_reranker
+from kibitz.storage.additions import read_to_extend, store_reranker
+from kibitz.storage.checkpoints import build_saved
 from kibitz.text import Tokenizer
 
 logger = logging.getLogger(__name__)
@@ -44,23 +52,25 @@ class TrainingSet:
     classes: np.ndarray
     # So many leading features come from a model that was trained on these very comments. They
     # look more telling here than they are on a new video.
-    flattering: int
+    leaking_features: int
 
 
 def fit_reranker(data: Path, checkpoint: Path, moments: int, seed: int) -> None:
     """Fit a reranker for the model on so many training moments or posts, and store it there."""
-    if checkpoint.is_dir():
-        raise InputError(checkpoint, "is a folder; fit on the checkpoint, then export it again")
-    writer, split = kibitz.load(checkpoint), open_split(data, "train", REACH)
-    check_data(writer.task, checkpoint, split)
-    taught = training_set(writer, split, moments, np.random.default_rng(seed))
-    store_reranker(checkpoint, fitted(taught, seed).tensors())
+    saved, split = read_to_extend(checkpoint, data), open_split(data, "train", REACH)
+    task, network = build_saved(saved, checkpoint)
+    check_data(task, checkpoint, split)
+    model = LoadedModel(task, network.to(default_device()))
+    taught = training_set(model, split, moments, np.random.default_rng(seed))
+    store_reranker(checkpoint, fitted(taught, seed).arrays(), saved)
     logger.info(
         "fitted a reranker on %d candidates, and stored it in %s", len(taught.rows), checkpoint
     )
 
 
-def training_set(writer: Any, split: Split, moments: int, rng: np.random.Generator) -> TrainingSet:
+def training_set(
+    model: LoadedModel, split: Split, moments: int, rng: np.random.Generator
+) -> TrainingSet:
     """Count the phrases, and compute the features and the class of each candidate.
 
     The counts leave out the videos of the candidates, as they will leave out a user's video.
@@ -78,7 +88,7 @@ def training_set(writer: Any, split: Split, moments: int, rng: np.random.Generat
     chosen = rng.permutation(np.flatnonzero(np.isin(split.case_groups, held_out)))[:moments]
     cases = [split[index] for index in chosen.tolist()]
     foreign = np.flatnonzero(np.isin(split.groups, held_out if len(held_out) > 1 else counted))
-    tokenizer = writer.task.profile.vocabulary.tokenizer
+    tokenizer = model.task.profile.vocabulary.tokenizer
     labelled = [_candidates(split, case, foreign, tokenizer, rng) for case in cases]
     classes = np.array([each for own in labelled for each in own.values()])
     if len(np.unique(classes)) < len(CLASSES):
@@ -88,26 +98,23 @@ def training_set(writer: Any, split: Split, moments: int, rng: np.random.Generat
             f"from several posts or from videos well over {DECOY_GAP} seconds long",
         )
 
-    if writer.task.dimensions.speech:
+    if reads_speech := model.task.dimensions.speech:
         cases = [case.without(_LEFT_OUT[at % len(_LEFT_OUT)]) for at, case in enumerate(cases)]
-    prompts = [case_prompt(writer, case, for_reranker=True) for case in cases]
-    texts = list(map(list, labelled))
-    scores = writer.model_scores(
-        prompts, texts, Ranking(), lambda steps: progress(steps, "Scoring")
-    )
+    prompts, texts = [model.prompt(case, Options()) for case in cases], list(map(list, labelled))
+    scores = model.scores(prompts, texts, Ranking(), lambda steps: progress(steps, "Scoring"))
     rows = [
-        features(counts, prompt, own, {k: scores[k][at] for k in scores})
-        for at, (prompt, own) in enumerate(zip(prompts, texts, strict=True))
+        features(counts, prompt.context, own, own_scores, reads_speech)
+        for prompt, own, own_scores in zip(prompts, texts, scores, strict=True)
     ]
-    is_pretrained = getattr(writer.model, "is_pretrained", False)  # it knows most from elsewhere
-    flattering = 0 if is_pretrained else len(model_features({k: scores[k][0] for k in scores}))
-    return TrainingSet(counts, np.concatenate(rows), classes, flattering)
+    # A pretrained model knows most from elsewhere.
+    leaking = 0 if model.network.is_pretrained else len(model_features(scores[0]))
+    return TrainingSet(counts, np.concatenate(rows), classes, leaking)
 
 
 def fitted(taught: TrainingSet, seed: int) -> Reranker:
     """Fit a few networks, and join them into one that gives the mean of their logits.
 
-    Every second network does without the flattering features.
+    Every second network does without the leaking features.
     """
     rows = taught.rows
     scaler = StandardScaler().fit(rows)
@@ -127,7 +134,7 @@ def fitted(taught: TrainingSet, seed: int) -> Reranker:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early is meant
         for turn, network in enumerate(networks):
-            unread = taught.flattering * (turn % 2)
+            unread = taught.leaking_features * (turn % 2)
             network.fit(scaled[:, unread:], taught.classes)
             first_layers.append(np.pad(network.coefs_[0], [(unread, 0), (0, 0)]))
     hidden = np.hstack(first_layers) / scale[:, None]
@@ -154,7 +161,7 @@ def _candidates(
     )
     places = rng.choice(foreign, 100)  # in the split's rows
     strangers = drawn(split.rows[places[split.groups[places] != case.group]], _FOREIGN)
-    broken = _broken(true, [*case.context[-10:], *true], strangers or true, tokenizer, rng)
+    broken = _broken(true, [*case.texts[-10:], *true], strangers or true, tokenizer, rng)
     wrong = dict.fromkeys(broken, BROKEN) | dict.fromkeys(strangers, OTHER_VIDEO)
     wrong |= dict.fromkeys(others, OTHER_MOMENT)
     return {k: v for k, v in wrong.items() if k not in case.references} | dict.fromkeys(true, TRUE)

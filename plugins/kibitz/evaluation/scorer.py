@@ -57,7 +57,7 @@ class Scorer:
             ]
             outcome.measures["copied"] = ratio_of(same, list(map(len, written)), 100)
             copies = [
-                sum(is_copy(text, case.context[-RECENT:]) for text in texts)
+                sum(is_copy(text, case.texts[-RECENT:]) for text in texts)
                 for texts, case in zip(written, self.cases, strict=True)
             ]
             outcome.measures["copied_loosely"] = ratio_of(copies, list(map(len, written)), 100)
@@ -94,7 +94,7 @@ class Scorer:
 
     @cached_property
     def _recent(self) -> list[set[tuple[str, ...]]]:
-        return [{tuple(tokenize(text)) for text in case.context[-RECENT:]} for case in self.cases]
+        return [{tuple(tokenize(text)) for text in case.texts[-RECENT:]} for case in self.cases]
 
     @cached_property
     def _unseen(self) -> np.ndarray:
@@ -109,4 +109,4 @@ class Scorer:
 
 def _shown(case: Case) -> str:
     """Return the end of a case's context, for a reader of the samples."""
-    return " / ".join([*(f"(said) {line}" for line in case.speech[-3:]), *case.context[-5:]])
+    return " / ".join([*(f"(said) {line}" for line in case.speech[-3:]), *case.texts[-5:]])

@@ -5,7 +5,6 @@ from copy import copy
 from pathlib import Path
 from typing import Any
 
-from kibitz.corpus import moments
 from kibitz.errors import InputError, KibitzError
 from kibitz.evaluation.candidates import CANDIDATES, build_ranking_task
 from kibitz.evaluation.entry import Entry
@@ -13,8 +12,7 @@ from kibitz.evaluation.model_evaluator import ModelEvaluator
 from kibitz.evaluation.protocol import Protocol
 from kibitz.evaluation.scorer import Scorer
 from kibitz.evaluation.splits import open_split
-from kibitz.inference.commenter import Commenter
-from kibitz.inference.replier import Replier
+from kibitz.inference.loading import build_pipeline
 
 logger = logging.getLogger(__name__)
 
@@ -25,10 +23,12 @@ class ValidationRanking:
     """This draws cases and decoys once, by the default protocol, and ranks them when called."""
 
     def __init__(self, task: Any, split_name: str, cases: int) -> None:
-        if getattr(task.cfg, "reverse", False):
+        if task.dimensions.posts and task.cfg.reverse:
             raise KibitzError(f"{_FLAG} ranks comments, which a --reverse model does not write")
         self._task, self._data, protocol = task, Path(task.cfg.data), Protocol()
-        split = open_split(self._data, split_name, getattr(task.cfg, "context_comments", 0))
+        split = open_split(
+            self._data, split_name, 0 if task.dimensions.posts else task.window.comments
+        )
         ranking = build_ranking_task(split, protocol.candidates, cases, protocol.seed)
         if not ranking.cases:
             raise InputError(
@@ -47,10 +47,9 @@ class ValidationRanking:
 
     def __call__(self, model: Any) -> float:
         """Return the MRR of the model, which must be in evaluation mode."""
-        task = copy(self._task)  # the evaluator changes its profile, which checkpoints store
-        writer_class = Commenter if task.name == moments.TASK else Replier
-        writer = writer_class(task, model)
-        evaluator = ModelEvaluator(Entry("validation", self._data), self._scorer.seed, writer)
-        evaluator.validate(self._scorer, count=len(writer.sentiments) or 1)
+        # The evaluator changes the task's profile, which checkpoints store.
+        pipeline = build_pipeline(copy(self._task), model)
+        count = len(pipeline.model.sentiments) or 1
+        evaluator = ModelEvaluator(Entry("validation", self._data), pipeline, self._scorer, count)
         evaluator.rank(show_progress=False)
         return evaluator.outcome.measures["mrr"].value

@@ -1,28 +1,22 @@
 """This module writes live comments: for one moment, or as a track for a whole video."""
 
 import logging
-import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
-from kibitz.core.collation import batch_in_order
-from kibitz.core.stock import as_comment_model
-from kibitz.corpus.examples import PACE_SECONDS, UNKNOWN_AGE, Example
 from kibitz.corpus.summary import late_comment_warnings
 from kibitz.decoding.options import Options
 from kibitz.errors import KibitzError
-from kibitz.formats import Comment, clean_text, read_comments
-from kibitz.inference.suggestion import Prompt, Suggestion
+from kibitz.formats import Comment, read_comments
+from kibitz.inference.front import Front, count_refusals_aloud
 from kibitz.inference.track import Track
-from kibitz.inference.writer import Writer
 from kibitz.media import load_encoder, video_features, video_seconds
 from kibitz.media.speech import Line, NoSpeech, read_subtitles, video_speech
+from kibitz.pipeline import Answer, Context, Prompt
+from kibitz.pipeline.model import Forecast
 from kibitz.progress import Progress
 
 logger = logging.getLogger(__name__)
@@ -36,15 +30,7 @@ NO_FRAMES = "This model was trained without frames, so it does not look at the p
 _ONLY_LENGTH = "This model was trained without frames: only the video's length counts."
 
 
-@dataclass(frozen=True)
-class Forecast:
-    """A Forecast holds what a model predicts for a moment. A field that it cannot fill is None."""
-
-    sentiments: tuple[float, ...] | None  # each class's probability, from the most negative
-    density: float | None  # comments a minute
-
-
-class Commenter(Writer):
+class Commenter(Front):
     """A Commenter writes and ranks live video comments. `kibitz.load` returns one."""
 
     @property
@@ -58,10 +44,10 @@ class Commenter(Writer):
         *,
         n: int = 5,
         **options: Any,
-    ) -> list[Suggestion]:
+    ) -> Answer:
         """Write `n` comments for one moment. The arguments are those of `prompt`."""
-        self._warn_if_unread(context)
-        return self.write([self.prompt(context, frames, n=n, **options)])[0]
+        count_refusals_aloud(answers := self.write([self.prompt(context, frames, n=n, **options)]))
+        return answers[0]
 
     def rank(
         self,
@@ -75,7 +61,6 @@ class Commenter(Writer):
         **ranking: Any,
     ) -> list[float]:
         """Score each candidate; higher fits better. `ranking` takes the fields of `Ranking`."""
-        self._warn_if_unread(context)
         prompt = self.prompt(context, frames, ages=ages, speech=speech, speech_ages=speech_ages)
         return self._rank(prompt, candidates, **ranking)
 
@@ -85,6 +70,7 @@ class Commenter(Writer):
         video: str | Path | None = None,
         *,
         frame_encoder: str | None = None,
+        features: np.ndarray | None = None,
         subtitles: str | Path | Iterable[Line] | None = None,
         speech: str | None = None,
         progress: Progress = iter,
@@ -93,26 +79,28 @@ class Commenter(Writer):
         """Write a track from any of a video, its subtitles, and its comments so far.
 
         With no `subtitles`, the video's own are read, or else the recognizer that `speech` names
-        listens to it, such as "whisper:base". `options` go to `Track`.
+        listens to it, such as "whisper:base". `features`, a row for each second, stand in for the
+        video's frames. `options` are the fields of `Pace` and `Options`.
         """
-        track, viewers = Track(self, **options), _sorted_comments(comments)
+        track, viewers = Track(self.pipeline, **options), _sorted_comments(comments)
         lines = self._lines(video, subtitles, speech, bool(viewers or self.task.window.frames))
-        if video is None and not viewers and not lines:
+        if video is None and features is None and not viewers and not lines:
             raise KibitzError("there is nothing to comment on: give a video, subtitles or comments")
-        self._warn_if_unread(viewers)
-        self.warn_if_unknown([each.text for each in viewers], "the comments")
-        self.warn_if_unknown([each.text for each in lines if self.reads_speech], "the speech")
-        features = None
-        if video is None:
-            seconds: Sequence[int] = _active_seconds(viewers, lines, track.every)
+        self._warn_once(*self.ignored_inputs(comments=bool(viewers)))
+        self._warn_if_unknown([each.text for each in viewers], "the comments")
+        self._warn_if_unknown([each.text for each in lines if self.reads_speech], "the speech")
+        if video is None and features is None:
+            seconds: Sequence[int] = _active_seconds(viewers, lines, track.pace.every)
         else:
-            if self.task.window.frames:
-                features = self.frame_features(video, frame_encoder)
-            else:
+            if not self.task.window.frames:
                 self._warn_once(NO_FRAMES if lines and self.reads_speech else _ONLY_LENGTH)
-            length = video_seconds(Path(video)) if features is None else len(features)
-            seconds, times = range(0, length, track.every), [each.time for each in viewers]
-            for warning in late_comment_warnings({str(video): (times, length)} if times else {}):
+            elif video and features is None:
+                features = self.frame_features(video, frame_encoder)
+            length = video_seconds(Path(str(video))) if features is None else len(features)
+            seconds, times = range(0, length, track.pace.every), [each.time for each in viewers]
+            for warning in late_comment_warnings(
+                {str(video or "the features"): (times, length)} if times else {}
+            ):
                 logger.warning(warning)
         for comment in viewers:
             track.add_viewer_comment(comment)
@@ -120,6 +108,7 @@ class Commenter(Writer):
             track.add_speech(line)
 
         written: list[Comment] = []
+        answers: list[Answer] = []
         stride = 1 if track.uses_own_context else _MOMENTS_AT_ONCE
         for start in progress(range(0, len(seconds), stride)):
             moments = (
@@ -127,8 +116,10 @@ class Commenter(Writer):
                 for second in seconds[start : start + stride]
             )
             prompts = [prompt for prompt in moments if prompt]
-            for prompt, suggestions in zip(prompts, self.write(prompts), strict=True):
-                written += track.place(prompt, suggestions)
+            for prompt, answer in zip(prompts, self.write(prompts), strict=True):
+                written += track.place(prompt, answer)
+                answers.append(answer)
+        count_refusals_aloud(answers)
         return written
 
     def prompt(
@@ -148,26 +139,9 @@ class Commenter(Writer):
         with this moment's. `speech` holds the lines that have begun, oldest first, and
         `speech_ages` the seconds since each began. `options` are the fields of `Options`.
         """
-        window, encode = self.task.window, self.task.profile.vocabulary.encode
-        texts, whole_ages = _cleaned(context, ages, "ages", "comment of the context")
-        lines, line_ages = _cleaned(speech, speech_ages, "speech_ages", "line of speech")
-        for warning in self.ignored_inputs(bool(lines), frames is not None):
-            self._warn_once(warning)
-        if self.reads_speech and not texts:
-            whole_ages = []  # as in training, where an empty context has a known age
-        start = max(0, len(texts) - window.comments)
-        earlier = list(map(encode, texts[start:]))
-        if frames is not None:
-            frames = window.clip(self._check_features(np.asarray(frames)), len(frames))
-        token_ages = None if whole_ages is None else window.ages(earlier, whole_ages[start:])
-        example = Example(window.context(earlier), frames, second, ages=token_ages)
-        prompt = Prompt(example, texts, Options(**options), ages=whole_ages)
-        if not self.reads_speech:
-            return prompt
-        latest = slice(-window.speech_lines, None)
-        read_ages = (line_ages or [UNKNOWN_AGE] * len(lines))[latest]
-        example = example.with_speech(*window.speech(list(map(encode, lines[latest])), read_ages))
-        return replace(prompt, example=example, speech_texts=lines, speech_ages=line_ages)
+        self._warn_once(*self.ignored_inputs(len(speech) > 0, frames is not None, len(context) > 0))
+        moment = Context(context, ages, speech, speech_ages, frames, second)
+        return self.pipeline.model.prompt(moment, Options(**options))
 
     def ignored_inputs(
         self, speech: bool = False, frames: bool = False, comments: bool = False
@@ -175,29 +149,19 @@ class Commenter(Writer):
         """Return a warning for each of the given inputs that the model was not trained on."""
         warnings = [NO_SPEECH] * (speech and not self.reads_speech)
         warnings += [NO_FRAMES] * (frames and not self.task.window.frames)
-        reads_comments = self.task.window.comments or self.learned_reranker
+        reads_comments = self.task.window.comments or self.pipeline.reranker
         return warnings + [NO_COMMENTS] * (comments and not reads_comments)
 
-    @torch.no_grad()
     def forecast(self, prompts: Sequence[Prompt]) -> list[Forecast]:
         """Predict the sentiment and the density of the viewers' comments at each moment."""
-        model, unknown = as_comment_model(self.model), [None] * len(prompts)
-        if not (prompts and model.takes_sentiment):
-            return [Forecast(None, None)] * len(prompts)
-        examples = [prompt.example for prompt in prompts]
-        encoded = model.encode(batch_in_order(examples, self.task.dimensions, self.device))
-        probabilities = model.predict_sentiment(encoded).softmax(-1)
-        pace = model.predict_pace(encoded)  # the log of the comments in `PACE_SECONDS`
-        densities = unknown if pace is None else (pace.exp() * 60 / PACE_SECONDS).tolist()
-        return list(map(Forecast, map(tuple, probabilities.tolist()), densities))
+        return self.pipeline.model.forecast(prompts)
 
     def frame_features(self, video: str | Path, frame_encoder: str | None = None) -> np.ndarray:
         """Encode a video as [seconds, features]. Give `frame_encoder` if the encoder has moved."""
         if not self.task.window.frames:
             logger.warning(_ONLY_LENGTH)
             return video_features(Path(video), load_encoder("pixels"))
-        encoder = self.task.profile.load_encoder(frame_encoder)
-        return self._check_features(video_features(Path(video), encoder))
+        return video_features(Path(video), self.task.profile.load_encoder(frame_encoder))
 
     def _lines(
         self,
@@ -224,34 +188,6 @@ class Commenter(Writer):
                 raise
             logger.warning("Commenting without speech: %s", error)
             return []
-
-    def _warn_if_unread(self, comments: Sequence[Any]) -> None:
-        """`prompt` cannot do this, since a track also gives it the model's own comments."""
-        for warning in self.ignored_inputs(comments=len(comments) > 0):
-            self._warn_once(warning)
-
-    @cached_property
-    def _warn_once(self) -> Callable[[str], None]:
-        return cache(logger.warning)
-
-    def _check_features(self, features: np.ndarray) -> np.ndarray:
-        expected = self.task.profile.frame_dim
-        if self.task.window.frames and features.shape[1:] != (expected,):
-            raise KibitzError(
-                f"the model takes {expected} features a frame, not the shape {features.shape}"
-            )
-        return features
-
-
-def _cleaned(
-    texts: Sequence[str], ages: Sequence[float] | None, argument: str, noun: str
-) -> tuple[list[str], list[int] | None]:
-    """Return the texts that are not empty once cleaned, and their ages in whole seconds."""
-    texts = [texts] if isinstance(texts, str) else texts
-    if ages is not None and not (len(ages) == len(texts) and all(0 <= age < 1e9 for age in ages)):
-        raise KibitzError(f"{argument} must give the seconds since each {noun}")
-    kept = {at: text for at, text in enumerate(map(clean_text, texts)) if text}
-    return list(kept.values()), None if ages is None else [math.ceil(ages[at]) for at in kept]
 
 
 def _sorted_comments(comments: str | Path | Iterable[Comment] | None) -> list[Comment]:

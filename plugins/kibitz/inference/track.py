@@ -1,4 +1,4 @@
-"""This module schedules a `Commenter`'s comments along a video or a live stream."""
+"""This module schedules a pipeline's comments along a video or a live stream."""
 
 import math
 from bisect import bisect_left, insort
@@ -11,15 +11,14 @@ from typing import Any
 import numpy as np
 
 from kibitz.corpus.examples import HistoryCache
-from kibitz.decoding.options import ALL, MAX_LATENTS, Options
-from kibitz.errors import KibitzError
+from kibitz.decoding.options import ALL, MAX_LATENTS, Options, Pace
 from kibitz.formats import Comment
-from kibitz.inference.rerank_features import REACH, SPEECH_REACH
-from kibitz.inference.suggestion import Prompt, Suggestion
 from kibitz.media.speech import Line
+from kibitz.pipeline import Candidate, Context, Pipeline, Prompt
+from kibitz.pipeline.model import Forecast
+from kibitz.pipeline.reranker.features import SPEECH_REACH
 
-MAX_DENSITY = 6000  # every density is in comments a minute
-_DEFAULT_DENSITY = 30  # for a model that cannot predict one
+_DEFAULT_DENSITY = 30  # comments a minute, for a model that cannot predict one
 _DENSITY_RANGE = (2, 120)  # outside it, a screen is empty for long, or too full to read
 _MOST_FROM_SPEECH = 240  # with no viewers' comments on the screen, a peak has more room
 _RECENT_COMMENTS = 50  # a track avoids repeating so many of its latest comments
@@ -31,38 +30,27 @@ _TIME = attrgetter("time")
 class Track:
     """A Track schedules generated comments along a video or a live stream.
 
-    At each moment, call `prompt`, then the model's `write`, then `place`. A model that has speech
+    At each moment, call `prompt`, `Pipeline.write`, then `place`. A model that has speech
     or viewers' comments never reads its own, so it cannot drift. With neither, its own comments
     are its context. It would copy them until one phrase filled the track, so that context is
     cleared regularly, and the words are sampled.
     """
 
-    def __init__(
-        self,
-        commenter: Any,
-        every: int = 2,
-        density: float | None = None,
-        n: int | None = None,
-        **options: Any,
-    ) -> None:
-        """Moments are `every` seconds apart. `density` is comments a minute, and `n` comments a
-        moment; with neither, the model predicts the density. `options` go to `Options`."""
-        if every < 1:
-            raise KibitzError(f"--every must be at least 1 second, not {every}")
-        if density is not None and n is not None:
-            raise KibitzError("--density and -n both say how many comments to write; give one")
-        if density is not None and not 0 < density <= MAX_DENSITY:
-            raise KibitzError(f"--density must be over 0 and at most {MAX_DENSITY}, not {density}")
-        self.every, self.density, self._n = every, density, n
-        self.options = Options(n=1 if n is None else n, **options)
-        commenter.check_options(self.options)
-        self._commenter = commenter
+    def __init__(self, pipeline: Pipeline, **options: Any) -> None:
+        self._pipeline, self._model = pipeline, pipeline.model
+        self.configure(**options)
         self._viewer_comments: list[Comment] = []
         self._own_context: list[Comment] = []
         self._speech: list[Line] = []
         self._recent_texts: deque[str] = deque(maxlen=_RECENT_COMMENTS)
         self._cache = HistoryCache()
         self._remainder = 0.5  # of a comment; starting at a half rounds counts to the nearest
+
+    def configure(
+        self, every: int = 2, density: float | None = None, n: int | None = None, **options: Any
+    ) -> None:
+        """Replace the `Pace` and the `Options`, and keep the history."""
+        self.pace, self.options = Pace(every, density, n), self._pipeline.settle(Options(**options))
 
     @property
     def uses_own_context(self) -> bool:
@@ -78,7 +66,7 @@ class Track:
 
     def add_speech(self, line: Line) -> None:
         """Add a line that is said, for a model that `reads_speech`. It is seen once it begins."""
-        if self._commenter.reads_speech:
+        if self._model.task.dimensions.speech:
             insort(self._speech, line, key=_TIME)
 
     def prompt(self, second: int, frames: np.ndarray | None = None) -> Prompt | None:
@@ -88,61 +76,59 @@ class Track:
 
     def forecast_and_prompt(
         self, second: int, frames: np.ndarray | None = None
-    ) -> tuple[Any, Prompt | None]:
+    ) -> tuple[Forecast, Prompt | None]:
         """Return the viewers' `Forecast`, which never reads generated comments, and `prompt`."""
         moment = self._moment(self._viewer_comments, second, frames)
-        [forecast] = self._commenter.forecast([moment])
+        [forecast] = self._model.forecast([moment])
         if self.uses_own_context:
             return forecast, self.prompt(second, frames)
         return forecast, self._if_due(moment, forecast)
 
     def _moment(self, history: list[Comment], second: int, frames: np.ndarray | None) -> Prompt:
-        window = self._commenter.task.window
-        reach = REACH if self._commenter.learned_reranker else _RECENT_COMMENTS
-        texts, ages = _latest(history, second, max(window.comments, reach))
-        lines, line_ages = _latest(self._speech, second, max(window.speech_lines, SPEECH_REACH))
-        prompt = self._commenter.prompt(
-            texts, frames, ages=ages, second=second, speech=lines, speech_ages=line_ages
+        comments = _latest(history, second, max(self._pipeline.reach, _RECENT_COMMENTS))
+        lines = _latest(
+            self._speech, second, max(self._model.task.window.speech_lines, SPEECH_REACH)
         )
+        prompt = self._model.prompt(Context(*comments, *lines, frames, second), self.options)
         return replace(prompt, example=replace(prompt.example, cache=self._cache))
 
-    def _if_due(self, prompt: Prompt, forecast: Any = None) -> Prompt | None:
-        if not (count := self._n or self._comments_due(prompt, forecast)):
+    def _if_due(self, prompt: Prompt, forecast: Forecast | None = None) -> Prompt | None:
+        if not (count := self.pace.n or self._comments_due(prompt, forecast)):
             return None
         options = replace(self.options, n=count)
-        is_sampled = options.top_p or getattr(self._commenter.model, "samples_words", False)
+        is_sampled = options.top_p or self._model.network.samples_words
         if self.uses_own_context and not (options.beam or is_sampled):
             options = replace(options, top_p=_OWN_CONTEXT_TOP_P)
-        return replace(prompt, options=options, recent_texts=self._recent_texts)
+        return replace(prompt, options=options, shown=self._recent_texts)
 
-    def place(self, prompt: Prompt, suggestions: Sequence[Suggestion]) -> list[Comment]:
-        """Return the suggestions as comments, spread evenly until the next moment."""
-        gap = self.every / max(len(suggestions), 1)
+    def place(self, prompt: Prompt, chosen: Sequence[Candidate]) -> list[Comment]:
+        """Return the chosen comments, spread evenly until the next moment."""
+        gap = self.pace.every / max(len(chosen), 1)
         placed = [
             Comment(
-                round(prompt.example.second + turn * gap, 3),
+                round(prompt.context.second + turn * gap, 3),
                 each.text,
                 each.sentiment,
                 generated=True,  # in a track, this marks all that no viewer of this video wrote
                 retrieved=each.retrieved,
             )
-            for turn, each in enumerate(suggestions)
+            for turn, each in enumerate(chosen)
         ]
         if self.uses_own_context:
             is_full = len(self._own_context) >= _MAX_OWN_CONTEXT
             self._own_context = [] if is_full else self._own_context + placed
         return placed
 
-    def _comments_due(self, prompt: Prompt, forecast: Any) -> int:
-        density = self.density
+    def _comments_due(self, prompt: Prompt, forecast: Forecast | None) -> int:
+        density = self.pace.density
         if density is None:
-            predicted = (forecast or self._commenter.forecast([prompt])[0]).density
+            predicted = (forecast or self._model.forecast([prompt])[0]).density
             low, high = _DENSITY_RANGE
             high = _MOST_FROM_SPEECH if self._speech and not self._viewer_comments else high
             density = _DEFAULT_DENSITY if predicted is None else min(max(predicted, low), high)
-        if str(self.options.sentiment).strip().lower() == ALL:
-            density /= len(self._commenter.sentiments)
-        self._remainder, count = math.modf(self._remainder + density * self.every / 60)
+        if self.options.mode == ALL:
+            density /= len(self._model.task.profile.sentiments)
+        self._remainder, count = math.modf(self._remainder + density * self.pace.every / 60)
         return min(int(count), MAX_LATENTS)
 
 

@@ -2,9 +2,10 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
@@ -13,7 +14,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from kibitz.errors import KibitzError
-from kibitz.inference.writer import Writer
+from kibitz.inference.front import Front
 from kibitz.serve import live, routes
 from kibitz.serve.guard import Access, RequestGuard, error_response
 from kibitz.serve.lifetime import OpenRequests, RequestLifetime
@@ -24,22 +25,25 @@ from kibitz.serve.worker import BusyError, Worker
 
 
 def build_app(
-    writer: Writer,
+    model: Front,
     access: Access | None = None,
     *,
     queue: int = QUEUE_SIZE,
-    block_words: Collection[str] = (),
     frame_encoder: str | None = None,
+    **options: Any,
 ) -> FastAPI:
-    """Build the application that serves `writer`. At most `queue` requests wait for the model."""
-    access, featurizer = access or Access(), FrameFeaturizer(writer, frame_encoder)
+    """Build the application that serves `model`. At most `queue` requests wait for it.
+
+    The `options`, such as `block_words` and `allow`, hold for every request.
+    """
+    access, featurizer = access or Access(), FrameFeaturizer(model, frame_encoder)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        writer.task.profile.vocabulary.encode("热身")  # jieba takes a second over its first text
+        model.task.profile.vocabulary.encode("热身")  # jieba takes a second over its first text
         # After a second Ctrl-C, this is cancelled instead of ended.
-        with Worker(writer, queue) as worker, suppress(asyncio.CancelledError):
-            app.state.service = Service(writer, worker, featurizer, block_words, bool(access.token))
+        with Worker(model, queue) as worker, suppress(asyncio.CancelledError):
+            app.state.service = Service(model, worker, featurizer, options, bool(access.token))
             yield
 
     app = FastAPI(
@@ -104,6 +108,7 @@ class _Server(uvicorn.Server):
 def build_server(app: FastAPI) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
+        log_config=None,  # its own would close every logging handler of the process
         log_level="warning",  # lower levels log URLs, and a WebSocket's URL holds the token
         ws_max_size=MAX_BODY,
         timeout_graceful_shutdown=5,

@@ -12,10 +12,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from kibitz.errors import KibitzError
 from kibitz.formats import Comment
-from kibitz.inference.commenter import Forecast
-from kibitz.inference.suggestion import Prompt
 from kibitz.inference.track import Track
 from kibitz.media.speech import Line
+from kibitz.pipeline import Answer, Prompt
+from kibitz.pipeline.model import Forecast
 from kibitz.serve import limits, schemas
 from kibitz.serve.service import Service, ServiceDependency
 from kibitz.serve.worker import BusyError
@@ -57,7 +57,7 @@ class _Stream:
 
     def __init__(self, service: Service) -> None:
         self._service, self._commenter = service, service.commenter
-        self._track = Track(self._commenter, block_words=service.block_words)
+        self._track = Track(self._commenter.pipeline, **service.fixed_options)
         # A track drops old comments only at a tick, so new ones wait in this bounded queue.
         self._pending: deque[Comment] = deque(maxlen=limits.MAX_CONTEXT)
         self._frames: deque[np.ndarray] = deque(maxlen=service.featurizer.max_frames)
@@ -96,10 +96,7 @@ class _Stream:
         self._frames.extend(features)
 
     def _apply_settings(self, settings: schemas.LiveSettings) -> None:
-        options = self._service.options(settings)
-        checked = Track(self._commenter, settings.every, settings.density, **options)
-        track = self._track  # the old track stays, because it holds the stream's history
-        track.every, track.density, track.options = checked.every, checked.density, checked.options
+        self._track.configure(settings.every, settings.density, **self._service.options(settings))
 
     async def _tick(self, second: int) -> dict[str, Any]:
         if second <= self._second:
@@ -107,7 +104,7 @@ class _Stream:
                 f"a tick must come after the last, at {self._second} s; to go back, connect again"
             )
         forecast, prompt = await self._service.worker.call(lambda: self._prepare_tick(second))
-        self._second, comments = second, []
+        self._second, comments, written = second, [], Answer()
         if prompt:
             written = await self._service.worker.write(lambda: prompt)
             comments = [
@@ -117,8 +114,8 @@ class _Stream:
             ]
         expected = {"sentiments": forecast.sentiments, "density": forecast.density}
         answer = {"type": "comments", "time": second, "comments": comments, "forecast": expected}
-        return answer | self._service.warnings(
-            self._got_speech, self._got_frames, self._got_comments
+        return answer | self._service.remarks(
+            written, self._got_speech, self._got_frames, self._got_comments
         )
 
     def _prepare_tick(self, second: int) -> tuple[Forecast, Prompt | None]:

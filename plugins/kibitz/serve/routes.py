@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, TypeVar
@@ -13,13 +14,15 @@ from fastapi.responses import FileResponse, Response
 
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import WRITABLE, Comment, read_comments, render_comments
-from kibitz.inference.commenter import Commenter
+from kibitz.inference.commenter import NO_FRAMES
 from kibitz.media.subtitles import parse_subtitles
+from kibitz.pipeline import Answer
 from kibitz.serve import schemas
 from kibitz.serve.service import ServiceDependency
 
 STATIC = Path(__file__).with_name("static")
 _POLICY = "default-src 'self'; img-src data:; media-src blob:; frame-ancestors 'none'"
+_NO_ENCODER = "This server has no frame encoder, so the model does not see the video."
 _SUFFIX = re.compile(r"\.\w{1,10}(\.gz)?\Z", re.ASCII | re.IGNORECASE)
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"model": schemas.Problem, "description": description}
@@ -36,31 +39,29 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 Parsed = TypeVar("Parsed")
 
 router, player_router = APIRouter(), APIRouter(include_in_schema=False)
+_post = partial(router.post, response_model_exclude_unset=True, responses=_PROBLEMS)
 
 
 @router.get("/health")
 async def health(service: ServiceDependency) -> schemas.Health:
     """Say what the model can do. This route needs no token."""
-    writer, encoder = service.writer, service.featurizer.encoder
+    model, featurizer = service.model, service.featurizer
+    encoder, frames = featurizer.encoder, featurizer.max_frames
     return schemas.Health(
-        task=writer.task.name,
-        writes=getattr(writer.model, "writes", True),
-        sentiments=list(writer.sentiments),
-        variety=writer.model.has_variety,
-        retrieves=writer.index_file is not None,
-        reads_speech=isinstance(writer, Commenter) and writer.reads_speech,
-        frames=service.featurizer.max_frames,
+        task=model.task.name,
+        writes=model.model.writes,
+        sentiments=list(model.sentiments),
+        variety=model.model.has_variety,
+        retrieves=model.pipeline.retriever is not None,
+        reads_speech=model.task.dimensions.speech,
+        frames=frames,
         picture_side=(encoder.side or 384) if encoder else None,
+        picture_warning=None if encoder else _NO_ENCODER if frames else NO_FRAMES,
         token=service.has_token,
     )
 
 
-@router.post(
-    "/v1/comments",
-    response_model=schemas.Comments,
-    response_model_exclude_unset=True,
-    responses=_PROBLEMS,
-)
+@_post("/v1/comments", response_model=schemas.Comments)
 async def comments(body: schemas.CommentsRequest, service: ServiceDependency) -> Any:
     """Write comments for a moment of a video. Frames are one a second, and end at that moment."""
     commenter = service.commenter
@@ -68,11 +69,12 @@ async def comments(body: schemas.CommentsRequest, service: ServiceDependency) ->
     def prompt() -> Any:
         return commenter.prompt(**service.inputs(body), n=body.n, **service.options(body))
 
-    written = list(map(schemas.marked, await service.worker.write(prompt)))
-    return {"comments": written} | service.warnings(body.speech, body.frames, body.context)
+    answer = await service.worker.write(prompt)
+    remarks = service.remarks(answer, body.speech, body.frames, body.context)
+    return {"comments": list(map(schemas.marked, answer))} | remarks
 
 
-@router.post("/v1/replies", response_model=schemas.Replies, responses=_PROBLEMS)
+@_post("/v1/replies", response_model=schemas.Replies)
 async def replies(body: schemas.RepliesRequest, service: ServiceDependency) -> Any:
     """Write replies to one post."""
     replier, featurizer, words = service.replier, service.featurizer, []
@@ -82,26 +84,24 @@ async def replies(body: schemas.RepliesRequest, service: ServiceDependency) -> A
         images = featurizer.features(body.images)
         return replier.prompt(body.post, images, n=body.n, **service.options(body))
 
-    written = await service.worker.write(prompt)
-    return {"words": words, "replies": list(map(schemas.marked, written))}
+    answer = await service.worker.write(prompt)
+    return {"words": words, "replies": list(map(schemas.marked, answer))} | answer.remarks()
 
 
-@router.post(
-    "/v1/rank",
-    response_model=schemas.Scores,
-    response_model_exclude_unset=True,
-    responses=_PROBLEMS,
-)
+@_post("/v1/rank", response_model=schemas.Scores)
 async def rank(body: schemas.RankRequest, service: ServiceDependency) -> Any:
     """Score how well each candidate fits a moment or a post."""
 
     def answer() -> dict[str, Any]:
-        if isinstance(service.writer, Commenter):
+        if not service.model.task.dimensions.posts:
             if body.post or body.images:
                 raise KibitzError("this model comments on videos; send context, speech or frames")
-            scores = service.writer.rank(candidates=body.candidates, **service.inputs(body))
-            return {"scores": scores} | service.warnings(body.speech, body.frames, body.context)
-        if body.post is None or any(getattr(body, name) for name in schemas.Moment.model_fields):
+            scores = service.commenter.rank(candidates=body.candidates, **service.inputs(body))
+            return {"scores": scores} | service.remarks(
+                Answer(), body.speech, body.frames, body.context
+            )
+        moment = body.model_dump(include=set(schemas.Moment.model_fields))
+        if any(moment.values()) or not (body.post or body.images):
             raise KibitzError("this model replies to posts; send post and any images, no more")
         images = service.featurizer.features(body.images)
         return {"scores": service.replier.rank(body.post, body.candidates, images)}
@@ -154,7 +154,7 @@ async def subtitles(name: str, request: Request, service: ServiceDependency) -> 
         kind = "holds generated comments, and" if skipped["generated"] else "has"
         raise InputError(name, f"{kind} no lines of speech")
     answer = {"lines": list(map(asdict, lines)), "skipped": skipped}
-    return answer | service.warnings(speech=lines, frames=None)
+    return answer | service.remarks(Answer(), speech=lines)
 
 
 @player_router.post("/player/write")

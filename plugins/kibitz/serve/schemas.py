@@ -1,20 +1,20 @@
 """This module defines the server's requests, its responses, and a live stream's messages."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import fields
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from kibitz.decoding.options import STEERING
+from kibitz.decoding.options import Options
 from kibitz.formats.comment import MAX_COMMENT_LENGTH
 from kibitz.formats.posts import MAX_POST_LENGTH
 from kibitz.formats.times import MAX_SECONDS
-from kibitz.inference.suggestion import Suggestion
+from kibitz.pipeline import Candidate
 from kibitz.serve import limits
 
 Text = Annotated[str, Field(max_length=MAX_COMMENT_LENGTH)]
-Post = Annotated[str, Field(min_length=1, max_length=MAX_POST_LENGTH)]
+Post = Annotated[str, Field(max_length=MAX_POST_LENGTH)]
 Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
 Frame = Annotated[
     str | list[Annotated[float, Field(ge=-65504, le=65504)]],  # features are in half precision
@@ -29,30 +29,27 @@ class StrictModel(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
 
-class Style(StrictModel):
-    """A Style holds the fields that control generation."""
+def _option(name: str, **changes: Any) -> Any:
+    """Return a field with the default, the range and the help of one of the `Options`."""
+    [declared] = (each for each in fields(Options) if each.name == name)
+    low, high = declared.metadata["range"]
+    limits = {"ge": low, "le": high} | changes
+    return Field(declared.default, description=declared.metadata["help"], **limits)
 
-    sentiment: Annotated[str, Field(max_length=40)] | int | None = Field(
-        None, description="A class, by name or index; predicted; all; or mixed, the default."
-    )
-    variety: float = Field(1.0, ge=0, le=10, description="Scales the latents' spread.")
-    steering: float = Field(
-        STEERING,
-        ge=0,
-        le=20,
-        description="How hard a model that can steers words to the sentiment.",
-    )
-    seed: int | None = Field(None, gt=-(2**63), lt=2**63, description="Makes it repeatable.")
-    source: Literal["written", "retrieved", "both"] | None = Field(
-        None, description="Retrieved comments are real ones from training, and need an index."
-    )
+
+class Style(StrictModel):
+    """A Style holds the options of writing that a client may set."""
+
+    sentiment: Annotated[str, Field(max_length=40)] | int | None = _option("sentiment")
+    variety: float = _option("latent_temperature", le=10)
+    steering: float = _option("steering")
+    seed: int | None = _option("seed", le=2**63 - 1)
+    source: Literal["written", "retrieved", "both"] | None = _option("source")
 
     def options(self) -> dict[str, Any]:
         """Return the style as keyword arguments of `Options`."""
-        options: dict[str, Any]
-        options = {"latent_temperature": self.variety, "steering": self.steering, "seed": self.seed}
-        options |= {"source": self.source} if self.source else {}
-        return options if self.sentiment is None else {**options, "sentiment": self.sentiment}
+        given = self.model_dump(include=set(Style.model_fields), exclude_none=True)
+        return {"latent_temperature": given.pop("variety"), **given}
 
 
 class Moment(StrictModel):
@@ -76,7 +73,7 @@ class CommentsRequest(Style, Moment):
 class RepliesRequest(Style):
     """This request asks for `n` replies to a post."""
 
-    post: Post
+    post: Post = ""
     images: Frames = None
     n: int = Field(5, ge=1, le=limits.MAX_N)
 
@@ -84,7 +81,7 @@ class RepliesRequest(Style):
 class RankRequest(Moment):
     """This request asks for scores. Send a video model a moment, and a reply model a `post`."""
 
-    post: Post | None = None
+    post: Post = ""
     images: Frames = None
     candidates: list[Text] = Field(max_length=limits.MAX_CANDIDATES)
 
@@ -106,9 +103,10 @@ class GeneratedReply(Generated):
 
 
 class Warned(BaseModel):
-    """This response names any input that the model did not read."""
+    """This response says what was not read, or not shown. An empty field is left out."""
 
-    warnings: list[str] = Field([], description="Left out if there are none.")
+    warnings: list[str] = Field([], description="Sentences to show to the user.")
+    refused: dict[str, int] = Field({}, description="How many candidates each reason kept out.")
 
 
 class Comments(Warned):
@@ -117,7 +115,7 @@ class Comments(Warned):
     comments: list[Generated]
 
 
-class Replies(BaseModel):
+class Replies(Warned):
     """This response holds the replies to one post."""
 
     words: list[str] = Field(description="The post, as the model read it.")
@@ -142,6 +140,7 @@ class Health(BaseModel):
     reads_speech: bool = Field(description="Whether it was trained on what is said.")
     frames: int = Field(description="How many frames or images the model sees.")
     picture_side: int | None = Field(description="A long enough short side; null: none read.")
+    picture_warning: str | None = Field(description="Why it does not see a video; null: it does.")
     token: bool = Field(description="Whether the other routes need a token.")
 
 
@@ -194,9 +193,9 @@ Message = Annotated[
 ]
 
 
-def marked(suggestion: Suggestion) -> dict[str, Any]:
-    """Return a suggestion's fields. A client that knows only `generated` still marks them all."""
-    return asdict(suggestion) | {"generated": True, "retrieved": suggestion.retrieved}
+def marked(candidate: Candidate) -> dict[str, Any]:
+    """Return a candidate's fields. A client that knows only `generated` still marks them all."""
+    return candidate.as_json() | {"generated": True}
 
 
 def describe(errors: Sequence[Mapping[str, Any]]) -> str:

@@ -2,7 +2,7 @@
 
 import base64
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -12,9 +12,10 @@ from starlette.requests import HTTPConnection
 
 from kibitz.errors import InputError, KibitzError
 from kibitz.inference import Commenter, Replier
-from kibitz.inference.writer import Writer
+from kibitz.inference.front import Front
 from kibitz.media import FrameEncoder
 from kibitz.media.pictures import decode_picture
+from kibitz.pipeline import Answer
 from kibitz.serve.schemas import Moment, Style
 from kibitz.serve.worker import Worker
 
@@ -25,26 +26,26 @@ logger = logging.getLogger(__name__)
 class Service:
     """A Service gives each route the loaded model and the server's settings."""
 
-    writer: Writer
+    model: Front
     worker: Worker
     featurizer: "FrameFeaturizer"
-    block_words: Collection[str]
+    fixed_options: dict[str, Any]
     has_token: bool
 
     @property
     def commenter(self) -> Commenter:
-        if not isinstance(self.writer, Commenter):
+        if not isinstance(self.model, Commenter):
             raise KibitzError("this model replies to posts; use POST /v1/replies")
-        return self.writer
+        return self.model
 
     @property
     def replier(self) -> Replier:
-        if not isinstance(self.writer, Replier):
+        if not isinstance(self.model, Replier):
             raise KibitzError("this model comments on videos; use POST /v1/comments")
-        return self.writer
+        return self.model
 
     def options(self, style: Style) -> dict[str, Any]:
-        return style.options() | {"block_words": self.block_words}
+        return style.options() | self.fixed_options
 
     def inputs(self, moment: Moment) -> dict[str, Any]:
         """Return a moment as the arguments of `Commenter.prompt`. This may encode pictures."""
@@ -52,12 +53,14 @@ class Service:
         texts = moment.model_dump(include={"context", "ages", "speech", "speech_ages"})
         return texts | {"frames": frames}
 
-    def warnings(
-        self, speech: object, frames: object, comments: object = None
-    ) -> dict[str, list[str]]:
-        """Return an answer's field `warnings`, if the model does not read one of these inputs."""
-        warnings = self.commenter.ignored_inputs(bool(speech), bool(frames), bool(comments))
-        return {"warnings": warnings} if warnings else {}
+    def remarks(
+        self, answer: Answer, speech: object = None, frames: object = None, comments: object = None
+    ) -> dict[str, Any]:
+        """Return an answer's remarks, with a warning of each input that the model does not read."""
+        remarks = answer.remarks()
+        if unread := self.commenter.ignored_inputs(bool(speech), bool(frames), bool(comments)):
+            remarks["warnings"] = [*remarks.get("warnings", ()), *unread]
+        return remarks
 
 
 async def _service(connection: HTTPConnection) -> Service:
@@ -70,12 +73,12 @@ ServiceDependency = Annotated[Service, Depends(_service)]
 class FrameFeaturizer:
     """A FrameFeaturizer turns a request's pictures into the features that the model reads."""
 
-    def __init__(self, writer: Writer, frame_encoder: str | None = None) -> None:
-        self.max_frames, self._width = writer.task.dimensions.frames, writer.task.profile.frame_dim
+    def __init__(self, model: Front, frame_encoder: str | None = None) -> None:
+        self.max_frames, self._width = model.task.dimensions.frames, model.task.profile.frame_dim
         self.encoder: FrameEncoder | None = None
         try:
             if self.max_frames:
-                self.encoder = writer.task.profile.load_encoder(frame_encoder)
+                self.encoder = model.task.profile.load_encoder(frame_encoder)
         except KibitzError as error:
             if frame_encoder:
                 raise

@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from kibitz.inference.suggestion import Prompt, Suggestion
-from kibitz.inference.writer import Writer
+from kibitz.inference.front import Front
+from kibitz.pipeline import Answer, Prompt
 from kibitz.serve.limits import MAX_BATCH, QUEUE_SIZE
 
 Result = TypeVar("Result")
@@ -37,8 +37,8 @@ class _Job:
 class Worker:
     """A Worker is the one thread that runs the model. Prompts that wait together share a batch."""
 
-    def __init__(self, writer: Writer, queue_size: int = QUEUE_SIZE) -> None:
-        self._writer, self._queue_size = writer, queue_size
+    def __init__(self, model: Front, queue_size: int = QUEUE_SIZE) -> None:
+        self._model, self._queue_size = model, queue_size
         self._jobs: deque[_Job] = deque()
         self._changed, self._is_closed = threading.Condition(), False
         self._thread = threading.Thread(target=self._loop, name="model", daemon=True)
@@ -56,7 +56,7 @@ class Worker:
     async def call(self, run: Callable[[], Result]) -> Result:
         return await self._submit(_Job(run, makes_prompt=False))
 
-    async def write(self, prompt: Callable[[], Prompt]) -> list[Suggestion]:
+    async def write(self, prompt: Callable[[], Prompt]) -> Answer:
         """Answer `prompt()`. The thread calls it too, as it tokenizes and may encode pictures."""
         return await self._submit(_Job(prompt, makes_prompt=True))
 
@@ -89,7 +89,7 @@ class Worker:
             try:
                 result = job.run()
                 if job.makes_prompt:
-                    self._writer.check_options(result.options)
+                    self._model.pipeline.settle(result.options)
                     batch.append((job, result))
                 else:
                     job.finish(result)
@@ -101,7 +101,7 @@ class Worker:
         if not (batch := [(job, prompt) for job, prompt in batch if not job.answer.cancelled()]):
             return
         try:
-            written = self._writer.write([prompt for _, prompt in batch])
+            written = self._model.write([prompt for _, prompt in batch])
         except Exception as error:
             if len(batch) == 1:
                 batch[0][0].finish(error)
@@ -109,5 +109,5 @@ class Worker:
                 for alone in batch:
                     self._write_batch([alone])
         else:
-            for (job, _), suggestions in zip(batch, written, strict=True):
-                job.finish(suggestions)
+            for (job, _), answer in zip(batch, written, strict=True):
+                job.finish(answer)

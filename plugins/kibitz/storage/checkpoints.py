@@ -6,12 +6,16 @@ import pickle
 from argparse import Namespace
 from collections import defaultdict
 from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from fairseq.logging import meters
+from fairseq.models import ARCH_MODEL_REGISTRY
 from omegaconf import OmegaConf
+from torch import nn
 
 import kibitz.models  # noqa: F401 (this registers the architectures)
 from kibitz.core import CommentModel
@@ -25,6 +29,7 @@ from kibitz.storage.paths import is_path, without_paths
 from kibitz.storage.versions import EARLIER_INPUTS, fill_in_settings
 
 RERANKER_KEY = "kibitz_reranker"
+UNTRAINED = "hf:"  # before the name of a backbone that is used as it is, with no checkpoint
 
 # A checkpoint holds these plain classes. From version 2.6, torch's safe loader takes no others.
 _METERS = (meters.AverageMeter, meters.SumMeter, meters.TimeMeter, meters.StopwatchMeter)
@@ -33,6 +38,12 @@ torch.serialization.add_safe_globals([Namespace, defaultdict, dict, list, *_METE
 
 def build_saved(saved: SavedModel, path: Path) -> tuple[ModelTask, CommentModel]:
     """Return the task and the model that were stored at `path`, on the CPU, for inference."""
+    if (name := str(saved.settings.get("_name"))) not in ARCH_MODEL_REGISTRY:
+        raise InputError(
+            path,
+            f"has the architecture {name}, which a plugin must register: run `kibitz --user-dir "
+            "PLUGIN COMMAND`, or in Python import the plugin before `kibitz.load`",
+        )
     try:
         task = TASKS[saved.profile.task](EARLIER_INPUTS | saved.inputs, saved.profile)
         config = OmegaConf.create(saved.config) if isinstance(saved.config, dict) else saved.config
@@ -44,15 +55,13 @@ def build_saved(saved: SavedModel, path: Path) -> tuple[ModelTask, CommentModel]
     except (KeyError, TypeError, IndexError, ValueError, AttributeError) as error:
         raise InputError(path, "has settings that Kibitz cannot build a model from") from error
     except (AssertionError, RuntimeError) as error:
-        raise InputError(
-            path, "holds a model that is not registered here, or weights that do not fit it"
-        ) from error
+        raise InputError(path, "holds weights that do not fit its architecture") from error
     model = as_comment_model(model).eval()
     model.finish_training()
     return task, model
 
 
-def load_reverse_model(path: Path, forward: Profile) -> Any:
+def load_reverse_model(path: Path, forward: Profile) -> nn.Module:
     """Return the model that MMI reranks with, for a forward model of this profile."""
     saved = read_saved(path)
     _, model = build_saved(saved, path)
@@ -84,9 +93,10 @@ def read_checkpoint(path: Path) -> Any:
         raise InputError(path, "is not a checkpoint, or is damaged") from error
 
 
-def store_reranker(path: Path, tensors: dict[str, torch.Tensor]) -> None:
-    """Add a reranker to a checkpoint. More training writes a new checkpoint, without it."""
-    write_checkpoint(path, read_checkpoint(path) | {RERANKER_KEY: tensors})
+def corpus_digest(data: Path) -> str:
+    """Return a name for a folder's comments and their splits, or "" if it is not prepared."""
+    files = [data / "comments.text.npy", data / "splits.npy"]
+    return "".join(sha256(np.load(file, "r")).hexdigest()[:16] for file in files if file.is_file())
 
 
 def write_checkpoint(path: Path, checkpoint: dict[str, Any]) -> None:
@@ -101,9 +111,8 @@ def _saved_in_checkpoint(path: Path) -> SavedModel:
         state, config = checkpoint["task_state"], checkpoint["cfg"]["model"]
         profile = Profile.from_state(state["profile"], path)
         weights, facts = checkpoint["model"], _training_facts(checkpoint)
-        return SavedModel(
-            profile, state["inputs"], config, weights, facts, checkpoint.get(RERANKER_KEY)
-        )
+        added = (checkpoint.get(RERANKER_KEY), state.get("corpus"))
+        return SavedModel(profile, state["inputs"], config, weights, facts, *added)
     except (KeyError, TypeError, IndexError) as error:
         raise InputError(path, "is not a checkpoint of one of Kibitz's tasks") from error
 

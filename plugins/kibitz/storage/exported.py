@@ -1,8 +1,12 @@
 """This module writes and reads an exported model: safetensors, JSON and text, with no pickle."""
 
 import json
+import logging
+import os
+import re
 from argparse import Namespace
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +14,10 @@ import safetensors.torch
 from torch import Tensor
 
 from kibitz.corpus.profile import Profile
-from kibitz.errors import InputError
+from kibitz.errors import InputError, import_extra
+from kibitz.media.cache import cache_folder, store
+
+logger = logging.getLogger(__name__)
 
 FORMAT, FORMAT_VERSION = "kibitz-model", 2
 CARD, INDEX, RERANKER = "README.md", "comment-index.safetensors", "reranker.safetensors"
@@ -20,6 +27,9 @@ CONFIG, _WEIGHTS, _DICTIONARY, _TOKENIZER = NEEDED = (
     "dict.txt",
     "tokenizer.model",
 )
+_HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+(?<!\.pt)", re.ASCII)
+# These settings may name a folder of the exporting machine, which the model cannot do without.
+_FOLDERS = (("profile", "frame_encoder"), ("model", "backbone"))
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,7 @@ class SavedModel:
     weights: dict[str, Tensor]
     training: dict[str, Any]  # for the model card alone
     reranker: dict[str, Tensor] | None = None
+    corpus: str | None = None  # the `corpus_digest` of a checkpoint's training data
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -60,9 +71,45 @@ def write_exported(folder: Path, saved: SavedModel) -> None:
         "tied_weights": tied,
         "has_reranker": bool(saved.reranker),
         "model_is_namespace": isinstance(saved.config, Namespace),
-        "model": saved.settings,
+        "model": dict(saved.settings),
     }
+    _hide_folders(config)
     (folder / CONFIG).write_text(json.dumps(config, indent=2) + "\n")
+
+
+def _hide_folders(config: dict[str, Any]) -> None:
+    """Leave only a folder's last name in the config. This machine's cache keeps its whole path."""
+    for group, name in _FOLDERS:
+        if (folder := Path(config[group].get(name) or "")).is_absolute():
+            key = sha256(bytes(folder)).hexdigest()
+            store(cache_folder("folders") / key, bytes(folder))
+            config[group][name], config[f"{name}_key"] = f"./{folder.name}", key
+            logger.warning(
+                "The %s is a folder of this machine, so others need a copy of %s.",
+                name.replace("_", " "),
+                folder.name,
+            )
+
+
+def _find_folders(config: dict[str, Any]) -> None:
+    for group, name in _FOLDERS:
+        key = config.get(f"{name}_key", "")
+        if key.isalnum() and (entry := cache_folder("folders") / key).is_file():
+            config[group][name] = os.fsdecode(entry.read_bytes())
+
+
+def locate(model: Path) -> Path:
+    """Return a model's path. `OWNER/NAME`, where there is no folder OWNER, is on the hub."""
+    if model.parent.exists() or not _HUB_NAME.fullmatch(name := model.as_posix()):
+        return model
+    hub = import_extra("huggingface_hub", "hub")
+    try:
+        return Path(hub.snapshot_download(name, allow_patterns=[*NEEDED, RERANKER, INDEX]))
+    except (OSError, ValueError) as error:
+        problem = (
+            "is not a file or a folder, nor a model that the Hugging Face hub or its cache has"
+        )
+        raise InputError(name, problem) from error
 
 
 def read_exported(folder: Path) -> SavedModel:
@@ -87,6 +134,7 @@ def read_exported(folder: Path) -> SavedModel:
             "dictionary": (folder / _DICTIONARY).read_bytes().decode().replace("\r\n", "\n"),
             "tokenizer_model": (folder / _TOKENIZER).read_bytes().hex(),
         }
+        _find_folders(config)
         weights = safetensors.torch.load_file(folder / _WEIGHTS)
         return SavedModel(
             Profile.from_state(config["profile"] | files, folder),

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Mapping
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from fairseq.models import ARCH_MODEL_REGISTRY
@@ -70,3 +71,13 @@ def fill_in_settings(config: Any, stored: bool) -> None:
     elif stored:
         with open_dict(config):
             config.update(stored_settings(config))
+
+
+def refuse_unowned_index(index: Path) -> None:
+    """Refuse to hand on an index that names no owner, if several models may be its owner."""
+    names = [path.name for path in index.parent.glob("*.pt")]
+    if len(names) > 1 and not all(name.startswith("checkpoint") for name in names):
+        raise InputError(
+            index,
+            "may be for another model of its folder; run `kibitz index DATA CHECKPOINT` again",
+        )

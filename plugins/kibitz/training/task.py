@@ -25,7 +25,7 @@ from kibitz.decoding.generator import Generator, LatentSampling, build_generator
 from kibitz.decoding.options import ALL, MAX_LATENTS, PREDICTED, STEERING
 from kibitz.errors import InputError, KibitzError
 from kibitz.options import option
-from kibitz.storage.checkpoints import read_saved, refuse_code
+from kibitz.storage.checkpoints import corpus_digest, read_saved, refuse_code
 from kibitz.storage.versions import EARLIER_INPUTS, fill_in_settings
 from kibitz.text import Tokenizer, Vocabulary
 from kibitz.training.criterions import TermsCriterion
@@ -103,6 +103,7 @@ class CommentingTask(ModelTask):
         return {
             "profile": self.profile.state(),
             "inputs": {flag: getattr(self.cfg, flag) for flag in self.input_flags},
+            "corpus": corpus_digest(Path(self.cfg.data)),  # an index of it serves every checkpoint
         }
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:

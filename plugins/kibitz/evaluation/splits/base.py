@@ -12,31 +12,26 @@ import numpy as np
 from kibitz.corpus.arrays import Ragged, Texts, open_array
 from kibitz.corpus.examples import split_rows
 from kibitz.corpus.profile import Profile
+from kibitz.pipeline import Context
 
 MAX_TRUE = 5  # true comments among a case's candidates
 RECENT = 20  # the comments that count as "the context" in baselines and metrics
 COMMENTS, SPEECH, FRAMES = INPUTS = ("comments", "speech", "frames")
 
 
-@dataclass(frozen=True)
-class Case:
-    """A Case is one moment or post to evaluate on, with the comments that people wrote for it."""
+@dataclass(frozen=True, kw_only=True)
+class Case(Context):
+    """A Case is a context to evaluate on, with the comments that people wrote for it."""
 
     group: int  # the index of its video or post
-    context: list[str]  # the comments before it, oldest first, or the post alone
     references: list[str]  # what people wrote, each text once; the first MAX_TRUE are ranked
     sentiment: int | None = None  # of the first reference
-    second: int = 0
-    ages: Sequence[float] | None = None
-    frames: np.ndarray | None = None  # up to its second, or the post's images
     listed: Sequence[str] = ()  # a benchmark's own candidates
-    speech: Sequence[str] = ()  # the lines that began before it, oldest first
-    speech_ages: Sequence[float] = ()
 
     def without(self, inputs: Collection[str]) -> "Case":
         """Return the moment as it is with none of the named `INPUTS`."""
         emptied: dict[str, dict[str, Any]] = {
-            COMMENTS: {"context": [], "ages": []},
+            COMMENTS: {"texts": [], "ages": []},
             SPEECH: {"speech": (), "speech_ages": ()},
             FRAMES: {"frames": None},
         }
@@ -76,7 +71,7 @@ class Split:
 
     def topic(self, case: Case) -> list[str]:
         """Return the texts that stand in for the title of the case's video or post."""
-        return case.context
+        return [*case.texts]
 
     def text(self, row: int) -> str:
         text = self._texts[row]

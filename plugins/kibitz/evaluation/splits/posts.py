@@ -44,7 +44,7 @@ class PostSplit(_ThreadSplit):
         self.tokens[self._post_texts[post]] = self._post_tokens[post]
         return Case(
             group=post,
-            context=[self._post_texts[post]],
+            texts=[self._post_texts[post]],
             references=self.different(rows, _MAX_REFERENCES),
             sentiment=int(self._labels[rows[0]]),
             frames=None if self._images is None else self._images[post],
@@ -71,4 +71,4 @@ class BinarizedSplit(_ThreadSplit):
 
     def __getitem__(self, index: int) -> Case:
         references = self.different(self._comments[index], _MAX_REFERENCES)
-        return Case(index, [self._post_texts[index]], references)
+        return Case([self._post_texts[index]], group=index, references=references)

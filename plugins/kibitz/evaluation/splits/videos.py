@@ -12,7 +12,7 @@ from kibitz.corpus.profile import Profile
 from kibitz.corpus.records import Records
 from kibitz.corpus.speech import StoredSpeech
 from kibitz.evaluation.splits.base import MAX_TRUE, Case, Split
-from kibitz.inference.rerank_features import SPEECH_REACH
+from kibitz.pipeline.reranker.features import SPEECH_REACH
 
 _MIN_CONTEXT = 5  # comments that must come before a moment
 DECOY_GAP = 30  # a decoy is more than this many seconds from its moment
@@ -67,7 +67,7 @@ class TimelineSplit(_VideoSplit):
         earlier = range(max(first - self._history, self._times.offsets[video]), first)
         case = Case(
             group=video,
-            context=list(map(self.text, earlier)),
+            texts=list(map(self.text, earlier)),
             references=self.different(self.rows[start:end], MAX_TRUE),
             sentiment=int(self._labels[first]),
             second=second,
@@ -102,7 +102,7 @@ class RecordSplit(_VideoSplit):
         self.tokens.update(zip(listed, records.candidate_tokens(index), strict=True))
         return Case(
             group=video,
-            context=context,
+            texts=context,
             references=self.different(rows, len(rows)),
             sentiment=int(self._labels[rows[0]]),
             second=second,

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,7 @@ class Backbone:
             config = Path(hub.hf_hub_download(name, "config.json", revision=revision))
         return cls(name, config.parent.name)  # the cache names a snapshot's folder by its commit
 
+    @lru_cache(1)  # noqa: B019 (the task asks for it, and then the model)
     def tokenizer(self) -> Any:
         tokenizer = self._load("AutoTokenizer")
         if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_tokens):
@@ -108,8 +110,14 @@ def _explained(name: str) -> Iterator[None]:
 
 
 def _hash_of(folder: Path) -> str:
+    files = (path for pattern in _IDENTIFYING for path in sorted(folder.glob(pattern)))
+    return _hash_of_files(*((path, path.stat().st_ctime_ns) for path in files))
+
+
+@lru_cache(1)  # files are read again only if one has changed since
+def _hash_of_files(*files: tuple[Path, int]) -> str:
     digest = hashlib.sha256()
-    for path in (path for pattern in _IDENTIFYING for path in sorted(folder.glob(pattern))):
+    for path, _ in files:
         with path.open("rb") as file:
             while block := file.read(_BLOCK):
                 digest.update(block)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Optional
 
@@ -85,7 +86,8 @@ class PretrainedLM(CommentModel):
             raise KibitzError("pretrained_lm reads no pictures; leave --frames and --images out")
         backbone = Backbone.find(config.backbone, config.backbone_revision)
         self._dimensions, self._marker_dropout = dimensions, config.marker_dropout
-        self.transcript = Transcript(backbone.tokenizer(), dimensions)
+        self._tokenizer = backbone.tokenizer()
+        self.transcript = Transcript(self._tokenizer, dimensions)
         if not reads_trees(model := backbone.model()):
             raise InputError(
                 backbone.name,
@@ -99,6 +101,13 @@ class PretrainedLM(CommentModel):
             self.predictor.weight.zero_()
             self.predictor.bias.copy_(torch.arange(classes + 1).eq(classes // 2) * 0.01)
         self.word_sentiments = WordSentiments(dimensions)
+
+    def for_data(self, dimensions: Dimensions) -> "PretrainedLM":
+        """Return a model with these very weights that reads another kind of data."""
+        other = copy(self)
+        other._dimensions = dimensions
+        other.transcript = Transcript(self._tokenizer, dimensions)
+        return other
 
     def state_dict(self, *args: Any, **kwargs: Any) -> Any:
         """Return only the weights that are trained. The others come from the backbone."""

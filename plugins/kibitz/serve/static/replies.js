@@ -1,11 +1,13 @@
 // The view of a reply model: a post in; replies, and what each attended to, out.
 
 import { $, commentElement, element, style } from "./controls.js";
+import { warn } from "./notices.js";
 import { Task, call } from "./server.js";
 
 const asking = new Task(async (signal, request) => {
-  const { words, replies } = await call("v1/replies", request, signal);
+  const { words, replies, warnings = [] } = await call("v1/replies", request, signal);
   $("replies").replaceChildren(...replies.map((each) => item(each, words)));
+  warn("replies", warnings.join(" "));
 });
 
 function ask(event) {

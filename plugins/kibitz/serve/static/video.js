@@ -10,8 +10,6 @@ import { drawTimeline } from "./timeline.js";
 import { EVERY, Track, countBefore } from "./track.js";
 
 const LINE_SECONDS = 8; // how long a line lasts, if its end is not known
-const NO_FRAMES = "This model was trained without frames, so it does not look at the picture.";
-const NO_ENCODER = "This server has no frame encoder, so the model does not see the video.";
 const NO_LINES =
   "This model reads what is said, but the page does not listen to the video. Pick its " +
   "subtitles; the command “kibitz transcribe” can write them.";
@@ -51,8 +49,7 @@ function setMedia(next) {
   else eject();
   screen.clear();
   if (!media) saving.stop();
-  const isUnseen = media?.hasPicture && !model.picture_side;
-  warn("frames", isUnseen && (model.frames ? NO_ENCODER : NO_FRAMES));
+  warn("frames", media?.hasPicture && model.picture_warning);
   warnOfMissingLines();
 }
 

@@ -9,43 +9,19 @@ import numpy as np
 import torch
 from scipy.special import logsumexp
 
-from kibitz.core import Batch, Draw
+from kibitz.core import Batch, CommentModel, Draw
 from kibitz.core.collation import batch_in_order
-from kibitz.core.stock import as_comment_model
 from kibitz.corpus.examples import Example, HistoryCache
 from kibitz.decoding.generator import context_noise
 from kibitz.decoding.likelihood import log_likelihoods
-from kibitz.decoding.options import MAX_LATENTS, MIXED, PREDICTED, REFERENCE
+from kibitz.decoding.options import MEAN, MIXED, PMI, REFERENCE, SUM, Ranking
 from kibitz.errors import KibitzError
-from kibitz.options import check_ranges, option
 from kibitz.progress import Progress
 
-SUM, MEAN, PMI, RERANKER = SCORINGS = ("sum", "mean", "pmi", "reranker")
-_SENTIMENTS = (PREDICTED, MIXED, REFERENCE)
 _CANDIDATES_AT_ONCE = 512
 _REMEMBERED = 5000  # likelihoods that a track keeps before it starts afresh
 
 Tokens = Sequence[int] | np.ndarray
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """A Ranking says how candidates are scored. Its fields are the keyword arguments of `rank`."""
-
-    scoring: str | None = option(
-        None, "sum, mean, pmi or reranker; by default reranker, else pmi, else mean"
-    )
-    length_exponent: float = option(0.5, "pmi is divided by this power of the length", 0, 1)
-    rank_sentiment: str = option(PREDICTED, "predicted, mixed (summed out), or reference")
-    rank_latents: int = option(0, "latent samples; 0 uses the prior's mean", 0, MAX_LATENTS)
-    seed: int = option(1, "the seed for drawing those latents")
-
-    def __post_init__(self) -> None:
-        check_ranges(self)
-        if self.scoring not in (None, *SCORINGS):
-            raise KibitzError(f"no scoring {self.scoring!r}; choose {', '.join(SCORINGS)}")
-        if self.rank_sentiment not in _SENTIMENTS:
-            raise KibitzError(f"--rank-sentiment is one of {', '.join(_SENTIMENTS)}")
 
 
 @dataclass(frozen=True)
@@ -57,8 +33,8 @@ class _Query:
 class Ranker:
     """A Ranker scores candidate comments by their likelihood, or by a matching model's output."""
 
-    def __init__(self, task: Any, model: Any, ranking: Ranking) -> None:
-        self._task, self._model, self._ranking = task, as_comment_model(model), ranking
+    def __init__(self, task: Any, model: CommentModel, ranking: Ranking) -> None:
+        self._task, self._model, self._ranking = task, model, ranking
         self._device, self._cache_key = next(model.parameters()).device, (model, ranking)
         self.scoring = ranking.scoring or (PMI if task.cfg.context_dropout else MEAN)
         if not self._model.writes:
@@ -101,9 +77,10 @@ class Ranker:
         texts: dict[int | None, set[tuple[int, ...]]] = defaultdict(set)
         for query, sentiment in zip(queries, classes, strict=True):
             texts[sentiment].update(tuple(comment.tolist()) for comment in query.comments)
-        cache, found = next((q.example.cache for q in queries), None) or HistoryCache(), {}
+        cache = queries[0].example.cache or HistoryCache()
+        by_class = cache.likelihoods.setdefault(self._cache_key, defaultdict(dict))
         for sentiment, unique in texts.items():
-            known = cache.likelihoods.setdefault((*self._cache_key, sentiment), {})
+            known = by_class[sentiment]
             if len(known) > _REMEMBERED:
                 known.clear()
             # They are sorted so that texts with a shared prefix are in one batch.
@@ -114,9 +91,8 @@ class Ranker:
                 known.update(
                     zip(new, self._likelihoods([query], mode, progress)[0][0], strict=True)
                 )
-            found[sentiment] = known
         return [
-            np.array([found[sentiment][tuple(comment.tolist())] for comment in query.comments])
+            np.array([by_class[sentiment][tuple(comment.tolist())] for comment in query.comments])
             for query, sentiment in zip(queries, classes, strict=True)
         ]
 

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
-from torch import Tensor
 
 from kibitz.errors import InputError
-from kibitz.inference.phrase_counts import PhraseCounts
-from kibitz.inference.rerank_features import features
-from kibitz.inference.suggestion import Prompt
+from kibitz.pipeline.records import Context
+from kibitz.pipeline.reranker.features import features
+from kibitz.pipeline.reranker.phrases import PhraseCounts
+from kibitz.storage.additions import Arrays, read_reranker
+from kibitz.storage.exported import SavedModel
 
-FORMAT_VERSION = 1  # of its tensors, and of the features that they weigh
 TRUE, OTHER_MOMENT, OTHER_VIDEO, BROKEN = CLASSES = range(4)  # the classes that it tells apart
 # Fitting shows all wrong classes often. These are the log-odds by which each is commoner in use:
 # among given candidates, among a model's own comments, and among those that it retrieves.
@@ -25,43 +24,41 @@ _WEIGHTS = ("hidden", "hidden_bias", "output", "output_bias")
 
 @dataclass(frozen=True)
 class Reranker:
-    """A Reranker is a network of one hidden layer, over `rerank_features.features`."""
+    """A Reranker is a network of one hidden layer, over the rows of `features`."""
 
     counts: PhraseCounts
     hidden: np.ndarray  # [features, units]
     hidden_bias: np.ndarray
     output: np.ndarray  # [units, classes]
     output_bias: np.ndarray
+    reads_speech: bool = False
 
     def scores(
         self,
-        prompt: Prompt,
+        context: Context,
         candidates: Sequence[str],
         model_scores: Mapping[str, np.ndarray],
         priors: ArrayLike = GIVEN_PRIOR,
     ) -> np.ndarray:
         """Return the log-odds that each candidate is a true comment of this moment."""
-        rows = features(self.counts, prompt, candidates, model_scores)
+        rows = features(self.counts, context, candidates, model_scores, self.reads_speech)
         logits = np.maximum(rows @ self.hidden + self.hidden_bias, 0) @ self.output
         logits += self.output_bias
         return logits[:, TRUE] - logsumexp(logits[:, OTHER_MOMENT:] + priors, 1)
 
-    def tensors(self) -> dict[str, Tensor]:
-        """Return what a checkpoint or an export stores. Hashes are stored as signed integers."""
-        arrays = {name: getattr(self, name).astype(np.float32) for name in _WEIGHTS}
-        arrays |= {name: each.view(np.int32) for name, each in vars(self.counts).items()}
-        arrays["format_version"] = np.array([FORMAT_VERSION])
-        return {name: torch.from_numpy(each) for name, each in arrays.items()}
+    def arrays(self) -> Arrays:
+        """Return what is stored. Hashes are stored as signed integers."""
+        arrays = {name: vars(self)[name].astype(np.float32) for name in _WEIGHTS}
+        return arrays | {name: each.view(np.int32) for name, each in vars(self.counts).items()}
 
     @classmethod
-    def from_tensors(cls, tensors: Mapping[str, Tensor], origin: Path) -> "Reranker":
+    def read(cls, path: Path, saved: SavedModel, reads_speech: bool) -> "Reranker":
         try:
-            if (version := int(tensors["format_version"])) > FORMAT_VERSION:
-                raise InputError(origin, f"has a reranker of version {version}; upgrade Kibitz")
-            arrays = {name: each.numpy().copy() for name, each in tensors.items()}
+            arrays = read_reranker(path, saved.reranker or {})
             counts = (arrays[name].view(np.uint32) for name in ("keys", "counts", "videos"))
             if arrays["output"].shape != (arrays["hidden"].shape[1], len(CLASSES)):
                 raise ValueError("its layers do not fit")
-            return cls(PhraseCounts(*counts), *(arrays[name] for name in _WEIGHTS))
+            weights = {name: arrays[name] for name in _WEIGHTS}
+            return cls(PhraseCounts(*counts), **weights, reads_speech=reads_speech)
         except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
-            raise InputError(origin, "has a damaged reranker; fit it again") from error
+            raise InputError(path, "has a damaged reranker; fit it again") from error

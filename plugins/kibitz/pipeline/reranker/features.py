@@ -10,7 +10,9 @@ from rapidfuzz import fuzz, process
 from rapidfuzz.distance import LCSseq
 from scipy import sparse
 
-from kibitz.inference.phrase_counts import (
+from kibitz.decoding.options import MEAN, PMI, SUM
+from kibitz.pipeline.records import Context
+from kibitz.pipeline.reranker.phrases import (
     PAIR,
     TRIPLE,
     WORD,
@@ -18,8 +20,6 @@ from kibitz.inference.phrase_counts import (
     Phrases,
     comment_hashes,
 )
-from kibitz.inference.ranker import MEAN, PMI, SUM
-from kibitz.inference.suggestion import Prompt
 
 REACH, SPEECH_REACH = 300, 60  # the most earlier comments and lines that are read
 
@@ -40,17 +40,18 @@ _AS_HIRAGANA = {code: code - 0x60 for code in range(0x30A1, 0x30F7)}
 
 def features(
     counts: PhraseCounts,
-    prompt: Prompt,
+    context: Context,
     candidates: Sequence[str],
     model_scores: Mapping[str, np.ndarray],
+    reads_speech: bool,
 ) -> np.ndarray:
     """Return [candidates, features]. A candidate's row does not depend on the other candidates."""
     own, hashes = Phrases.of(candidates), comment_hashes(candidates)
     columns = [*model_features(model_scores), *_commonness(counts, own, candidates)]
-    columns += _compared(counts, own, hashes, prompt.context_texts, prompt.ages, _OF_COMMENTS)
-    if (lines := prompt.speech_texts) is not None:
-        columns += _compared(counts, own, hashes, lines, prompt.speech_ages, _OF_SPEECH)
-        columns += _quotations(candidates, lines, prompt.speech_ages)
+    columns += _compared(counts, own, hashes, context.texts, context.ages, _OF_COMMENTS)
+    if reads_speech:
+        columns += _compared(counts, own, hashes, context.speech, context.speech_ages, _OF_SPEECH)
+        columns += _quotations(candidates, context.speech, context.speech_ages)
     return np.column_stack(columns).astype(np.float32)
 
 

@@ -11,10 +11,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import yaml
+
+from kibitz.core import CommentModel
 from kibitz.corpus import moments
 from kibitz.errors import InputError, KibitzError
-from kibitz.inference.retrieval import CommentIndex, index_path
 from kibitz.outputs import atomic_folder
+from kibitz.storage.additions import Arrays, find_index, names_its_owner, read_index, store_index
 from kibitz.storage.checkpoints import build_saved, read_saved
 from kibitz.storage.exported import (
     CARD,
@@ -24,9 +27,11 @@ from kibitz.storage.exported import (
     NEEDED,
     RERANKER,
     SavedModel,
+    locate,
     read_config,
     write_exported,
 )
+from kibitz.storage.versions import refuse_unowned_index
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +41,9 @@ _CARD_DIGEST, _EARLIER_CARD = "card_sha256", "README.earlier.md"
 _SIZES = re.compile(r"base_arch|dropout|(en|de)coder_.*(dim|size|layers|heads)|latent_(dim|prior)")
 
 _CARD_TEMPLATE = """\
+---
+{metadata}---
+
 # {arch}, a Kibitz model
 
 It {does}. **Its output is generated: no person wrote it.** Mark it so wherever you show it.
@@ -64,8 +72,8 @@ Training:
 
 - It imitates its training comments, with their language, topics, bias and abuse, and can repeat \
 one word for word. `dict.txt` lists their words, which may include names.
-- It knows no facts, and checks nothing that it writes. `--block-words` keeps listed words out, \
-and is no moderation.
+- It knows no facts, and checks nothing that it writes. Kibitz moderates what it shows, \
+but misses some abuse.
 - It reads {max_context_tokens} tokens of input at most, and writes {max_comment_tokens}. It can \
 neither read nor write a token that is not in `dict.txt`.
 - A comment's sentiment is the class that was asked for, not a judgement of the text.
@@ -86,31 +94,35 @@ def export_model(
     with_index: bool = False,
 ) -> None:
     """Export `source` to `out`. `about` describes its data; `frame_encoder` renames its encoder."""
-    saved = read_saved(source)
+    saved = read_saved(source := locate(source))
     _, model = build_saved(saved, source)
-    if with_index and not index_path(source).is_file():
-        raise InputError(source, "has no index; make one with `kibitz index DATA CHECKPOINT`")
+    index = _index_to_hand_on(source, saved) if with_index else None
     if frame_encoder:
         if not saved.profile.frame_dim:
             raise KibitzError("this model takes no frames, so it has no --frame-encoder")
         saved = replace(saved, profile=replace(saved.profile, frame_encoder=frame_encoder))
-    if Path(saved.profile.frame_encoder or "").is_absolute():
-        logger.warning(
-            "config.json names the frame encoder by its path on this machine, %s. To hand the "
-            "model on, give its hub name with --frame-encoder.",
-            saved.profile.frame_encoder,
-        )
     with atomic_folder(out, _is_exported_file) as folder:
         write_exported(folder, saved)
         card = model_card(saved, model, about)
-        if with_index:
-            CommentIndex.open(index_path(source), saved.profile).save(index_path(folder))
+        if index:
+            store_index(folder, saved, index)
             logger.warning(_HOLDS_COMMENTS)
             card += f"- **{_HOLDS_COMMENTS}**\n"
         (folder / CARD).write_text(card, encoding="utf-8")
         config = _exported_config(folder) | {_CARD_DIGEST: _digest(folder / CARD)}
         (folder / CONFIG).write_text(json.dumps(config, indent=2) + "\n")
         _keep_earlier_card(out, folder)
+
+
+def _index_to_hand_on(source: Path, saved: SavedModel) -> Arrays:
+    try:
+        if not (path := find_index(source, saved)):
+            raise InputError(source, "has no index")
+    except InputError as error:
+        raise KibitzError(f"{error}; make one with `kibitz index DATA CHECKPOINT`") from error
+    if not names_its_owner(path):
+        refuse_unowned_index(path)
+    return read_index(path)
 
 
 def _keep_earlier_card(out: Path, folder: Path) -> None:
@@ -152,16 +164,20 @@ def _digest(card: Path) -> str:
     return hashlib.sha256(card.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
 
 
-def model_card(saved: SavedModel, model: Any, about: str | None = None) -> str:
+def model_card(saved: SavedModel, model: CommentModel, about: str | None = None) -> str:
     """Return the Markdown for an exported folder's README."""
     is_video = saved.profile.task == moments.TASK
     verb = "writes and ranks" if model.writes else "ranks"
     sizes = {
-        name: value
+        name: _public(value)
         for name, value in saved.settings.items()
         if name != "_name" and (not isinstance(saved.config, Namespace) or _SIZES.fullmatch(name))
     }
+    metadata = {"library_name": "kibitz", "pipeline_tag": "text-generation"}
+    if (backbone := saved.settings.get("backbone")) and backbone == _public(backbone):
+        metadata["base_model"] = backbone
     return _CARD_TEMPLATE.format(
+        metadata=yaml.safe_dump(metadata | {"tags": [saved.settings["_name"], saved.profile.task]}),
         arch=saved.settings["_name"],
         does=f"{verb} {'comments for a moment of a video' if is_video else 'replies to a post'}",
         command=(
@@ -181,10 +197,12 @@ def model_card(saved: SavedModel, model: Any, about: str | None = None) -> str:
     )
 
 
+def _public(value: Any) -> Any:
+    return "a local folder" if isinstance(value, str) and Path(value).is_absolute() else value
+
+
 def _data_facts(saved: SavedModel) -> dict[str, Any]:
-    profile, encoder = saved.profile, saved.profile.frame_encoder
-    if encoder and Path(encoder).is_absolute():
-        encoder = "a local ResNet"
+    profile, encoder = saved.profile, _public(saved.profile.frame_encoder)
     reads_speech = saved.inputs.get("speech") and saved.inputs.get("speech_lines")
     frames = f"{profile.frame_dim} features each, by {encoder or 'an encoder that is not known'}"
     return {

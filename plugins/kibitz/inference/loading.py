@@ -1,0 +1,128 @@
+"""This module builds a model's whole pipeline from what its files hold."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from kibitz.core.precision import AUTO, default_device, placed
+from kibitz.core.recipes import RECIPES
+from kibitz.core.stock import as_comment_model, pin_backbone
+from kibitz.core.task import PostTask, VideoTask
+from kibitz.corpus.profile import Profile
+from kibitz.errors import InputError, KibitzError
+from kibitz.inference.commenter import Commenter
+from kibitz.inference.replier import Replier
+from kibitz.pipeline import Filter, Pipeline, Proposer, Scorer
+from kibitz.pipeline.filters import BlockedWords, Moderation, SelfHarm
+from kibitz.pipeline.index import Retriever
+from kibitz.pipeline.model import LoadedModel
+from kibitz.pipeline.reranker.network import Reranker
+from kibitz.pipeline.scorers import Likelihood, Relevance, Reranking, SentimentCheck
+from kibitz.pipeline.selection import Selection
+from kibitz.pipeline.writer import Writer
+from kibitz.process import host_left_alone
+from kibitz.sentiment import class_names, load_labeller
+from kibitz.storage.additions import find_index
+from kibitz.storage.checkpoints import UNTRAINED, build_saved, read_saved
+from kibitz.storage.exported import SavedModel, locate
+from kibitz.text import Vocabulary
+
+logger = logging.getLogger(__name__)
+
+_FEWEST_DRAWS = 16  # for a choice by scores that can tell which draws fit
+# No flag sets this, and an English tokenizer spends up to three tokens on a Chinese character.
+_UNTRAINED_INPUTS = RECIPES["pretrained_lm"] | {"max_comment_tokens": 64}
+
+
+def build_pipeline(
+    task: Any,
+    network: Any,
+    precision: str = AUTO,
+    reranker: Reranker | None = None,
+    index: Path | None = None,
+    proposers: Sequence[Proposer] = (),
+    filters: Sequence[Filter] = (),
+    scorers: Sequence[Scorer] = (),
+) -> Pipeline:
+    """Return the pipeline of a network in memory. The given stages join Kibitz's own."""
+    model = LoadedModel(task, as_comment_model(network), precision)
+    fit: Scorer = Relevance(model) if model.network.is_pretrained else Likelihood(model)
+    judges_fit = bool(reranker) or model.network.is_pretrained
+    return Pipeline(
+        model,
+        Writer(model, _FEWEST_DRAWS if judges_fit else 1),
+        Retriever(index, task.profile) if index else None,
+        tuple(proposers),
+        (SelfHarm(), BlockedWords(), Moderation(), *filters),
+        (Reranking(model, reranker) if reranker else fit, *scorers),
+        Selection(judges_fit),
+        reranker,
+    )
+
+
+@host_left_alone()
+def load(
+    path: Path, device: str | None, precision: str, replies: bool, **stages: Any
+) -> Commenter | Replier:
+    """Open any model that `kibitz.load` takes, as the class that suits its task."""
+    device = device or default_device(precision)
+    if str(path).startswith(UNTRAINED):
+        name = path.as_posix().removeprefix(UNTRAINED)
+        return _load_untrained(name, device, precision, replies, **stages)
+    saved = read_saved(path := locate(path))
+    task, network = build_saved(saved, path)
+    reranker = Reranker.read(path, saved, task.dimensions.speech) if saved.reranker else None
+    network, index = placed(network, device, precision), _usable_index(path, saved)
+    pipeline = build_pipeline(task, network, precision, reranker, index, **stages)
+    return Replier(pipeline) if task.dimensions.posts else Commenter(pipeline)
+
+
+def _usable_index(path: Path, saved: SavedModel) -> Path | None:
+    """Return the model's index. If it or the reranker is missing, say how to mend that."""
+    index, problem = None, saved.reranker and f"{path}: has a reranker, but no index"
+    try:
+        index = find_index(path, saved)
+    except InputError as error:
+        problem = str(error)
+    if index and not saved.reranker:
+        logger.warning(
+            "%s: has an index, but no reranker, so it chooses worse comments. Training drops a "
+            "reranker; `kibitz fit-reranker DATA CHECKPOINT` fits one.",
+            path,
+        )
+    elif problem and not index:
+        mend = "export --with-index` keeps" if path.is_dir() else "index DATA CHECKPOINT` makes"
+        logger.warning("%s, so no real comments are retrieved. `kibitz %s one.", problem, mend)
+    return index and index.resolve()
+
+
+class UntrainedCommenter(Commenter):
+    """This Commenter also replies to posts, since a backbone was trained for neither task."""
+
+    def __init__(self, pipeline: Pipeline, replier: Replier) -> None:
+        super().__init__(pipeline)
+        self.reply, self.reply_all = replier.reply, replier.reply_all
+
+
+def _load_untrained(
+    name: str, device: str, precision: str, replies: bool, scorers: Sequence[Scorer], **stages: Any
+) -> Commenter | Replier:
+    """Open a backbone that is only prompted. A labeller helps it to give the asked sentiment."""
+    if not name:
+        raise KibitzError("name a model after hf:, as in hf:OWNER/NAME or hf:./folder")
+    settings = {"backbone": name, "backbone_revision": None, "lora_rank": 0}
+    config = OmegaConf.create({"_name": "pretrained_lm", **settings})
+    profile = Profile(PostTask.name, Vocabulary.of_backbone(pin_backbone(config)), class_names(3))
+    posts = PostTask(_UNTRAINED_INPUTS, profile)
+    videos = VideoTask(_UNTRAINED_INPUTS, replace(profile, task=VideoTask.name, has_speech=True))
+    network = placed(posts.build_model(config).eval(), device, precision)
+    stages["scorers"] = (SentimentCheck(load_labeller(None), profile.sentiments), *scorers)
+    replier = Replier(build_pipeline(posts, network, precision, **stages))
+    if replies:
+        return replier
+    network = network.for_data(videos.dimensions)
+    return UntrainedCommenter(build_pipeline(videos, network, precision, **stages), replier)

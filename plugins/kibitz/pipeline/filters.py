@@ -1,0 +1,35 @@
+"""This module holds the filters that every loaded model has."""
+
+from collections.abc import Iterable, Sequence
+
+from kibitz.decoding.blocklist import contains_any
+from kibitz.moderation import Moderator, speaks_of_self_harm
+from kibitz.pipeline.records import SELF_HARM, Candidate, Prompt
+
+# Comments answer what is recent, so one viewer's words do not silence a whole track.
+_RECENT_SECONDS, _RECENT_TEXTS = 15, 20
+
+
+class SelfHarm:
+    """This filter refuses every candidate if the context speaks of self-harm."""
+
+    def check(self, prompt: Prompt, candidates: Sequence[Candidate]) -> Iterable[str | None]:
+        sources = (prompt.context.just_written, prompt.context.just_said)
+        recent = (text for source in sources for text in source(_RECENT_SECONDS)[-_RECENT_TEXTS:])
+        return [SELF_HARM if any(map(speaks_of_self_harm, recent)) else None] * len(candidates)
+
+
+class BlockedWords:
+    """This filter refuses a candidate that holds one of the options' `block_words`."""
+
+    def check(self, prompt: Prompt, candidates: Sequence[Candidate]) -> Iterable[str | None]:
+        is_blocked = contains_any(prompt.options.block_words)
+        return ["blocked word" if is_blocked(each.text) else None for each in candidates]
+
+
+class Moderation:
+    """This filter refuses what is offensive or personal, unless the options `allow` that."""
+
+    def check(self, prompt: Prompt, candidates: Sequence[Candidate]) -> Iterable[str | None]:
+        verdicts = Moderator(prompt.options.allow).check([each.text for each in candidates])
+        return [None if each.allowed else min(each.categories) for each in verdicts]

@@ -1,0 +1,133 @@
+"""This module runs the stages: propose, filter, score, select."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kibitz.decoding.options import BOTH, RERANKER, WRITTEN, Options, Ranking
+from kibitz.errors import KibitzError
+from kibitz.pipeline.index import CommentSearch, Retriever
+from kibitz.pipeline.model import LoadedModel, Scores
+from kibitz.pipeline.records import Answer, Candidate, Filter, Prompt, Proposer, Scorer
+from kibitz.pipeline.reranker.features import REACH
+from kibitz.pipeline.reranker.network import Reranker
+from kibitz.pipeline.selection import Selection
+from kibitz.pipeline.writer import Writer
+from kibitz.progress import Progress
+
+_PROMPTS_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A Pipeline answers prompts, and ranks given comments. `kibitz.load` builds it whole."""
+
+    model: LoadedModel
+    writer: Writer
+    retriever: Retriever | None
+    proposers: Sequence[Proposer]
+    filters: Sequence[Filter]
+    scorers: Sequence[Scorer]
+    selection: Selection
+    reranker: Reranker | None
+
+    @property
+    def reach(self) -> int:
+        """Return how many earlier comments the model or its reranker reads."""
+        return max(self.model.reach, REACH if self.reranker else 0)
+
+    def settle(self, options: Options) -> Options:
+        """Fill in the defaults that depend on this pipeline, and refuse what it cannot do."""
+        if options.mmi_model or options.search:
+            if not self.model.task.dimensions.posts:
+                raise KibitzError("mmi_model and search are for models of replies")
+            oversample = 1 if options.mmi_model else options.oversample  # MMI itself chooses
+            options = replace(options, source=WRITTEN, oversample=oversample)
+        source = options.source or (BOTH if self.retriever and options.oversample > 1 else WRITTEN)
+        if source != WRITTEN and not self.retriever:
+            raise KibitzError(
+                "this model has no comments to retrieve; `kibitz index DATA CHECKPOINT` adds them, "
+                "and `kibitz export --with-index` keeps them"
+            )
+        self.writer.check(options := replace(options, source=source))
+        return options
+
+    def write(self, prompts: Sequence[Prompt], progress: Progress = iter) -> list[Answer]:
+        """Answer each prompt.
+
+        The model draws at once for those whose options differ only in the seed. The other stages
+        take them in turn, since a moment of a track must know what the one before has chosen.
+        """
+        prompts = [replace(each, options=self.settle(each.options)) for each in prompts]
+        searches = {
+            data: CommentSearch(Path(data)) for data in {p.options.search for p in prompts} if data
+        }
+        answers = []
+        for start in progress(range(0, len(prompts), _PROMPTS_AT_ONCE)):
+            batch = prompts[start : start + _PROMPTS_AT_ONCE]
+            for prompt, drawn in zip(batch, self._draw(batch), strict=True):
+                answer = self._answer(prompt, drawn)
+                if answer and (data := prompt.options.search):
+                    found = self._filter(prompt, searches[data].nearest(answer, prompt.options))
+                    answer = Answer(found, (answer.refused + found.refused).elements())
+                prompt.shown.extend(each.text for each in answer)
+                answers.append(answer)
+        return answers
+
+    def _draw(self, prompts: Sequence[Prompt]) -> list[list[Candidate]]:
+        alike = defaultdict(list)
+        for prompt in prompts:
+            alike[replace(prompt.options, seed=None)].append(prompt)
+        drawn = {options: iter(self.writer.draw(own)) for options, own in alike.items()}
+        return [next(drawn[replace(prompt.options, seed=None)]) for prompt in prompts]
+
+    def _answer(self, prompt: Prompt, drawn: list[Candidate]) -> Answer:
+        options = prompt.options
+        retrievers = [self.retriever] if self.retriever and options.source != WRITTEN else []
+        if not (retrievers or self.proposers or options.oversample > 1):
+            return self._filter(prompt, drawn)  # there is nothing to choose
+        prompt, pool = replace(prompt, wanted=self.writer.wanted(prompt, drawn)), drawn
+        for proposer in (*self.proposers, *retrievers):
+            # The last to propose a text keeps it, so a real comment never counts as generated.
+            new = {each.text: each for each in proposer.propose(prompt)}
+            pool = [*(each for each in pool if each.text not in new), *new.values()]
+        allowed = self._filter(prompt, pool)
+        chosen = self.selection.select(prompt, self._score(prompt, allowed)) if allowed else []
+        return Answer(chosen, allowed.refused.elements())
+
+    def _filter(self, prompt: Prompt, pool: list[Candidate]) -> Answer:
+        refusals: list[str] = []
+        for stage in self.filters:
+            reasons = list(stage.check(prompt, pool))
+            pool = [each for each, reason in zip(pool, reasons, strict=True) if not reason]
+            refusals += filter(None, reasons)
+        return Answer(pool, refusals)
+
+    def _score(self, prompt: Prompt, pool: list[Candidate]) -> list[Candidate]:
+        for scorer in self.scorers:
+            pool = [
+                replace(each, scores={**each.scores, scorer.name: float(score)})
+                for each, score in zip(pool, scorer.score(prompt, pool), strict=True)
+            ]
+        return pool
+
+    def rank(
+        self,
+        prompts: Sequence[Prompt],
+        candidates: Sequence[Sequence[str]],
+        ranking: Ranking,
+        progress: Progress = iter,
+    ) -> list[Scores]:
+        """Score each prompt's candidates: first as `ranking` asks, then in the model's own ways."""
+        if ranking.scoring == RERANKER and not self.reranker:
+            raise KibitzError("this model has no reranker; `kibitz fit-reranker` adds one")
+        if not (self.reranker and ranking.scoring in (None, RERANKER)):
+            return self.model.scores(prompts, candidates, ranking, progress)
+        # The reranker was fitted on the scores of the default ranking.
+        read = own = self.model.scores(prompts, candidates, Ranking(), progress)
+        if replace(ranking, scoring=None, seed=Ranking.seed) != Ranking():
+            own = self.model.scores(prompts, candidates, replace(ranking, scoring=None), progress)
+        contexts = (prompt.context for prompt in prompts)
+        reranked = map(self.reranker.scores, contexts, candidates, read)
+        return [{RERANKER: first} | rest for first, rest in zip(reranked, own, strict=True)]

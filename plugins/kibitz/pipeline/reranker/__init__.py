@@ -1,0 +1,1 @@
+"""This package holds the learned reranker. `evaluation/reranker_fitting.py` fits it."""
