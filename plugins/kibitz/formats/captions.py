@@ -3,6 +3,7 @@
 import io
 import re
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
@@ -83,7 +84,7 @@ def _content(element: Element) -> str:
     return (element.text or "") + "".join(_content(each) + (each.tail or "") for each in element)
 
 
-def _ttml_time(value: str | None, root: Element) -> object:
+def _ttml_time(value: str | None, root: Element) -> Any:
     """Return the seconds in a time that TTML counts in frames, ticks or other units."""
     if not (parts := _TTML_TIME.fullmatch(value or "")):
         return value

@@ -97,7 +97,8 @@ def _parse_cues(text: str) -> list[tuple[int, str, list[list[str]]]]:
             blocks.append([])
         source = source.rstrip("\n").strip("\ufeff\x1a\x00")
         if _TIMING.match(source.strip()) or _BROKEN_TIMING.match(source.strip()[:80]):
-            cues.append((line, source.strip(), blocks := [[]]))
+            blocks = [[]]
+            cues.append((line, source.strip(), blocks))
         elif source.strip():
             blocks[-1].append(source)
         elif blocks[-1] or len(blocks) == 1:
