@@ -15,7 +15,8 @@ from torch import Tensor
 
 from kibitz.corpus.profile import Profile
 from kibitz.errors import InputError, import_extra
-from kibitz.media.cache import cache_folder, store
+from kibitz.media.cache import store
+from kibitz.outputs import cache_folder
 
 logger = logging.getLogger(__name__)
 
