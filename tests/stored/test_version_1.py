@@ -49,8 +49,8 @@ def test_fairseq_generates_from_a_stored_folder_what_it_did(arch, tmp_path, monk
 @pytest.mark.parametrize("start", ["resume", "finetune"])
 def test_training_goes_on_from_it_with_its_own_choices(arch, start, tmp_path):
     """At a learning rate of 0, the new checkpoint must compute what the old one did."""
-    data, sizes = ARCHITECTURES[arch]
-    flags = ["--arch", arch, *sizes.split(), "--lr", 0, "--max-update", 4]
+    data, _ = ARCHITECTURES[arch]
+    flags = ["--arch", arch, "--lr", 0, "--max-update", 4]
     if start == "resume":
         shutil.copy(STORED / f"{arch}.pt", tmp_path / "checkpoint_last.pt")
     else:
@@ -73,12 +73,10 @@ def test_a_choice_that_would_misread_the_weights_is_refused(other, tmp_path):
         train(STORED / "data", tmp_path, *flags, STORED / "fusional_rnn_tiny.pt")
 
 
-def test_a_small_run_goes_on_by_the_recipe_that_it_began_with(tmp_path):
+def test_a_run_goes_on_by_the_recipe_that_it_began_with(tmp_path):
     checkpoint = torch.load(STORED / "sotvae_tiny.pt")
     checkpoint["cfg"]["optimization"] |= {"lr": [3e-3], "max_update": 4000}
-    line = [str(STORED / "data"), "--arch", "sotvae_small", "--save-dir", str(tmp_path)]
-    new = defaults_for(line)
     torch.save(checkpoint, tmp_path / "checkpoint_last.pt")
-    resumed = defaults_for(line)
+    resumed = defaults_for([str(STORED / "data"), "--save-dir", str(tmp_path)])
     for flag, first in {"lr": [3e-3], "max_update": 4000, "context_dropout": 0}.items():
-        assert resumed[flag] == first != new[flag]
+        assert resumed[flag] == first

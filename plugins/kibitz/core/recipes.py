@@ -4,9 +4,11 @@ from argparse import Namespace
 from collections.abc import Mapping
 from typing import Any
 
-from fairseq.models import register_model_architecture
+from fairseq.models import ARCH_MODEL_REGISTRY, MODEL_REGISTRY, register_model_architecture
 
 RECIPES: dict[str, dict[str, Any]] = {}
+# Whoever sets one flag of a group drops a recipe's others, which would overrule it.
+COMPETING_FLAGS = (("max_epoch", "max_update", "stop_time_hours"), ("batch_size", "max_tokens"))
 
 _COMMON_FLAGS: dict[str, Any] = {
     "optimizer": "fused_adam",
@@ -94,11 +96,36 @@ REPLY_RECIPES: dict[str, dict[str, Any]] = {
 }
 
 
+def recipe_of(arch: str) -> dict[str, Any] | None:
+    """Return an architecture's recipe, also if it was registered with fairseq's functions alone."""
+    return RECIPES.get(arch) or _inherited_recipe(ARCH_MODEL_REGISTRY.get(arch, object), arch)
+
+
+def _inherited_recipe(model: type, arch: str) -> dict[str, Any] | None:
+    """Return the recipe of the nearest class that has one, for the size that `arch` ends in."""
+    for parent in model.__mro__:
+        names = [name for name in RECIPES if ARCH_MODEL_REGISTRY.get(name) is parent]
+        alike = [name for name in names if _size(name) == _size(arch)]
+        if alike or (names and parent is not model):  # a model's sizes owe nothing to each other
+            return RECIPES[(alike or names)[0]]
+    return None
+
+
+def _size(arch: str) -> str:
+    return max((suffix for suffix in _SIZES if arch.endswith(suffix)), key=len)
+
+
 def register_architecture(
     model: str, name: str, *, sizes: Mapping[str, Any], recipe: Mapping[str, Any]
 ) -> None:
-    """Offer `--arch name`. Both mappings give default flags, which the user can override."""
-    RECIPES[name] = _COMMON_FLAGS | {"criterion": "elbo"} | dict(recipe)
+    """Offer `--arch name`. Both mappings give default flags, which the user can override.
+
+    `recipe` adds to the recipe of the model that this one extends.
+    """
+    dropped = {flag for group in COMPETING_FLAGS if recipe.keys() & group for flag in group}
+    inherited = _inherited_recipe(MODEL_REGISTRY[model], name) or {}
+    kept = {flag: value for flag, value in inherited.items() if flag not in dropped}
+    RECIPES[name] = _COMMON_FLAGS | {"criterion": "elbo"} | kept | dict(recipe)
 
     def apply_sizes(args: Namespace) -> None:
         for flag, value in sizes.items():

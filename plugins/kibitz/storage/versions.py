@@ -12,8 +12,10 @@ from omegaconf import open_dict
 from kibitz.errors import InputError
 from kibitz.storage.exported import SavedModel
 
-# A run that starts from a stored model takes these over. They say which weights it adds to.
-_INHERITED = ("backbone", "backbone_revision", "lora_rank")
+_MISREAD_IF_CHANGED = (
+    *("output_layer", "lstm_residual", "attention_heads"),
+    *("backbone_revision", "lora_rank"),
+)
 # Version 1 had none of these settings, and its models compute as with these values.
 _VERSION_1 = {
     "word_vectors": "random",
@@ -23,9 +25,6 @@ _VERSION_1 = {
 }
 # A model that does not name this input was taught that a cut comment ends where it was cut.
 EARLIER_INPUTS = {"end_cut_candidates": True}
-# Version 1's `_small` recipes had these values. A run that began with one goes on with it.
-_VERSION_1_RECIPES: dict[str, list[Any]]
-_VERSION_1_RECIPES = {"context_dropout": [0.0], "lr": [[3e-3]], "max_update": [4000, 2500]}
 
 
 def later_settings(architecture: str) -> dict[str, Any]:
@@ -41,19 +40,10 @@ def stored_settings(settings: Mapping[str, Any]) -> dict[str, str]:
     return {name: str(settings.get(name, _VERSION_1[name])) for name in names}
 
 
-def settings_to_keep(saved: SavedModel, architecture: str) -> dict[str, Any]:
-    """Return the flags that a run must take over from the stored model that it starts from."""
-    trained, used = stored_settings(saved.settings), saved.inputs | saved.training
-    kept = {name: trained[name] for name in later_settings(architecture) if name in trained}
-    if kept and architecture.endswith("_small") and _VERSION_1.items() >= trained.items():
-        kept |= {k: used[k] for k, first in _VERSION_1_RECIPES.items() if used.get(k) in first}
-    return kept | {name: saved.settings[name] for name in _INHERITED if name in saved.settings}
-
-
 def refuse_other_settings(path: str, saved: SavedModel, config: Any) -> None:
     """Refuse the settings under which stored weights may still load, but compute something else."""
     stored = saved.settings | stored_settings(saved.settings)
-    for name in ("output_layer", "lstm_residual", "backbone_revision", "lora_rank"):
+    for name in _MISREAD_IF_CHANGED:
         if name in stored and str(getattr(config, name, stored[name])) != (
             value := str(stored[name])
         ):

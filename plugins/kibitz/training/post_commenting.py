@@ -53,9 +53,9 @@ class PostCommentingTask(CommentingTask, PostTask):
         if self._data_bin:
             pairs = self._data_bin.pairs(split, *limits)
         else:
-            images, vocabulary = self.dimensions.frames, self.profile.vocabulary
+            images = min(self.cfg.images, self.dimensions.frames)
             pairs = prepared_pairs(
-                Path(self.cfg.data), split, *limits, every_comment, images, vocabulary
+                Path(self.cfg.data), split, *limits, every_comment, images, self.profile.vocabulary
             )
         return pairs.reversed() if self.cfg.reverse else pairs
 

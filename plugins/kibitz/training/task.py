@@ -1,6 +1,7 @@
 """This module holds what the two tasks share: checking, training, storing and generating."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,9 +12,11 @@ import numpy as np
 from fairseq.criterions import CRITERION_REGISTRY
 from fairseq.dataclass import FairseqDataclass
 from fairseq.dataclass.configs import GenerationConfig
+from fairseq.utils import set_torch_seed
 from omegaconf import II
 from torch import Tensor
 
+from kibitz.core import Batch, Dimensions
 from kibitz.core.precision import AUTO, BF16, FP32, INT8, bfloat16_autocast, reduced, resolve
 from kibitz.core.stock import as_comment_model, pin_backbone
 from kibitz.core.task import ModelTask
@@ -21,19 +24,22 @@ from kibitz.corpus.examples import Example, Examples
 from kibitz.corpus.profile import Profile
 from kibitz.corpus.splits import SPLITS, TRAIN
 from kibitz.decoding.blocklist import read_block_words
-from kibitz.decoding.generator import Generator, LatentSampling, build_generator
+from kibitz.decoding.generator import Generator, LatentSampling, build_generator, context_noise
 from kibitz.decoding.options import ALL, MAX_LATENTS, PREDICTED, STEERING
 from kibitz.errors import InputError, KibitzError
-from kibitz.options import option
+from kibitz.options import checked, option
 from kibitz.storage.checkpoints import corpus_digest, read_saved, refuse_code
 from kibitz.storage.versions import EARLIER_INPUTS, fill_in_settings
 from kibitz.text import Tokenizer, Vocabulary
 from kibitz.training.criterions import TermsCriterion
 from kibitz.training.dataset import CommentDataset, ExampleList
+from kibitz.training.flag_rules import dashed
 from kibitz.training.validation import log_previews
 from kibitz.training.word_vectors import init_from_counts
 
 logger = logging.getLogger(__name__)
+
+_NO_SPEECH = {"speech": 0, "speech_lines": 0}
 
 
 @dataclass
@@ -55,6 +61,8 @@ class CommentingConfig(FairseqDataclass):
         "fp32, bf16, or auto, which trains in bf16 on a CPU that has it; "
         "for inference also fp16 or int8",
     )
+    num_shards: int = option(1, "fairseq-generate's flag, which the task carries out")
+    shard_id: int = option(0, "fairseq-generate's flag, which the task carries out")
     tensorboard_logdir: Optional[str] = II("common.tensorboard_logdir")
     seed: int = II("common.seed")
     finetune_from_model: Optional[str] = II("checkpoint.finetune_from_model")
@@ -62,6 +70,13 @@ class CommentingConfig(FairseqDataclass):
 
 class CommentingTask(ModelTask):
     """This base task loads a prepared folder, builds a model for it, and runs generation."""
+
+    _trained_dimensions: Dimensions | None = None  # set once the inputs' flags have been changed
+    _sampled: Counter[int] | None = None  # with --sampling, how often each input has come
+
+    @property
+    def dimensions(self) -> Dimensions:
+        return self._trained_dimensions or super().dimensions
 
     @classmethod
     def setup_task(cls, cfg: Any, **kwargs: Any) -> "CommentingTask":
@@ -81,8 +96,12 @@ class CommentingTask(ModelTask):
             raise KibitzError("a checkpoint does not say where its data is; name a prepared folder")
         # The commands that compute a loss name an epoch. Generation wants each input only once.
         every_comment = "epoch" in kwargs
-        training = every_comment and split == SPLITS[TRAIN]
-        self.datasets[split] = CommentDataset(
+        if "task_cfg" not in kwargs:  # only the trainer has a `data_selector`
+            training = every_comment and (split == SPLITS[TRAIN] or "data_selector" in kwargs)
+        else:  # a checkpoint is being evaluated, and fairseq-validate sets no seed for its latents
+            training = False
+            set_torch_seed(self.cfg.seed)
+        self.datasets[split] = dataset = CommentDataset(
             self.examples(split, every_comment),
             self.dimensions,
             shuffle_seed=self.cfg.seed if training else None,
@@ -91,6 +110,10 @@ class CommentingTask(ModelTask):
             comments_per_context=self.cfg.comments_per_context if training else 1,
             **(self.input_dropouts() if training else {}),
         )
+        if not every_comment and (shards := self.cfg.num_shards) > 1:
+            if shards > len(dataset.served):
+                raise KibitzError(f"--num-shards is more than the {len(dataset.served)} inputs")
+            dataset.served = dataset.served[self.cfg.shard_id :: shards]
 
     def input_dropouts(self) -> dict[str, float]:
         """Return the shares of training examples that lose each input, for `CommentDataset`."""
@@ -110,11 +133,26 @@ class CommentingTask(ModelTask):
         """Take over a checkpoint's settings, after fairseq-generate has built the task."""
         if "profile" not in state_dict:
             raise KibitzError(f"the checkpoint was not trained on the task {self.name}")
-        data_has_speech = self.profile.has_speech
+        data_has_speech, self._trained_dimensions = self.profile.has_speech, None
         self._adopt(Profile.from_state(state_dict["profile"], "the checkpoint"))
-        self.cfg = replace(self.cfg, **EARLIER_INPUTS | state_dict["inputs"])
+        inputs = self.inputs_class(**EARLIER_INPUTS | state_dict["inputs"])
+        self.cfg = replace(self.cfg, **{flag: getattr(inputs, flag) for flag in self.input_flags})
         if data_has_speech and not self.dimensions.speech:
             logger.warning("The model was trained without speech, so it does not read this data's.")
+
+    def change_inputs(self, flags: Mapping[str, Any]) -> None:
+        """Give a trained model more or less of each input. It keeps its slots for frames."""
+        trained, settings = self.dimensions, vars(self.cfg)
+        changed = {
+            f: flags[f] for f in self.input_flags if flags.get(f, settings[f]) != settings[f]
+        }
+        limits = {"frames": trained.frames, "images": trained.frames}
+        for flag, limit in (limits | ({} if trained.speech else _NO_SPEECH)).items():
+            if changed.get(flag, 0) > limit:
+                raise KibitzError(f"{dashed(flag)} asks for more than the model reads, {limit}")
+        for flag, value in changed.items():
+            logger.info("%s is %s, and was %s in training", dashed(flag), value, settings[flag])
+        self.cfg, self._trained_dimensions = checked(self.config_class, settings | changed), trained
 
     def _adopt(self, trained: Profile) -> None:
         if difference := self.profile.difference_from(trained):
@@ -185,11 +223,24 @@ class CommentingTask(ModelTask):
         )
         block_words = read_block_words(Path(cfg.block_words)) if cfg.block_words else ()
         models = list(map(as_comment_model, models))
+        if args.retain_dropout and not models[0].is_wrapper:
+            raise KibitzError("--retain-dropout needs one of fairseq's own architectures")
+        self._sampled = (self._sampled or Counter()) if args.sampling else None
         if cfg.precision != AUTO:
             models = [reduced(model, cfg.precision) for model in models]
         generator = build_generator(self, models, args, sampling, block_words, **kwargs)
         args.nbest = generator.hypotheses  # fairseq prints no more than this many
         return generator
+
+    def inference_step(self, generator: Any, models: Any, sample: Any, **kwargs: Any) -> Any:
+        """With --sampling, give an input a new seed each time that it comes again."""
+        if self._sampled is not None:
+            seeds, pad = [], self.dimensions.pad
+            for key in context_noise(Batch.from_sample(sample), 0, pad).keys.tolist():
+                seeds.append(self._sampled[key] << 32)  # far from any --seed
+                self._sampled[key] += 1
+            sample = sample | {"moment": sample.get("moment", {}) | {"seeds": seeds}}
+        return super().inference_step(generator, models, sample, **kwargs)
 
     def post_validate(self, model: Any, stats: Mapping[str, Any], aggregator: Any) -> None:
         """Log a few sample comments. fairseq-train calls this after each validation."""

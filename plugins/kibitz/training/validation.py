@@ -31,18 +31,14 @@ _PREVIEWS = 3
 _SEED = 1  # not the run's, so that runs with different seeds are measured alike
 _INPUTS = dict(zip(GAINS, ("context", "speech", "frames"), strict=True))
 
-# From a task, a split and a number of cases, this makes the function that gives a model's MRR.
-RankingBuilder = Callable[[Any, str, int], Callable[[Any], float]]
-
 
 class Validation:
     """This measures one training run, on the same sample of each split every time."""
 
-    def __init__(self, task: Any, metric: str, build_ranking: RankingBuilder) -> None:
+    def __init__(self, task: Any, metric: str) -> None:
         """`metric` is the one that chooses the best checkpoint. Only `mrr` causes any ranking."""
         self._task, self._metric = task, metric
-        cases = min(task.cfg.eval_limit or _MOST_EXAMPLES, _MOST_EXAMPLES)
-        self._ranking = cache(lambda split: build_ranking(task, split, cases))
+        self._ranking = cache(self._build_ranking)
         self._examples = cache(self._draw_examples)
         self._last_gains: dict[str, dict[str, Gain]] = {}  # by split
 
@@ -99,6 +95,12 @@ class Validation:
                 for name, each in unread.items()
             ),
         )
+
+    def _build_ranking(self, split: str) -> Callable[[Any], float]:
+        from kibitz.evaluation.validation_ranking import ValidationRanking  # it is slow to import
+
+        cases = min(self._task.cfg.eval_limit or _MOST_EXAMPLES, _MOST_EXAMPLES)
+        return ValidationRanking(self._task, split, cases)
 
     def _gains(self, model: Any, split: str) -> dict[str, Gain]:
         return input_gains(model, self._examples(split), self._task.dimensions, _SEED)

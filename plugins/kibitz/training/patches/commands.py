@@ -1,11 +1,12 @@
-"""These patches give fairseq's commands their default flags, and set up their process."""
+"""These patches supply and check the flags of fairseq's commands, and set up their process."""
 
 import argparse
 import logging
 import os
 import sys
+import traceback
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import cache, wraps
 from importlib import import_module
 from pathlib import Path
 from types import TracebackType
@@ -13,22 +14,28 @@ from typing import Any
 
 import torch
 from fairseq import options
+from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
+from kibitz.core.task import TASKS
 from kibitz.errors import KibitzError
+from kibitz.outputs import atomic_file
 from kibitz.process import quiet_the_hub, silence_deprecation_warnings
-from kibitz.storage.checkpoints import read_saved
 from kibitz.training.allocator import reuse_freed_memory
 from kibitz.training.command_defaults import defaults_for
-from kibitz.training.validation import LARGER_IS_BETTER
+from kibitz.training.command_flags import settle
+from kibitz.training.flag_rules import GENERATE, INTERACTIVE, TRAIN, VALIDATE
+
+# A parser belongs to the first of these commands whose flag it has.
+_COMMANDS = {"buffer_size": INTERACTIVE, "nbest": GENERATE, "path": VALIDATE, "lr": TRAIN}
 
 
 def apply() -> None:
-    _supply_defaults()
+    _supply_and_check_flags()
     _allow_torch_ddp_on_cpu()
 
 
-def _supply_defaults() -> None:
-    """Infer the task from the data, and the default flags from the architecture."""
+def _supply_and_check_flags() -> None:
+    """Take default flags from the data, the architecture and the checkpoint, and check the rest."""
     parse = options.parse_args_and_arch
 
     @wraps(parse)
@@ -41,11 +48,16 @@ def _supply_defaults() -> None:
     ) -> Any:
         silence_deprecation_warnings()
         argv = sys.argv[1:] if input_args is None else input_args
-        if not (defaults := defaults_for(argv)):
+        offered = {action.dest for action in parser._actions}
+        command = next((name for flag, name in _COMMANDS.items() if flag in offered), None)
+        if not command or not (defaults := defaults_for(argv, command)):
             return parse(parser, input_args, parse_known, suppress_defaults, modify_parser)
 
         if input_args is None:  # a program that passes its own flags is not one of the commands
             set_up_process()
+            parser.usage = argparse.SUPPRESS  # or a hundred lines of it come before each error
+        if command == GENERATE and (module := command_module(GENERATE)):
+            _write_results_whole(module)
 
         def modify(parser: argparse.ArgumentParser) -> None:
             parser.set_defaults(**defaults)
@@ -54,44 +66,41 @@ def _supply_defaults() -> None:
 
         # Help waits until the model, the task and the criterion have added their flags.
         rest = [word for word in argv if word not in ("-h", "--help")]
-        args = parse(parser, rest, parse_known, suppress_defaults, modify)
+        parsed = parse(parser, rest, parse_known, suppress_defaults, modify)
         if len(rest) < len(argv):
             parser.parse_args(["--help"])
-        if suppress_defaults:
-            return args
-        _shard_generation(args)
-        _read_bf16_as_precision(args, argv)
-        _set_up_validation(args)
-        if getattr(args, "best_checkpoint_metric", None) in LARGER_IS_BETTER:
-            args.maximize_best_checkpoint_metric = True
-        return args
+        args = parsed[0] if parse_known else parsed
+        if suppress_defaults:  # these become fairseq-validate's overrides
+            seed = vars(args).get("seed", defaults.get("seed"))
+            args.seed = vars(args).get("fixed_validation_seed", seed)
+        elif args.task in TASKS:
+            settle(command, parser, rest, args)
+        return parsed
 
     options.parse_args_and_arch = parse_with_defaults
 
 
-def _shard_generation(args: Any) -> None:
-    """Make --num-shards work. fairseq-generate splits its input by the distributed rank."""
-    if hasattr(args, "nbest") and args.num_shards > 1:
-        if not 0 <= args.shard_id < args.num_shards:
-            raise KibitzError(f"--shard-id must be from 0 to {args.num_shards - 1}")
-        args.distributed_world_size, args.distributed_rank = args.num_shards, args.shard_id
+def command_module(command: str) -> Any:
+    """Return the module of a command that is running, also under `python -m`, or else None."""
+    name, main = f"fairseq_cli.{command}", sys.modules["__main__"]
+    return main if getattr(main.__spec__, "name", None) == name else sys.modules.get(name)
 
 
-def _set_up_validation(args: Any) -> None:
-    """Give fairseq-validate the checkpoint's batch size, and refuse a flag that it would ignore."""
-    is_validate = getattr(args, "path", None) and not hasattr(args, "nbest")
-    if is_validate and getattr(args, "precision", "auto") not in ("auto", "fp32"):
-        raise KibitzError("fairseq-validate has no --precision; `kibitz evaluate` has")
-    if is_validate and args.batch_size is None and args.max_tokens is None:
-        trained = read_saved(Path(args.path)).training
-        args.batch_size, args.max_tokens = trained.get("batch_size"), trained.get("max_tokens")
+@cache
+def _write_results_whole(module: Any) -> None:
+    """Give each shard its own file. fairseq also empties the file before it can fail."""
+    main = module.main
 
+    @wraps(main)
+    def generate(args: Any) -> Any:
+        if not (isinstance(args, argparse.Namespace) and args.task in TASKS and args.results_path):
+            return main(args)
+        shard = f".shard{args.shard_id}" if args.num_shards > 1 else ""
+        path = Path(args.results_path, f"generate-{args.gen_subset}{shard}.txt")
+        with atomic_file(path) as unfinished, unfinished.open("w", encoding="utf-8") as results:
+            return module._main(convert_namespace_to_omegaconf(args), results)
 
-def _read_bf16_as_precision(args: Any, argv: Sequence[str]) -> None:
-    """Make --bf16 the same as --precision bf16. fairseq takes it to mean a TPU."""
-    if args.bf16 and "--tpu" not in argv and hasattr(args, "precision"):
-        args.precision = "bf16"
-        args.bf16 = args.memory_efficient_bf16 = args.tpu = False
+    module.main = generate
 
 
 def _allow_torch_ddp_on_cpu() -> None:
@@ -123,9 +132,21 @@ def report_errors_plainly() -> None:
     def report(
         kind: type[BaseException], error: BaseException, trace: TracebackType | None
     ) -> None:
-        if isinstance(error, KibitzError):
-            print(f"error: {error}", file=sys.stderr)
+        if _is_users_mistake(error):
+            print(f"error: {str(error).strip()}".replace("\n", " "), file=sys.stderr)
         else:
             fallback(kind, error, trace)
 
     sys.excepthook = report
+
+
+def _is_users_mistake(error: BaseException) -> bool:
+    """fairseq checks many flags itself, by an assertion or an error that has a message."""
+    if isinstance(error, KibitzError | ImportError):
+        return True
+    if isinstance(error, OSError):
+        return bool(error.filename)
+    *_, (file, _, _, line) = traceback.extract_tb(error.__traceback__) or [("", 0, "", "")]
+    is_check = isinstance(error, AssertionError) or (line or "").startswith("raise")
+    is_fairseqs = is_check and {"fairseq", "fairseq_cli"} & {*Path(file).parts}
+    return bool(is_fairseqs and error.args)

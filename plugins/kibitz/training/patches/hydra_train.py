@@ -9,14 +9,13 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from functools import wraps
 from multiprocessing import process
 from pathlib import Path
 from typing import Any
 
 from fairseq import options
-from fairseq.dataclass.configs import FairseqConfig
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf, omegaconf_no_object_check
 from fairseq.models import ARCH_MODEL_NAME_REGISTRY, ARCH_MODEL_REGISTRY, MODEL_DATACLASS_REGISTRY
 from fairseq.registry import REGISTRIES
@@ -27,16 +26,14 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from kibitz.errors import KibitzError
 from kibitz.training.command_defaults import DECIDING_FLAGS, defaults_for
 from kibitz.training.patches.commands import set_up_process
-from kibitz.training.patches.validating import conclude
-
-_GROUPS = {each.name: each.type for each in fields(FairseqConfig) if each.name != "_name"}
+from kibitz.training.stored_flags import GROUPS
 
 
 def apply() -> None:
     command: Any = sys.modules.get("fairseq_cli.train")
     if command is None or not Path(sys.argv[0]).stem.endswith(("hydra-train", "hydra_train")):
         return
-    add_defaults, train_one_epoch = command.add_defaults, command.train
+    add_defaults = command.add_defaults
 
     @wraps(add_defaults)
     def add_recipe(cfg: DictConfig) -> None:
@@ -45,15 +42,7 @@ def apply() -> None:
             set_up_process()
         add_defaults(cfg)
 
-    @wraps(train_one_epoch)
-    def train_and_conclude(cfg: DictConfig, trainer: Any, task: Any, batches: Any) -> Any:
-        """The run began before `extend_validation` could wrap it, so its end is found here."""
-        losses, stops = train_one_epoch(cfg, trainer, task, batches)
-        if stops or 0 < cfg.optimization.max_epoch < batches.next_epoch_idx:
-            conclude()
-        return losses, stops
-
-    command.add_defaults, command.train = add_recipe, train_and_conclude
+    command.add_defaults = add_recipe
 
 
 def complete(cfg: DictConfig, line: Namespace) -> bool:
@@ -89,7 +78,7 @@ def complete(cfg: DictConfig, line: Namespace) -> bool:
         if _flag(key) not in offered and not is_field and not name.endswith("_name"):
             raise KibitzError(f"{key} is not a setting of this run")
     with open_dict(cfg), omegaconf_no_object_check():
-        for group in _GROUPS:
+        for group in GROUPS:
             cfg[group] = parsed[group]
     return True
 
@@ -122,7 +111,7 @@ def _flag(key: str) -> str:
 def _given_settings(cfg: DictConfig, named: Collection[str]) -> Iterator[tuple[str, Any]]:
     """Yield the settings that came from the user. fairseq has already added its own defaults."""
     groups: Any = OmegaConf.to_container(cfg, resolve=True, enum_to_str=True)
-    for group in _GROUPS:
+    for group in GROUPS:
         settings = groups.get(group) or {}
         settings = {"_name": settings} if isinstance(settings, str) else settings
         defaults = _defaults(group, settings.get("_name"))
@@ -143,7 +132,7 @@ def _defaults(group: str, name: Any) -> Mapping[str, Any]:
     elif group in REGISTRIES:
         config_class = REGISTRIES[group]["dataclass_registry"].get(name)
     else:
-        config_class = _GROUPS[group]
+        config_class = GROUPS[group]
     if not is_dataclass(config_class):
         return {}
     return OmegaConf.to_container(OmegaConf.structured(config_class), enum_to_str=True)  # type: ignore[return-value]

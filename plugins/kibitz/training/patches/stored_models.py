@@ -1,4 +1,4 @@
-"""These patches make fairseq's checkpoints safe to save, to resume, and to open on their own."""
+"""These patches make fairseq's checkpoints safe to save, and to open on their own."""
 
 import shutil
 from collections.abc import Mapping, Sequence
@@ -11,6 +11,7 @@ import torch
 from fairseq import checkpoint_utils
 from fairseq.file_io import PathManager
 from fairseq.hub_utils import GeneratorHubInterface
+from fairseq.models import ARCH_MODEL_REGISTRY
 from fairseq.tasks import TASK_REGISTRY
 from fairseq.trainer import Trainer
 from omegaconf import OmegaConf
@@ -20,14 +21,14 @@ from kibitz.errors import InputError
 from kibitz.outputs import atomic_file
 from kibitz.storage.checkpoints import read_checkpoint, read_saved
 from kibitz.storage.paths import config_without_paths, without_paths
-from kibitz.storage.versions import refuse_other_settings
+from kibitz.training.command_flags import flattened
+from kibitz.training.patches.train_command import note_patience
 from kibitz.training.task import CommentingTask
 
 
 def apply() -> None:
     _store_no_paths()
     _copy_checkpoints_atomically()
-    _check_before_resuming()
     _load_without_data()
     _give_the_hub_interface_plain_text()
 
@@ -41,6 +42,7 @@ def _store_no_paths() -> None:
         state = state_dict(trainer)
         if isinstance(trainer.task, CommentingTask):
             state["cfg"] = config_without_paths(state["cfg"])
+            note_patience(state["extra_state"])
         return state
 
     Trainer.state_dict = state_without_paths
@@ -60,35 +62,11 @@ def _copy_checkpoints_atomically() -> None:
     PathManager.copy = staticmethod(copy_whole)
 
 
-def _check_before_resuming() -> None:
-    """Refuse to resume on other data or settings. fairseq takes any weights whose shapes fit.
-
-    Also forget the best score if the metric changes, so that an MRR never competes with a loss.
-    """
-    load = Trainer.load_checkpoint
-
-    @wraps(load)
-    def load_checked(trainer: Trainer, filename: str, *given: Any, **named: Any) -> Any:
-        if not (isinstance(task := trainer.task, CommentingTask) and Path(filename).is_file()):
-            return load(trainer, filename, *given, **named)
-        saved = read_saved(Path(filename))
-        refuse_other_settings(filename, saved, trainer.cfg.model)
-        if difference := task.profile.difference_from(saved.profile):
-            raise InputError(
-                filename,
-                f"was trained on data that differs from {task.cfg.data} in its {difference}, "
-                "so it cannot be resumed; name a new --save-dir",
-            )
-        extra_state = load(trainer, filename, *given, **named)
-        if f"validation_{trainer.cfg.checkpoint.best_checkpoint_metric}" not in saved.training:
-            extra_state.pop("best", None)
-        return extra_state
-
-    Trainer.load_checkpoint = load_checked
-
-
 def _load_without_data() -> None:
-    """Let `from_pretrained` and its like open a checkpoint alone. fairseq reads its data first."""
+    """Let `from_pretrained` and its like open a checkpoint alone. fairseq reads its data first.
+
+    Overrides of the inputs' flags apply once the model is built, so that its weights still fit.
+    """
     load = checkpoint_utils.load_model_ensemble_and_task
 
     @wraps(load)
@@ -101,10 +79,23 @@ def _load_without_data() -> None:
         *given: Any,
         **named: Any,
     ) -> Any:
+        overrides = flattened(arg_overrides or {})
         if task is None and filenames:
-            first = Path(str(filenames[0]).replace(".pt", f"{suffix}.pt"))
-            task = _task_of(first, arg_overrides or {})
-        return load(filenames, arg_overrides, task, strict, suffix, *given, **named)
+            task = _task_of(Path(str(filenames[0]).replace(".pt", f"{suffix}.pt")), overrides)
+        if not isinstance(task, CommentingTask):
+            return load(filenames, arg_overrides, task, strict, suffix, *given, **named)
+        for filename in filenames:
+            path = Path(str(filename).replace(".pt", f"{suffix}.pt"))
+            if (arch := read_saved(path).settings["_name"]) not in ARCH_MODEL_REGISTRY:
+                raise InputError(path, f"holds a {arch}; name its plugin's folder as --user-dir")
+        try:
+            loaded = load(filenames, arg_overrides, task, strict, suffix, *given, **named)
+        except (RuntimeError, KeyError, ValueError) as error:
+            if not overrides:
+                raise
+            raise InputError(filenames[0], "does not fit the overrides of its settings") from error
+        task.change_inputs(overrides)
+        return loaded
 
     checkpoint_utils.load_model_ensemble_and_task = load_alone
 
@@ -115,8 +106,6 @@ def _task_of(path: Path, overrides: Mapping[str, Any]) -> Any:
         profile, stored = read_saved(path).profile, read_checkpoint(path)["cfg"]["task"]
     except InputError:
         return None
-    if isinstance(overrides.get("task"), dict):  # fairseq also takes them under a group's name
-        overrides = overrides["task"]
     data = overrides.get("data") or stored["data"]
     task_class, settings = TASK_REGISTRY[profile.task], without_paths(stored) | dict(overrides)
     own = {f.name: settings[f.name] for f in fields(task_class.config_class) if f.name in settings}
