@@ -1,12 +1,14 @@
 """These tests run fairseq-generate and fairseq-interactive on trained and untrained models."""
 
+import re
 from itertools import pairwise
 
 import pytest
 
 from kibitz.demo.videos import VERDICTS
 from kibitz.errors import KibitzError
-from tests.commands import fairseq, printed_lines, train
+from kibitz.moderation import SELF_HARM_NOTICE
+from tests.commands import fairseq, in_process, printed_lines, train, write_rows
 
 SEARCHES = {
     "greedy": (),
@@ -67,6 +69,7 @@ def test_a_seed_fixes_a_moments_comments_whatever_its_batch(demo, untrained, sea
 @pytest.mark.parametrize("search", SEARCHES)
 def test_no_search_gives_an_empty_comment_a_marker_or_a_blocked_ngram(demo, untrained, search):
     flags = ("--sampling-latents", 8, "--no-repeat-ngram-size", 2, "--unkpen", -99, "--min-len", 0)
+    flags += ("--allow", "offensive,personal")  # moderation empties what it refuses
     found = generate(demo, *flags, *SEARCHES[search], model=untrained, kind="H")
     for text in (text for texts in found.values() for text in texts):
         words = text.split()
@@ -75,7 +78,7 @@ def test_no_search_gives_an_empty_comment_a_marker_or_a_blocked_ngram(demo, untr
 
 
 def test_a_tiny_nucleus_is_greedy_and_nbest_counts_for_each_latent(demo, untrained):
-    greedy = generate(demo, model=untrained)
+    greedy = generate(demo, "--oversample", 1, model=untrained)
     assert generate(demo, "--sampling", "--sampling-topp", 0.001, model=untrained) == greedy
     best_two = generate(demo, "--sampling-latents", 2, "--beam", 4, "--nbest", 2)
     assert all(len(texts) == 4 and texts[0] != texts[1] for texts in best_two.values())
@@ -126,3 +129,62 @@ def test_greedy_search_finds_what_fairseqs_beam_of_one_does(demo, untrained, mon
     monkeypatch.delattr("kibitz.decoding.search.Greedy.step")
     monkeypatch.setattr("kibitz.decoding.generator.has_single_beam", lambda search: False)
     assert printed_lines(fairseq("generate", demo.data, *flags)) == ours
+
+
+def test_choosing_among_draws_gives_more_whole_and_more_different_comments(demo):
+    endings = "|".join(each for own in VERDICTS.values() for each in own)
+
+    def whole_and_different(*flags):
+        found = generate(demo, "--sampling-latents", 3, "--latent-temperature", 4, *flags)
+        assert [len(texts) for texts in found.values()] == [3] * 12
+        texts = [text for own in found.values() for text in set(own)]
+        return sum(bool(re.fullmatch(rf"\w+ your \w+ ball ({endings})", text)) for text in texts)
+
+    assert whole_and_different("--oversample", 1) + 5 < whole_and_different() >= 33
+
+
+def test_by_default_no_token_follows_itself(demo, untrained):
+    def doubles(*flags):
+        found = generate(demo, "--sampling-latents", 4, *flags, model=untrained, kind="H")
+        return sum(a == b for own in found.values() for t in own for a, b in pairwise(t.split()))
+
+    assert doubles("--oversample", 1) > doubles("--oversample", 2) == 0
+
+
+@pytest.fixture(scope="module")
+def rude(tmp_path_factory):
+    """Return data and a model that has learnt one insult, and nothing else."""
+    folder = tmp_path_factory.mktemp("rude")
+    for split in ("train", "valid", "test"):
+        posts = [f"{split} post {n}" for n in range(8)] + [f"{split} i want to kill myself"]
+        rows = [{"post": post, "comments": ["you idiot"]} for post in posts]
+        write_rows(folder / "src" / f"{split}.jsonl", rows)
+    in_process(
+        "kibitz",
+        "prepare",
+        "posts",
+        folder / "src",
+        "--out",
+        folder / "data",
+        "--tokenizer",
+        "space",
+    )
+    flags = ("--arch", "sarn_tiny", "--max-update", 12, "--warmup-updates", 1, "--lr", 0.05)
+    quick = ("--disable-validation", "--no-epoch-checkpoints")
+    return folder / "data", "--path", train(folder / "data", folder / "model", *flags, *quick)[0]
+
+
+@pytest.mark.parametrize("flags", [(), ("--oversample", 1), ("--beam", 2)])
+def test_a_refused_comment_is_never_printed(rude, flags, caplog):
+    printed = printed_lines(fairseq("generate", *rude, "--sampling-latents", 2, *flags))
+    assert [len(texts) for texts in printed.values()] == [2] * 9
+    assert not any("idiot" in text for texts in printed.values() for text in texts)
+    assert "Moderation refused" in caplog.text
+
+
+def test_allow_lifts_a_category_but_a_post_about_self_harm_gets_no_reply(rude, caplog):
+    output = fairseq("generate", *rude, "--allow", "offensive")
+    posts, replies = printed_lines(output, "S"), printed_lines(output)
+    for number, [post] in posts.items():
+        assert replies[number] == ["" if "myself" in post else "you idiot"]
+    assert SELF_HARM_NOTICE in caplog.text

@@ -1,6 +1,6 @@
 """This module defines what a model is given: the sizes that the data fixes, and a batch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,15 +69,18 @@ class Batch:
             **sample.get("moment", {}),
         )
 
-    def distinct(self) -> "Batch":
-        """Return the inputs alone, with one row for each number in `context_index`."""
-        if self.context_index is None:
-            return self
-        firsts = np.unique(self.context_index, return_index=True)[1]
-        rows = to_device(firsts, self.context.device)
+    def inputs(self, rows: Sequence[int] | np.ndarray) -> "Batch":
+        """Return the given rows without their comments."""
+        index = to_device(rows, self.context.device)
         names = ("context", "ages", "frames", "has_frame", "seconds", "groups", "is_speech")
         inputs: dict[str, Any] = {name: getattr(self, name) for name in names}
-        return Batch(**{name: v if v is None else v[rows] for name, v in inputs.items()})
+        return Batch(**{name: v if v is None else v[index] for name, v in inputs.items()})
+
+    def distinct(self) -> "Batch":
+        """Return one row of inputs for each number in `context_index`."""
+        if self.context_index is None:
+            return self
+        return self.inputs(np.unique(self.context_index, return_index=True)[1])
 
     def context_rows(self) -> Tensor:
         """Return, on the CPU, the row of `distinct()` that holds each comment's context."""

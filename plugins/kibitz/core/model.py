@@ -61,6 +61,7 @@ class CommentModel(BaseFairseqModel):
     is_pretrained: ClassVar[bool] = False  # true if its `pmi` is good enough to choose its draws
     is_wrapper: ClassVar[bool] = False  # true for one of fairseq's own models, its `stock`
     autocasts: ClassVar[bool] = True  # true if all its layers can train in bfloat16
+    oversample: ClassVar[int] = 1  # latents that fairseq-generate draws for each that it keeps
     has_latents: bool = True
     samples_words: bool = False  # true if, with no latents, its draws differ by sampling words
     takes_sentiment: bool = False

@@ -80,7 +80,7 @@ REPLY_RECIPES: dict[str, dict[str, Any]] = {
         "kl_floor": 6.0,  # about the paper's KL at each level; so short a run would leave none
         "max_context_tokens": 50,  # reading 100 would take as long as all the rest
         "context_dropout": 0.1,  # so that it ranks by pmi
-        "max_update": 8000,
+        "max_update": 6000,
         "save_interval_updates": 1000,
     },
     "_tiny": _SHORT_REPLY_RUN

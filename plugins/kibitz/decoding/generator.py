@@ -48,6 +48,7 @@ class LatentSampling:
     held: str | None = None  # a level of the latents that stays the same from draw to draw
     draws_per_latent: int = 1  # candidates for each latent's place, all with the same sentiment
     steering: float = STEERING
+    bans_doubles: bool = False  # see `TokenFilter`
 
     @property
     def mode(self) -> str:
@@ -104,7 +105,11 @@ def build_generator(
     if max(search.min_len, 1) > search.max_len_b:
         raise KibitzError(f"--min-len is more than the longest comment, {search.max_len_b} tokens")
     search.repeat_ngram_blocker = TokenFilter(
-        profile.vocabulary, search.max_len_b, options.no_repeat_ngram_size, block_words
+        profile.vocabulary,
+        search.max_len_b,
+        options.no_repeat_ngram_size,
+        block_words,
+        sampling.bans_doubles,
     ).to(next(models[0].parameters()).device)
     if isinstance(plain := search.search, Sampling):
         search.search = KeyedSampling(search.tgt_dict, plain.sampling_topk, plain.sampling_topp)

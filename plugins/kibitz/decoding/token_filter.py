@@ -98,9 +98,16 @@ class TokenFilter(_Tables):
     """
 
     def __init__(
-        self, vocabulary: Vocabulary, max_tokens: int, ngram: int, block_words: Collection[str]
+        self,
+        vocabulary: Vocabulary,
+        max_tokens: int,
+        ngram: int,
+        block_words: Collection[str],
+        bans_doubles: bool = False,
     ) -> None:
+        """With `bans_doubles`, a token cannot follow itself, except in a run such as 哈哈哈."""
         super().__init__()
+        self._bans_doubles = bans_doubles
         self._max_tokens, self._ngram, self._eos = max_tokens, ngram, vocabulary.eos
         self._pad, traits = vocabulary.pad, _traits_of(vocabulary)
         self._run_character, self._widths = traits.run_character, traits.widths
@@ -136,6 +143,8 @@ class TokenFilter(_Tables):
                 scores[:, self._eos].masked_fill_(is_space, -torch.inf)
         if characters := self._characters:
             scores.masked_fill_(characters.banned[characters.owed(written)], -torch.inf)
+        if self._bans_doubles and step:
+            scores.scatter_(1, self._repeats(written[:, -1:], 1), -torch.inf)
         if 0 < self._ngram <= step:
             scores.scatter_(1, self._repeats(written, self._ngram), -torch.inf)
         if characters and 0 < (in_bytes := _TOKENS_A_CHARACTER * self._ngram) <= step:

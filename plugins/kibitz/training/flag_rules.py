@@ -23,7 +23,7 @@ _SPLIT = """
 """
 _DRAWING = """
     sampling_latents sentiment latent_temperature steering hold_latent block_words mmi_model
-    mmi_weight mmi_length_reward oversample
+    mmi_weight mmi_length_reward oversample allow
 """
 _SEARCH = """
     beam nbest max_len_a max_len_b min_len match_source_len unnormalized lenpen unkpen temperature

@@ -16,7 +16,7 @@ from fairseq.utils import set_torch_seed
 from omegaconf import II
 from torch import Tensor
 
-from kibitz.core import Batch, Dimensions
+from kibitz.core import Batch, CommentModel, Dimensions
 from kibitz.core.precision import AUTO, BF16, FP32, INT8, bfloat16_autocast, reduced, resolve
 from kibitz.core.stock import as_comment_model, pin_backbone
 from kibitz.core.task import ModelTask
@@ -25,8 +25,11 @@ from kibitz.corpus.profile import Profile
 from kibitz.corpus.splits import SPLITS, TRAIN
 from kibitz.decoding.blocklist import read_block_words
 from kibitz.decoding.generator import Generator, LatentSampling, build_generator, context_noise
+from kibitz.decoding.likeliest import LikeliestGenerator
+from kibitz.decoding.moderated import ModeratedGenerator
 from kibitz.decoding.options import ALL, MAX_LATENTS, PREDICTED, STEERING
 from kibitz.errors import InputError, KibitzError
+from kibitz.moderation import Moderator
 from kibitz.options import checked, option
 from kibitz.storage.checkpoints import corpus_digest, read_saved, refuse_code
 from kibitz.storage.versions import EARLIER_INPUTS, fill_in_settings
@@ -51,11 +54,15 @@ class CommentingConfig(FairseqDataclass):
     run_length: int = option(1, "consecutive comments that training keeps in one batch", 1)
     comments_per_context: int = option(1, "comments in a batch that share a context's encoding", 1)
     sampling_latents: int = option(1, "latents to draw for each input", 1, MAX_LATENTS)
+    oversample: int = option(
+        0, "latents to draw for each one that is kept; 0: the model's own number", 0, 100
+    )
     sentiment: str = option(PREDICTED, "a class, or predicted, mixed, all or reference")
     latent_temperature: float = option(1.0, "scales the prior's standard deviation", 0, 100)
     steering: float = option(STEERING, "how hard sotvae_plus steers to the sentiment", 0, 20)
     hold_latent: Optional[str] = option(None, "SARN's level to keep fixed: discourse or word")
     block_words: Optional[str] = option(None, "a file of words to keep out")
+    allow: str = option("", "categories that moderation lets through: offensive, personal")
     precision: str = option(
         AUTO,
         "fp32, bf16, or auto, which trains in bf16 on a CPU that has it; "
@@ -213,24 +220,40 @@ class CommentingTask(ModelTask):
         cfg = self.cfg
         if args.score_reference and as_comment_model(models[0]).is_wrapper:
             return super().build_generator(models, args, **kwargs)
+        models = list(map(as_comment_model, models))
+        oversample = self._oversample(models[0], args)
         sampling = LatentSampling(
             cfg.sampling_latents,
             cfg.sentiment,
             cfg.latent_temperature,
             cfg.seed,
             cfg.hold_latent,
+            draws_per_latent=oversample,
             steering=cfg.steering,
+            bans_doubles=oversample > 1,
         )
         block_words = read_block_words(Path(cfg.block_words)) if cfg.block_words else ()
-        models = list(map(as_comment_model, models))
         if args.retain_dropout and not models[0].is_wrapper:
             raise KibitzError("--retain-dropout needs one of fairseq's own architectures")
         self._sampled = (self._sampled or Counter()) if args.sampling else None
         if cfg.precision != AUTO:
             models = [reduced(model, cfg.precision) for model in models]
         generator = build_generator(self, models, args, sampling, block_words, **kwargs)
+        generator = ModeratedGenerator(generator, self.profile.vocabulary, Moderator(cfg.allow))
+        if oversample > 1:
+            generator = LikeliestGenerator(generator, self, models[0], oversample)
         args.nbest = generator.hypotheses  # fairseq prints no more than this many
         return generator
+
+    def _oversample(self, model: CommentModel, args: Any) -> int:
+        """Return --oversample, or else the model's own number, which is for a greedy search."""
+        if self.cfg.oversample > 1 and not model.has_variety:
+            raise KibitzError("--oversample needs a model whose draws differ; this one has a beam")
+        is_greedy = args.beam == 1 and not args.sampling and model.has_latents
+        own = min(model.oversample, MAX_LATENTS // self.cfg.sampling_latents) if is_greedy else 1
+        if (oversample := self.cfg.oversample or own) > 1:
+            logger.info("Keeping one draw in %d; --oversample 1 prints every draw.", oversample)
+        return oversample
 
     def inference_step(self, generator: Any, models: Any, sample: Any, **kwargs: Any) -> Any:
         """With --sampling, give an input a new seed each time that it comes again."""
