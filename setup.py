@@ -68,7 +68,6 @@ setup(
         "scikit-learn>=1.4",
         "scipy>=1.11",
         "snowballstemmer>=2.2",
-        "tabulate",
         "typer>=0.15",
         "vaderSentiment>=3.3.2",
     ],

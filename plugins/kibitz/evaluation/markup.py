@@ -9,7 +9,6 @@ from typing import NamedTuple
 import rich.box
 import rich.table
 from rich.console import Console
-from tabulate import tabulate
 
 from kibitz.formats import clean_text
 from kibitz.metrics import Estimate
@@ -156,13 +155,12 @@ def as_markdown(document: Document) -> str:
             escape(name, *map(Cell.text, cells)) for name, cells in table.lines + table.baselines
         ]
         if table.baselines:
-            rows.insert(len(table.lines), [f"*{BASELINES}*"])
-        heads, sides = (
-            escape(table.title, *table.columns),
-            ["left"] + ["right"] * len(table.columns),
-        )
-        parts.append(tabulate(rows, heads, "pipe", colalign=sides, disable_numparse=True))
-    return "\n\n".join([*parts, *escape(document.legend, *document.remarks())])
+            rows.insert(len(table.lines), [f"*{BASELINES}*", *[""] * len(table.columns)])
+        heads = [escape(table.title, *table.columns), ["---", *["---:"] * len(table.columns)]]
+        parts.append("\n".join(f"| {' | '.join(row)} |" for row in heads + rows))
+    parts += escape(document.legend)
+    parts += [f"Signature:\n\n    {clean_text(document.signature)}"] * bool(document.signature)
+    return "\n\n".join([*parts, *escape(*(f"Note: {note}" for note in document.notes))])
 
 
 def as_latex(document: Document) -> str:
