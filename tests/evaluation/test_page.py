@@ -8,6 +8,7 @@ import pytest
 
 from kibitz.errors import InputError, KibitzError
 from kibitz.evaluation.page import check_page_path, write_page
+from kibitz.evaluation.page.document import as_html
 from kibitz.evaluation.page.embedding import character_vectors, load_encoder, measure_spread
 from kibitz.evaluation.report import Report, ReportRow
 from kibitz.metrics import Estimate, Sample
@@ -81,6 +82,13 @@ def test_comments_and_names_stay_text(page):
     assert [each.text for each in page.all("li")].count(COMMENT) == 4
     assert f"{COMMENT} / 好" in [each.text for each in page.all("td")]
     assert {NAME, f"{NAME} generated"} <= {each.text for each in page.all("th")}
+
+
+def test_a_retrieved_comment_is_marked():
+    row = ReportRow("mixed", samples=[Sample(["new", "old"], ["real"], retrieved=[False, True])])
+    page = parse(as_html(Report("s", [row], [])))
+    assert [each.text for each in page.all("li")] == ["real", "new", "old retrieved"]
+    assert "mixed generated and retrieved" in page.text
 
 
 def test_a_report_that_only_ranks_has_its_table_and_no_picture(tmp_path):

@@ -80,8 +80,8 @@ def test_every_format_gives_the_same_lines(tmp_path, name):
 @pytest.mark.parametrize(
     ("name", "content", "problem"),
     [
-        ("a.csv", "time,text\n1,first", "holds comments and not subtitles"),
-        ("a.xml", '<i><d p="1,1">first</d></i>', "holds comments and not subtitles"),
+        ("a.csv", "time,text\n1,first", "seems to hold comments"),
+        ("a.xml", '<i><d p="1,1">first</d></i>', "seems to hold comments"),
         ("a.ttml", text_of("a.ttml")[:-9], "cut off or not XML"),
         ("a.ttml", '<!DOCTYPE tt [<!ENTITY a "b">]><tt/>', "declares an entity"),
         ("a.lrc", "words with no times", "has no subtitle lines"),

@@ -109,13 +109,16 @@ def test_subtitles_alone_play_with_comments_on_what_is_said(browser, speech_serv
     page.wait_for("#problem", "does not listen to the video")
 
 
-def test_subtitles_that_the_model_does_not_read_get_a_warning(page):
+def test_subtitles_that_the_model_does_not_read_get_a_warning(page, folder):
     page.start("red.webm")
     page.pick("subtitle", "show.srt")
     page.wait_for("#problem", NO_SPEECH)
     page.set("#density", 30)
     page.wait_for("#progress", "2 generated, all written")
     assert page.is_in_view("#problem")
+    (folder / "late.srt").write_text("1\n01:00:00,000 --> 01:00:02,000\nhello\n")
+    page.pick("subtitle", "late.srt")
+    page.wait_for("#problem", "begin after the video’s end")
 
 
 def test_the_page_outlasts_the_server_and_loses_nothing(

@@ -23,7 +23,7 @@ def comment(
     video: Annotated[Path | None, Option(help="The video.")] = None,
     features: Annotated[Path | None, Option(help="Its features as .npy, a row a second.")] = None,
     subtitles: Annotated[
-        Path | None, Option(help="What is said in the video, as SRT, WebVTT or ASS.")
+        Path | None, Option(help="What is said in the video, as SRT, WebVTT, ASS or the like.")
     ] = None,
     speech: flags.Speech = None,
     precision: flags.Precision = "auto",
@@ -41,7 +41,8 @@ def comment(
     from kibitz.media import read_features
 
     track = commenter.comment(
-        comments and read_viewer_comments(comments, time_column, text_column, time_unit),
+        comments
+        and read_viewer_comments(comments, time_column, text_column, time_unit, video=video),
         video,
         features=features and read_features(features),
         subtitles=subtitles,

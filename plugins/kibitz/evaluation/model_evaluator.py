@@ -109,7 +109,8 @@ class ModelEvaluator:
         options, scorer = self._options, self._scorer
         answers = self.pipeline.write(self._prompts, partial(progress, description="Writing"))
         # Retrieval may find nothing, which counts as an empty comment.
-        scorer.score_comments(self.outcome, [[x.text for x in row] or [""] for row in answers])
+        texts = [[each.text for each in row] or [""] for row in answers]
+        scorer.score_comments(self.outcome, texts, [[x.retrieved for x in row] for row in answers])
         if (names := self.model.sentiments) and not options.search:
             asked = [[names.index(each.sentiment) for each in row] or [0] for row in answers]
             scorer.score_control(self.outcome, asked, names)

@@ -44,10 +44,14 @@ class Scorer:
             measures["mrr_unseen"] = ratio_of(self._unseen / ranks, self._unseen)
         return measures
 
-    def score_comments(self, outcome: Outcome, written: Sequence[list[str]]) -> None:
+    def score_comments(
+        self, outcome: Outcome, written: Sequence[list[str]], retrieved: Sequence[list[bool]] = ()
+    ) -> None:
+        """Measure comments. Without `retrieved`, all are people's words, as a baseline's are."""
+        retrieved = retrieved or [[True] * len(texts) for texts in written]
         outcome.samples = [
-            Sample(texts, case.references, _shown(case), case.group)
-            for texts, case in zip(written, self.cases, strict=True)
+            Sample(texts, case.references, _shown(case), case.group, flags)
+            for texts, flags, case in zip(written, retrieved, self.cases, strict=True)
         ]
         outcome.measures |= text_measures(outcome.samples, self.vectors)
         if self.ranking_task.split.unit == "moment":

@@ -27,6 +27,7 @@ _MAX_PAUSE = 180  # or so many after a line of speech, since a song may have no 
 NO_SPEECH = "This model was trained without speech, so it does not read what is said."
 NO_COMMENTS = "This model was trained with --context-comments 0, so it does not read comments."
 NO_FRAMES = "This model was trained without frames, so it does not look at the picture."
+_LATE_SUBTITLES = "The subtitles begin at %.0f s, after the video's end at %d s, so none is read."
 _ONLY_LENGTH = "This model was trained without frames: only the video's length counts."
 
 
@@ -89,6 +90,7 @@ class Commenter(Front):
         self._warn_once(*self.ignored_inputs(comments=bool(viewers)))
         self._warn_if_unknown([each.text for each in viewers], "the comments")
         self._warn_if_unknown([each.text for each in lines if self.reads_speech], "the speech")
+        self._warn_once(*self.cut_warnings([c.text for c in viewers], [s.text for s in lines]))
         if video is None and features is None:
             seconds: Sequence[int] = _active_seconds(viewers, lines, track.pace.every)
         else:
@@ -102,6 +104,8 @@ class Commenter(Front):
                 {str(video or "the features"): (times, length)} if times else {}
             ):
                 logger.warning(warning)
+            if lines and lines[0].time >= length:
+                logger.warning(_LATE_SUBTITLES, lines[0].time, length)
         for comment in viewers:
             track.add_viewer_comment(comment)
         for line in lines:
@@ -152,6 +156,16 @@ class Commenter(Front):
         reads_comments = self.task.window.comments or self.pipeline.reranker
         return warnings + [NO_COMMENTS] * (comments and not reads_comments)
 
+    def cut_warnings(self, comments: Sequence[str] = (), speech: Sequence[str] = ()) -> list[str]:
+        """Return a warning for each kind of text of which the model reads only the start."""
+        window = self.task.window
+        return [
+            *self._cut_warnings(
+                comments if window.comments else (), window.comment_tokens, "comments"
+            ),
+            *self._cut_warnings(speech if self.reads_speech else (), window.line_tokens, "lines"),
+        ]
+
     def forecast(self, prompts: Sequence[Prompt]) -> list[Forecast]:
         """Predict the sentiment and the density of the viewers' comments at each moment."""
         return self.pipeline.model.forecast(prompts)
@@ -199,9 +213,11 @@ def _sorted_comments(comments: str | Path | Iterable[Comment] | None) -> list[Co
     return timeline
 
 
-def read_viewer_comments(path: Path, *layout: str | None) -> list[Comment]:
+def read_viewer_comments(
+    path: Path, *layout: str | None, video: Path | None = None
+) -> list[Comment]:
     """Read a comment file, and warn of what was skipped. `layout` goes to `read_comments`."""
-    file = read_comments(path, *layout)
+    file = read_comments(path, *layout, video_seconds=video_seconds(video) if video else None)
     file.drop_generated()
     for reason, count in file.skipped.items():
         logger.warning("%s: skipped %d (%s)", path, count, reason)

@@ -37,6 +37,13 @@ class Front:
         [scores] = self.pipeline.rank([prompt], [texts], asked)
         return next(iter(scores.values())).tolist()
 
+    def _cut_warnings(self, texts: Sequence[str], limit: int, what: str) -> list[str]:
+        """Return a warning if the model reads only the start of any of the texts."""
+        encode = self.task.profile.vocabulary.encode
+        cut = sum(len(encode(clean_text(text))) > limit for text in texts)
+        share = f"{cut:,} of {len(texts):,} {what}"
+        return [f"Cut to the {limit} tokens that the model reads: {share}."] if cut else []
+
     def _warn_once(self, *warnings: str) -> None:
         for warning in warnings:
             if warning not in self._warned:

@@ -48,6 +48,8 @@ class Replier(Front):
             raise KibitzError(f"images has {len(images)} entries for {len(posts)} posts")
         prompts = [self.prompt(*each, n=n, **options) for each in zip(posts, images, strict=True)]
         self._warn_if_unknown(posts, "the post" if len(posts) == 1 else "the posts")
+        for warning in self.cut_warnings(posts):
+            logger.warning(warning)
         count_refusals_aloud(answers := self.pipeline.write(prompts, progress))
         return answers
 
@@ -76,6 +78,10 @@ class Replier(Front):
                 "model looks at"
             )
         return self.pipeline.model.prompt(Context([post], frames=features), Options(**options))
+
+    def cut_warnings(self, posts: Sequence[str]) -> list[str]:
+        """Return a warning if the model reads only the start of any of the posts."""
+        return self._cut_warnings(posts, self.task.cfg.max_context_tokens, "posts")
 
     def words(self, post: str) -> list[str]:
         """Return the post's tokens as the model reads them. A reply's `attention` weighs these."""

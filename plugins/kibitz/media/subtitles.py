@@ -10,7 +10,14 @@ from itertools import pairwise
 from pathlib import Path
 
 from kibitz.errors import InputError
-from kibitz.formats import Comment, CommentFile, check_writable, clean_text, read_comments
+from kibitz.formats import (
+    Comment,
+    CommentFile,
+    MissingColumn,
+    check_writable,
+    clean_text,
+    read_comments,
+)
 from kibitz.formats.comment import EFFECT, PLACED, SCROLLS
 from kibitz.formats.registry import SUBTITLE_SUFFIXES, has_suffix, require_suffix
 from kibitz.formats.srt_vtt import render_srt, render_vtt
@@ -50,10 +57,14 @@ def read_subtitles(path: Path) -> list[Line]:
 def parse_subtitles(path: Path) -> tuple[list[Line], Counter[str]]:
     """Return a subtitle file's lines, and count the cues that gave none by their reason."""
     suffix = require_suffix(path, SUBTITLE_SUFFIXES + _ROW_SUFFIXES, "a subtitle file")
-    found = read_comments(path, as_written=True)
+    problem = "needs a start, a text and an end in each row; give subtitles, such as an .srt file"
+    try:
+        found = read_comments(path, as_written=True)
+    except MissingColumn as error:
+        raise InputError(path, problem, error.line) from error
     without_end = sum(not cue.end for cue in found.comments)
     if suffix in _ROW_SUFFIXES and without_end > len(found.comments) / 2:
-        raise InputError(path, "gives no ends or durations, so it holds comments and not subtitles")
+        raise InputError(path, f"seems to hold comments: it {problem}")
     return spoken_lines(found)
 
 

@@ -4,8 +4,8 @@ import gzip
 import json
 import re
 import reprlib
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -36,6 +36,12 @@ class Sample:
     references: list[str]
     context: str = ""
     group: int | str | None = None  # its video or post, which the bootstrap resamples whole
+    # This says of each hypothesis whether a person wrote it. It is empty if none did.
+    retrieved: Sequence[bool] = field(default=(), compare=False)
+
+    def origins(self) -> list[str]:
+        flags = self.retrieved or [False] * len(self.hypotheses)
+        return ["retrieved" if flag else "generated" for flag in flags]
 
 
 @dataclass(frozen=True)
@@ -76,7 +82,9 @@ def read_samples(path: Path | str) -> list[Sample]:
 
 def write_samples(path: Path | str, samples: Iterable[Sample]) -> None:
     """Write the samples as JSON Lines, gzipped if the name ends in .gz."""
-    rows = ({**vars(sample), "generated": True} for sample in samples)
+    rows = [vars(each) | {"origins": each.origins()} for each in samples]
+    for row in rows:
+        row |= {} if any(row.pop("retrieved")) else {"generated": True}
     lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     data = lines.encode(errors="backslashreplace")  # half a surrogate pair becomes its JSON escape
     with atomic_file(Path(path)) as staged:

@@ -85,7 +85,9 @@ async def replies(body: schemas.RepliesRequest, service: ServiceDependency) -> A
         return replier.prompt(body.post, images, n=body.n, **service.options(body))
 
     answer = await service.worker.write(prompt)
-    return {"words": words, "replies": list(map(schemas.marked, answer))} | answer.remarks()
+    return {"words": words, "replies": list(map(schemas.marked, answer))} | _warning(
+        answer.remarks(), replier.cut_warnings([body.post])
+    )
 
 
 @_post("/v1/rank", response_model=schemas.Scores)
@@ -140,7 +142,9 @@ async def read(name: str, request: Request, service: ServiceDependency) -> dict[
         | ({"retrieved": True} if c.retrieved else {})
         for c in file.comments
     ]
-    return {"comments": comments, "skipped": file.skipped}
+    texts = [each.text for each in file.comments if not each.generated]
+    cut = await service.worker.call(lambda: service.commenter.cut_warnings(texts))
+    return _warning({"comments": comments, "skipped": file.skipped}, cut)
 
 
 @player_router.post("/player/subtitles")
@@ -154,7 +158,9 @@ async def subtitles(name: str, request: Request, service: ServiceDependency) -> 
         kind = "holds generated comments, and" if skipped["generated"] else "has"
         raise InputError(name, f"{kind} no lines of speech")
     answer = {"lines": list(map(asdict, lines)), "skipped": skipped}
-    return answer | service.remarks(Answer(), speech=lines)
+    texts = [line.text for line in lines]
+    cut = await service.worker.call(lambda: service.commenter.cut_warnings(speech=texts))
+    return _warning(answer | service.remarks(Answer(), speech=lines), cut)
 
 
 @player_router.post("/player/write")
@@ -168,6 +174,10 @@ async def write(suffix: str, track: list[_TrackComment], service: ServiceDepende
     # A download is the whole track, so a crowded ASS file shows comments late and leaves none out.
     content = await service.worker.call(lambda: render_comments(suffix, comments, math.inf))
     return Response(content, media_type="application/octet-stream")
+
+
+def _warning(answer: dict[str, Any], more: list[str]) -> dict[str, Any]:
+    return answer | {"warnings": [*answer.get("warnings", ()), *more]} if more else answer
 
 
 def _parse_upload(name: str, content: bytes, parse: Callable[[Path], Parsed]) -> Parsed:

@@ -58,7 +58,7 @@ def as_html(report: Report, pictures: Sequence[tuple[str, str, bytes]] = ()) -> 
         document=tabulate(report),
         pictures=pictures,
         rows=rows,
-        kind="generated" if models else "baseline",
+        kind="" if models else "baseline",
         count=count,
         chosen=sorted(random.Random(0).sample(range(count), min(_CASES_SHOWN, count))),
     )

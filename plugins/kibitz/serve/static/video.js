@@ -41,6 +41,8 @@ function updateTrack() {
 
 function warnOfMissingLines() {
   warn("no lines", model.reads_speech && media?.hasPicture && !lines.length && NO_LINES);
+  const late = media?.hasPicture && lines[0]?.time >= media.duration;
+  warn("late lines", late && "The subtitles begin after the video’s end, so none is read.");
 }
 
 function setMedia(next) {
@@ -53,7 +55,8 @@ function setMedia(next) {
   warnOfMissingLines();
 }
 
-function setComments(comments = [], skipped = {}) {
+function setComments(comments = [], skipped = {}, warnings = []) {
+  warn("comments", warnings.join(" "));
   opened = comments;
   viewers = comments.filter(({ generated }) => !generated);
   const generated = comments.filter((each) => each.generated);
@@ -71,8 +74,8 @@ function setLines({ lines: next = [], skipped = {}, warnings = [] } = {}) {
 }
 
 const commentPicker = new Picker("comment-file", async (file, signal) => {
-  const { comments, skipped } = await upload("read", file, signal);
-  setComments(comments, skipped);
+  const { comments, skipped, warnings } = await upload("read", file, signal);
+  setComments(comments, skipped, warnings);
   updateTrack();
 });
 
