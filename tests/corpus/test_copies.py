@@ -81,7 +81,7 @@ def test_a_copied_thread_moves_but_a_known_post_with_new_comments_stays(tmp_path
     write_rows(tmp_path / "src/test.jsonl", [thread("a", "RT on a"), thread("new", "on B")])
     assert words_by_split(prepare("posts", tmp_path)) == [{"a", "b"}, {"c"}, {"new"}]
     report = capsys.readouterr().err
-    assert "such as 'RT on a' and 'On a!'" in report
+    assert "such as test.jsonl line 1 and train.jsonl line 1" in report
     assert "more than one of the given splits: 1" in report
 
 

@@ -74,6 +74,17 @@ def test_bars_have_their_words_colours_and_weights(draw):
     assert np.allclose(heights / heights[0], [1, 4, 2])
 
 
+def test_a_picture_is_shown_upright_and_in_shape_with_what_it_adds(draw, tmp_path):
+    picture = Image.new("RGB", (90, 30), "blue")
+    picture.paste("lime", (0, 0, 90, 15))
+    picture.save(tmp_path / "x.png")
+    figure = draw([], [("one", []), ("two", [])], pictures=[(tmp_path / "x.png", [2.5, -0.5])])
+    assert {"+2.5 nats", "-0.5 nats"} <= {text.get_text() for text in figure.texts}
+    page = np.asarray(Image.open(tmp_path / "plot.png").convert("RGB"))
+    lime, blue = (np.flatnonzero((page[:, 100] == c).all(1)) for c in ([0, 255, 0], [0, 0, 255]))
+    assert lime.max() < blue.min() and len(lime) == pytest.approx(2 * 390 / 6, abs=12)
+
+
 @pytest.mark.parametrize(("generated", "mark"), [(True, "Generated reply 1"), (False, "Reply 1")])
 def test_generated_replies_are_marked(draw, generated, mark):
     figure = draw(["a"], [("", [0])], generated=generated)

@@ -63,12 +63,15 @@ def reply(
         **options,
     )
     if attention_plot:
-        rows = [(each.text, each.attention) for each in replies[0] if each.attention is not None]
-        if not rows:
-            raise InputError(model, "gives no attention over the post's words to draw")
-        plot_attention(
-            attention_plot, replier.words(posts[0]), rows, generated="search" not in options
+        rows = [(each.text, each.attention or ()) for each in replies[0]]
+        gains = replier.image_gains(
+            posts[0], image or [], [text for text, _ in rows], frame_encoder
         )
+        if not gains and not any(weights for _, weights in rows):
+            raise InputError(model, "gives no attention over the post's words to draw")
+        pictures = list(zip(image or [], gains, strict=False))  # the model may see only the first
+        words = replier.words(posts[0])
+        plot_attention(attention_plot, words, rows, "search" not in options, pictures)
     threads = [
         {"post": post, "words": replier.words(post), "replies": [x.as_json() for x in answer]}
         | answer.remarks()

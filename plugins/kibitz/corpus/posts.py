@@ -1,6 +1,5 @@
 """This module prepares posts with their comments and images (`kibitz prepare posts`)."""
 
-import reprlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -72,9 +71,8 @@ def prepare_posts(
         unused = others - {path.resolve() for path in images.readable}
         preparation.skipped["files in other formats"] = len(unused)
 
-        given = np.array([split for split, _ in store.posts], int)
         with unreadable.named_on_failure():
-            splits, warnings = _split_posts(preparation, given, source)
+            splits, warnings = _split_posts(preparation, store, source)
         summary = store.finish(splits)
         summary.check_training_share(splits[open_array(preparation.folder, "owners")])
 
@@ -84,14 +82,14 @@ def prepare_posts(
 
 
 def _split_posts(
-    preparation: Preparation, given: np.ndarray, source: Path
+    preparation: Preparation, store: "PostStore", source: Path
 ) -> tuple[np.ndarray, list[str]]:
     """Return each post's split, and warnings. Copies, and posts that say the same, stay together.
 
     A user may give one post to two splits with other comments, to test on known posts.
     """
     too_few = InputError(source, "has too few posts to train on and to hold some out")
-    if not len(given):
+    if not len(given := np.array([split for split, _ in store.posts], int)):
         raise too_few
     folder = preparation.folder
     texts, frames = list(Texts(folder, "posts")), Ragged.open(folder, "frames")
@@ -106,7 +104,7 @@ def _split_posts(
         raise too_few
 
     splits = held_out[groups]
-    names = [reprlib.repr(text) if text else f"post {at + 1:,}" for at, text in enumerate(texts)]
+    names = [f"{path.name} line {line}" if line else path.name for path, line in store.places]
     warnings = copy_warnings("posts", copies, names, given, splits)
     splits_of_content = Counter(content for _, content in set(zip(splits, contents, strict=True)))
     if shared := sum(count > 1 for count in splits_of_content.values()):
@@ -154,6 +152,7 @@ class PostStore:
         self._owners = ArrayWriter(preparation.folder, "owners", np.int64)
         self._frames = RaggedWriter(preparation.folder, "frames", np.float16)
         self._frame_dim = 0
+        self.places: list[tuple[Path, int | None]] = []  # each post's file, and its first line
 
     @property
     def posts(self) -> list[tuple[int, bytes]]:
@@ -179,6 +178,7 @@ class PostStore:
             if key not in self._post_ids:
                 self._post_ids[key] = len(self._post_ids)
                 texts.append(reply.post)
+                self.places.append((origin, reply.line))
                 if image_key:
                     images.append(features(index))
                     self._frame_dim = images[-1].shape[1]

@@ -1,6 +1,5 @@
 """This module writes and ranks replies to posts."""
 
-import logging
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kibitz.decoding.options import Options
+from kibitz.decoding.options import SUM, Options, Ranking
 from kibitz.errors import KibitzError
 from kibitz.formats import clean_text
 from kibitz.formats.posts import MAX_POST_LENGTH
@@ -16,8 +15,6 @@ from kibitz.inference.front import Front, count_refusals_aloud
 from kibitz.media import image_features
 from kibitz.pipeline import Answer, Context, Prompt
 from kibitz.progress import Progress
-
-logger = logging.getLogger(__name__)
 
 Images = Sequence[str | Path] | np.ndarray  # files, or their [images, features]
 
@@ -89,10 +86,28 @@ class Replier(Front):
         tokens = tokenizer.encode(clean_text(post))[: self.task.cfg.max_context_tokens]
         return tokenizer.words(tokens)
 
+    def image_gains(
+        self, post: str, images: Images, replies: Sequence[str], frame_encoder: str | None = None
+    ) -> list[list[float]]:
+        """Return, for each image that the model sees, the nats that it adds to each reply."""
+        if (features := self._features(images, frame_encoder)) is None:
+            return []
+        model, fewer = (
+            self.pipeline.model,
+            [np.delete(features, at, 0) for at in range(len(features))],
+        )
+        prompts = [
+            model.prompt(Context([post], frames=each if len(each) else None), Options())
+            for each in (features, *fewer)
+        ]
+        ranking = Ranking(scoring=SUM, rank_sentiment="mixed")
+        whole, *without = model.scores(prompts, [replies] * len(prompts), ranking)
+        return [(whole[SUM] - each[SUM]).tolist() for each in without]
+
     def _features(self, images: Images, frame_encoder: str | None) -> np.ndarray | None:
         images = [images] if isinstance(images, str | Path) else images
         if len(images) > (most := self.task.dimensions.frames):
-            logger.warning(
+            self._warn_once(
                 f"This model sees the first {most} images of a post."
                 if most
                 else "This model was trained without images, so it does not look at them."

@@ -1,16 +1,23 @@
-"""This module plots which words of a post each reply attended to, as in SARN's Figure 4."""
+"""This module plots which words of a post each reply attended to, as in SARN's Figure 4.
+
+It also shows the post's pictures, and how much each of them adds to each reply's likelihood.
+"""
 
 import colorsys
 import math
 from collections.abc import Sequence
 from pathlib import Path
 
+from PIL import Image
+
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import clean_text
 from kibitz.plots import require_plot_extra
-from kibitz.plots.layout import Bar, Drawing, Label, flow
+from kibitz.plots.layout import Bar, Drawing, Label, Photo, flow
 
 _SUFFIXES = (".png", ".svg", ".pdf")
+_BARS_NOTE = "Bars show the attention accumulated on each word, scaled to the reply's tallest."
+_GAINS_NOTE = "Beside each picture is what it adds to the reply's log-likelihood."
 
 # Lengths are in points.
 _WIDTH, _MARGIN, _GAP = 840, 20, 10
@@ -18,6 +25,8 @@ _REPLY_WIDTH = 210
 _POST_SIZE, _REPLY_SIZE, _SMALL_SIZE = 15, 12, 9
 _LEADING = 1.5
 _BAR_WIDTH, _BAR_HEIGHT = 11, 26
+_PICTURE_SIZE, _THUMBNAIL_SIZE, _GAIN_WIDTH = (390, 220), (48, 36), 60
+_PIXELS_PER_POINT = 2
 _BLACK, _GREY, _PALE = (0.1, 0.1, 0.1), (0.4, 0.4, 0.4), (0.82, 0.82, 0.82)
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
@@ -36,9 +45,15 @@ def plot_attention(
     words: Sequence[str],
     replies: Sequence[tuple[str, Sequence[float]]],
     generated: bool = True,
+    pictures: Sequence[tuple[Path, Sequence[float]]] = (),
 ) -> None:
-    """Draw a post's words, and each reply beside its accumulated attention, one weight a word."""
+    """Draw a post, and each reply beside its accumulated attention: one weight a word, or none.
+
+    Each of the `pictures` is a file, with the nats that it adds to each reply's log-likelihood.
+    """
     check_plot_path(path)
+    if not (words or pictures):
+        raise KibitzError("the post has no words to plot")
     _check_weights(words, replies)
     from kibitz.plots.rendering import Typeface, render  # needs the extra, which was just checked
 
@@ -46,24 +61,24 @@ def plot_attention(
     texts = [clean_text(text) for text, _ in replies]
     typeface = Typeface([*words, *texts])
     drawing = Drawing(_WIDTH, typeface.width)
-    bottom = _draw_post(drawing, words)
+    images = [_shrunk(file) for file, _ in pictures]
+    bottom = _draw_pictures(drawing, images, _draw_post(drawing, words))
     for number, (text, (_, weights)) in enumerate(zip(texts, replies, strict=True), start=1):
         drawing.bars.append(Bar(_MARGIN, bottom + _GAP, _WIDTH - 2 * _MARGIN, 0.5, _PALE))
         top = bottom + 2 * _GAP
         heading = f"Generated reply {number}" if generated else f"Reply {number}"
-        bottom = max(
-            _draw_reply(drawing, heading, text, top), _draw_histogram(drawing, words, weights, top)
-        )
-    note = "Bars show the attention accumulated on each word, scaled to the reply's tallest."
+        bottom = _draw_histogram(drawing, words, weights, top) + _GAP / 2 if len(weights) else top
+        bottom = _draw_gains(drawing, images, [gains[number - 1] for _, gains in pictures], bottom)
+        bottom = max(bottom, _draw_reply(drawing, heading, text, top))
+    notes = [_BARS_NOTE] * any(len(weights) for _, weights in replies)
+    note = " ".join(notes + [_GAINS_NOTE] * bool(pictures))
     drawing.labels.append(Label(_MARGIN, bottom + 2 * _GAP, note, _SMALL_SIZE, _GREY))
     render(drawing, bottom + _GAP + _MARGIN, typeface, path)
 
 
 def _check_weights(words: Sequence[str], replies: Sequence[tuple[str, Sequence[float]]]) -> None:
-    if not words:
-        raise KibitzError("the post has no words to plot")
     for number, (_, weights) in enumerate(replies, start=1):
-        if len(weights) != len(words):
+        if len(weights) not in (0, len(words)):
             raise ValueError(f"reply {number} has {len(weights)} weights for {len(words)} words")
         if not all(0 <= weight < math.inf for weight in weights):
             raise KibitzError(f"the attention of reply {number} is negative or not finite")
@@ -80,6 +95,43 @@ def _draw_post(drawing: Drawing, words: Sequence[str]) -> float:
         baseline = _MARGIN + _SMALL_SIZE + (row + 1) * _LEADING * _POST_SIZE
         drawing.labels.append(Label(_MARGIN + left, baseline, word, _POST_SIZE, _colour(index)))
     return baseline + _POST_SIZE / 3
+
+
+def _shrunk(file: Path) -> Image.Image:
+    from kibitz.media.pictures import read_image
+
+    image, (width, height) = Image.fromarray(read_image(file, None)), _PICTURE_SIZE
+    image.thumbnail((width * _PIXELS_PER_POINT, height * _PIXELS_PER_POINT))
+    return image
+
+
+def _fitted(image: Image.Image, box: tuple[int, int]) -> tuple[float, float]:
+    scale = min(box[0] / image.width, box[1] / image.height)
+    return image.width * scale, image.height * scale
+
+
+def _draw_pictures(drawing: Drawing, images: Sequence[Image.Image], top: float) -> float:
+    sizes, bottom = [_fitted(image, _PICTURE_SIZE) for image in images], top
+    places = flow([width for width, _ in sizes], _WIDTH - 2 * _MARGIN, _GAP)
+    for image, (width, height), (row, left) in zip(images, sizes, places, strict=True):
+        upper = top + _GAP / 2 + row * (_PICTURE_SIZE[1] + _GAP)
+        drawing.photos.append(Photo(_MARGIN + left, upper, width, height, image))
+        bottom = max(bottom, upper + height)
+    return bottom
+
+
+def _draw_gains(
+    drawing: Drawing, images: Sequence[Image.Image], gains: Sequence[float], top: float
+) -> float:
+    start, (width, height), bottom = _MARGIN + _REPLY_WIDTH + 2 * _GAP, _THUMBNAIL_SIZE, top
+    places = flow([width + _GAIN_WIDTH] * len(images), _WIDTH - _MARGIN - start, gap=4)
+    for image, gain, (row, left) in zip(images, gains, places, strict=True):
+        upper = top + row * (height + 4)
+        drawing.photos.append(Photo(start + left, upper, *_fitted(image, _THUMBNAIL_SIZE), image))
+        place = start + left + width + 4, upper + (height + _SMALL_SIZE) / 2
+        drawing.labels.append(Label(*place, f"{gain:+.1f} nats", _SMALL_SIZE, _BLACK))
+        bottom = upper + height
+    return bottom
 
 
 def _draw_reply(drawing: Drawing, heading: str, text: str, top: float) -> float:

@@ -1,9 +1,11 @@
-"""This module places texts and bars on a page. It can be imported without the `plot` extra."""
+"""This module places texts, bars and pictures on a page. It needs no `plot` extra."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from PIL.Image import Image
 
 Colour = tuple[float, float, float]
 
@@ -31,14 +33,25 @@ class Bar(NamedTuple):
     colour: Colour
 
 
+class Photo(NamedTuple):
+    """A Photo is a picture that fills a rectangle below `top`."""
+
+    left: float
+    top: float
+    width: float
+    height: float
+    image: Image
+
+
 @dataclass
 class Drawing:
-    """A Drawing collects the labels and bars of one page, and fits text into a given width."""
+    """A Drawing collects what one page shows, and fits text into a given width."""
 
     width: float
     measure: Callable[[str, float], float]  # a text's width at a font size
     labels: list[Label] = field(default_factory=list)
     bars: list[Bar] = field(default_factory=list)
+    photos: list[Photo] = field(default_factory=list)
 
     def wrap(self, text: str, size: float, max_width: float) -> list[str]:
         """Break text into lines. A word is broken only if it is wider than a line."""

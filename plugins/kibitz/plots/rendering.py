@@ -8,14 +8,16 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from fontTools.ttLib import TTFont
 from matplotlib import style
 from matplotlib.collections import PatchCollection
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.image import BboxImage
 from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
-from matplotlib.transforms import Affine2D
+from matplotlib.transforms import Affine2D, Bbox, TransformedBbox
 from noto_cjk_sans_otc import FONT_PATH
 
 from kibitz.outputs import atomic_file
@@ -82,6 +84,9 @@ def render(drawing: Drawing, height: float, typeface: Typeface, path: Path) -> N
             transform=page,
         )
         figure.add_artist(bars)
+        for photo in drawing.photos:
+            box = Bbox.from_bounds(photo.left, photo.top, photo.width, photo.height)
+            figure.add_artist(BboxImage(TransformedBbox(box, page), data=np.asarray(photo.image)))
         for label in drawing.labels:
             figure.text(
                 label.left,
