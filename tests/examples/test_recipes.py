@@ -9,8 +9,10 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import kibitz
+from kibitz.corpus.arrays import Texts
 from kibitz.errors import InputError
 from tests.benchmark_files import write_cmac, write_livebot, write_videoic
 from tests.commands import ROOT, in_process, train, write_rows
@@ -89,6 +91,23 @@ def test_weibo(demo, tmp_path):
         for row in rows.values()
     )
     assert {"kl_discourse", "kl_word"} <= rows["alpha_0"].keys()
+
+
+def test_cartoons_are_tested_on_new_captions_and_on_new_pictures(tmp_path):
+    for number, split in enumerate(("train", "valid", "test")):
+        names = [f"{split}{picture}.png" for picture in range(2)]
+        rows = [{"images": [x], "comments": [f"{x} {at}" for at in range(40)]} for x in names]
+        write_rows(tmp_path / f"src/{split}.jsonl", rows)
+        for picture, name in enumerate(names):
+            Image.new("L", (8, 8), 40 * (2 * number + picture)).save(tmp_path / "src" / name)
+    arguments = tmp_path / "src", tmp_path / "out", "--frame-encoder", "pixels"
+    variables = {"SIZE": "_tiny", "TRAIN": BRIEFLY, "EVALUATE": "--json --only latents"}
+    printed = recipe("tables/cartoons.sh", *arguments, **variables)
+    known, end = json.JSONDecoder().raw_decode(printed)
+    for report in (known, json.loads(printed[end:])):
+        assert ["frame_gain" in row for row in report["models"].values()] == [True] * 4
+    captions = list(Texts(tmp_path / "out/data", "comments"))
+    assert len(set(captions)) == len(captions) == 80
 
 
 @pytest.mark.parametrize(
