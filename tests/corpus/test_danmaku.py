@@ -57,7 +57,7 @@ def test_the_command_stores_every_text_and_reports(tmp_path, tokenizer):
     assert list(open_array(data, "labels")) == [1, 0, 2] * 2
     for fact in ("3 train, 3 valid, 0 test", "2 empty", "1 files in other", "positive 33.3%"):
         assert fact in report
-    assert "weakest" in report and "kibitz label --fit" in report
+    assert "kibitz label --fit" in report
     assert json.loads((data / "meta.json").read_text())["format_version"] == 1
 
 

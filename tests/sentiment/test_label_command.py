@@ -30,7 +30,7 @@ def test_standard_input_with_the_default():
     found = [(row["text"], row["label"]) for row in rows(done.stdout)]
     assert found == [("好可爱", "positive"), ("I hate\u2028it", "negative")]
     assert b"Empty lines skipped: 2" in done.stderr
-    assert b"weakest" in done.stderr
+    assert b"kibitz label --fit" in done.stderr
 
 
 def test_fit_then_label(tmp_path, capsysbinary):

@@ -18,7 +18,7 @@ from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 from kibitz.sentiment.labeller import Labeller, Labels
 
 DEFAULT_ADVICE = (
-    "The default labeller only looks words up in lists, and is the weakest one. "
+    "The default labeller only looks words up in lists. "
     "For better labels, run `kibitz label --fit LABELLED.jsonl --out DIR` and pass "
     "`--labeller DIR`, or pass a Hugging Face classifier as `--labeller OWNER/NAME`."
 )
