@@ -20,6 +20,7 @@ def generate(*flags):
 
 def validation_loss(model, *flags):
     done = run("fairseq-validate", DATA, "--user-dir", USER_DIR, "--path", model, *flags)
+    assert " reconstruction " in done.stdout and " kl " in done.stdout
     return float(re.findall(r" loss ([0-9.]+)", done.stdout)[-1])
 
 
@@ -143,21 +144,26 @@ def test_the_tables_name_only_flags_that_exist(monkeypatch):
 
 
 SUBCLASSES = """
-from fairseq.models import register_model
+from fairseq.models import register_model, register_model_architecture
 import kibitz_user_dir
 from kibitz.core import register_architecture
 from kibitz.models.sotvae import SoTVAE, SoTVAEConfig
+
+@register_model("plain")
+class Plain(SoTVAE):
+    pass
 
 @register_model("mine", dataclass=SoTVAEConfig)
 class Mine(SoTVAE):
     pass
 
+register_model_architecture("plain", "plain")(lambda args: None)
 register_architecture("mine", "mine_tiny", sizes={}, recipe={"lr": [0.125]})
 """
 
 
 @pytest.mark.parametrize(
-    ("arch", "expected"), [("mine", (8, 128, [1e-4])), ("mine_tiny", (1.5, 32, [0.125]))]
+    ("arch", "expected"), [("plain", (8, 128, [1e-4])), ("mine_tiny", (1.5, 32, [0.125]))]
 )
 def test_a_subclass_under_a_new_name_inherits_the_recipe(tmp_path, arch, expected):
     (tmp_path / "plugin").mkdir()

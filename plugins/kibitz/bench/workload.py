@@ -1,5 +1,6 @@
 """This module builds the benchmark's untrained models, and random inputs of real lengths."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -34,7 +35,8 @@ class Workload:
     def __init__(self, flags: Sequence[str], vocabulary: int, frame_dim: int) -> None:
         """Build the model that fairseq-train would build from `flags`."""
         reuse_freed_memory()  # as the commands do
-        with mock.patch.object(sys, "argv", ["bench", "none", "--task", TASK, *flags]):
+        fresh = ["--task", TASK, "--save-dir", os.devnull]  # a run in this folder would be resumed
+        with mock.patch.object(sys, "argv", ["bench", "none", *fresh, *flags]):
             parsed = options.parse_args_and_arch(options.get_training_parser())
         self.cfg = convert_namespace_to_omegaconf(parsed)
         counts = dict.fromkeys((f"w{index}" for index in range(vocabulary)), 1)

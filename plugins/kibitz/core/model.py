@@ -1,5 +1,6 @@
 """This module defines what the criterions and the generator may ask of any model."""
 
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from fairseq.dataclass import FairseqDataclass
+from fairseq.dataclass.utils import gen_parser_from_dataclass
 from fairseq.models import BaseFairseqModel
 from fairseq.tasks import TASK_REGISTRY
 from torch import Tensor, nn
@@ -54,7 +56,7 @@ class CommentModel(BaseFairseqModel):
     Training calls `forward`. Generation calls `encode`, then `draw`, then `step` for each token.
     """
 
-    config_class: ClassVar[type[FairseqDataclass]]
+    config_class: ClassVar[type[FairseqDataclass]] = FairseqDataclass
     criterion: ClassVar[str] = "elbo"  # the Kibitz criterion that reads all of its output
     writes: ClassVar[bool] = True  # false for a model that only has `match`
     takes_speech: ClassVar[bool] = False  # true if it tells a context's speech from its comments
@@ -76,8 +78,15 @@ class CommentModel(BaseFairseqModel):
         return self.has_latents or self.samples_words
 
     @classmethod
+    def add_args(cls, parser: ArgumentParser) -> None:
+        """Offer the flags also for a subclass that was registered without its dataclass."""
+        super().add_args(parser)
+        gen_parser_from_dataclass(parser, cls.config_class(), delete_default=True)
+
+    @classmethod
     def build_model(cls, cfg: Any, task: Any) -> "CommentModel":
-        return cls(checked(cls.config_class, cfg), dimensions_of(task))
+        settings = vars(cfg) if isinstance(cfg, Namespace) else cfg
+        return cls(checked(cls.config_class, settings), dimensions_of(task))
 
     @classmethod
     def pin_backbone(cls, cfg: Any) -> bytes | None:
