@@ -16,7 +16,8 @@ from tests.commands import TINY_STOCK
     ],
     ids=["ours", "stock"],
 )
-def test_it_gives_the_configuration_that_hydra_composes(flags, monkeypatch):
+def test_it_gives_the_configuration_that_hydra_composes(flags, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)  # where there is no run to resume
     args = options.parse_args_and_arch(options.get_training_parser(), ["data", *flags.split()])
     quick = utils.convert_namespace_to_omegaconf(args)
     monkeypatch.setattr(utils, "compose", hydra.experimental.compose)

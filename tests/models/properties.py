@@ -52,7 +52,8 @@ def short(flags):
 
 @cache  # parsing takes far longer than building a tiny model
 def _configs(flags):
-    with mock.patch.object(sys, "argv", ["train", "data", "--arch", *flags.split()]):
+    line = ["train", "data", "--save-dir", "no-run-to-resume", "--arch", *flags.split()]
+    with mock.patch.object(sys, "argv", line):
         return convert_namespace_to_omegaconf(
             options.parse_args_and_arch(options.get_training_parser())
         )

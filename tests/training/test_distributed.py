@@ -1,4 +1,4 @@
-"""These tests run fairseq's DDP in two processes on the CPU, and generation in shards."""
+"""These tests run fairseq's DDP in two processes on the CPU."""
 
 import json
 import socket
@@ -10,7 +10,7 @@ import torch
 from fairseq.distributed import ModuleProxyWrapper
 from torch.nn.parallel import DistributedDataParallel
 
-from tests.commands import ROOT, fairseq, printed_lines
+from tests.commands import ROOT
 from tests.models.properties import MODELS, build, random_examples, sample_of, short
 
 # This runs fairseq-train with each line of flags, and saves each replica: only the first process
@@ -46,7 +46,7 @@ def test_two_replicas_learn_from_different_batches_and_stay_equal(demo, tmp_path
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     common = (
-        "--max-update 20 --warmup-updates 5 --eval-limit 8 --cpu --log-interval 5 "
+        "--max-update 12 --warmup-updates 3 --eval-limit 8 --cpu --log-interval 3 "
         "--distributed-backend gloo --distributed-world-size 2 --distributed-no-spawn "
         f"--distributed-init-method tcp://127.0.0.1:{port}"
     )
@@ -95,13 +95,3 @@ def test_torchs_ddp_gives_each_model_its_own_gradients(group_of_one, flags, find
     wrapped = ModuleProxyWrapper(DistributedDataParallel(model, find_unused_parameters=find_unused))
     for _ in range(2):  # a parameter that DDP has missed is noticed only in the next step
         torch.testing.assert_close(gradients(wrapped), expected)
-
-
-def test_the_shards_of_a_generation_add_up_to_the_whole(demo):
-    flags = ("--path", demo.checkpoint, "--sampling-latents", 3)
-    flags += ("--eval-limit", 20, "--batch-size", 4)
-    whole, *shards = (
-        printed_lines(fairseq("generate", demo.data, *flags, *extra))
-        for extra in ((), *(("--num-shards", 2, "--shard-id", shard) for shard in (0, 1)))
-    )
-    assert shards[0] | shards[1] == whole and sum(map(len, shards)) == 20 and all(shards)

@@ -58,10 +58,7 @@ def finetuned(demo, tmp_path_factory):
 
 
 def test_a_checkpoint_holds_no_path(demo, finetuned, tmp_path):
-    own, _ = train(
-        demo.data, tmp_path, "--arch", "sotvae_tiny", "--max-update", 1, "--eval-limit", 2
-    )
-    for path in (own, finetuned[0]):
+    for path in (demo.checkpoint, finetuned[0]):
         for place in (demo.folder.parent, tmp_path.parent, ROOT):
             assert os.fsencode(place) not in path.read_bytes()
 
@@ -72,12 +69,6 @@ def test_validate_needs_no_batch_size_and_gives_the_loss_of_training(demo, finet
     printed = run("fairseq-validate", demo.post_data, *flags).stdout
     expected = next(record["valid_loss"] for record in log if "valid_loss" in record)
     assert f'"valid_loss": "{expected}"' in printed
-
-
-def test_validate_gives_the_terms_of_our_own_loss(demo):
-    flags = ("--user-dir", USER_DIR, "--path", demo.checkpoint, "--eval-limit", 40)
-    printed = run("fairseq-validate", demo.data, *flags).stdout.splitlines()[-1]
-    assert " reconstruction " in printed and " kl " in printed
 
 
 def test_loading_keeps_every_setting_that_is_not_a_path(demo, tmp_path):

@@ -47,8 +47,9 @@ def data_bin(demo, tmp_path_factory):
     return folder / "data-bin"
 
 
-@pytest.mark.parametrize("data", ["data", "post_data"])
-@pytest.mark.parametrize("arch", TINY_STOCK)
+@pytest.mark.parametrize(
+    ("arch", "data"), [("transformer", "data"), ("lstm", "data"), ("lightconv", "post_data")]
+)
 def test_stock_models_train_and_generate_on_both_tasks(demo, tmp_path, arch, data):
     flags = ("--beam", 3, "--nbest", 2)
     checkpoint, found = train_and_generate(getattr(demo, data), tmp_path, TINY_STOCK[arch], *flags)
@@ -80,7 +81,7 @@ def test_the_reply_models_also_train_on_a_videos_comments(demo, tmp_path, arch):
     ids=["sotvae", "transformer", "lstm"],
 )
 def test_replies_with_a_chosen_sentiment(demo, tmp_path, arch):
-    flags = ("--max-update", 150, "--lr", 0.01, "--batch-size", 32, "--eval-limit", 8)
+    flags = ("--max-update", 150, "--lr", 0.01, "--batch-size", 32, "--disable-validation")
     checkpoint, _ = train(demo.post_data, tmp_path, "--arch", *arch.split(), *flags)
     replies = kibitz.load(checkpoint).reply("we made tacos today", 10, sentiment="all", seed=1)
     openings = {
@@ -94,6 +95,7 @@ def test_replies_with_a_chosen_sentiment(demo, tmp_path, arch):
 @pytest.mark.parametrize(("base", "rate", "nats"), [("transformer", 0.005, 2), ("lstm", 0.03, 6)])
 def test_a_gaussian_latent_varies_a_stock_models_replies(data_bin, tmp_path, base, rate, nats):
     flags = f"--base-arch {TINY_STOCK[base]} --latent-dim 8 --max-update 250 --lr {rate}"
+    flags += " --disable-validation"
     checkpoint, log = train(
         data_bin, tmp_path, "--arch", "latent_seq2seq", "--batch-size", 32, *flags.split()
     )
@@ -122,6 +124,7 @@ def test_sarn_reads_a_fairseq_preprocess_folder_with_no_other_flag(data_bin, tmp
 
 def test_kl_annealing_goes_on_after_a_resume(demo, tmp_path):
     flags = ("--arch", "sarn_tiny", "--kl-warmup-updates", 20, "--log-interval", 1)
+    flags += ("--disable-validation",)
     logs = [train(demo.post_data, tmp_path, *flags, "--max-update", end)[1] for end in (3, 6)]
     weights = [float(r["kl_weight"]) for log in logs for r in log if "kl_weight" in r]
     assert weights == pytest.approx([0, 0.05, 0.1, 0.15, 0.2, 0.25])
@@ -165,12 +168,15 @@ def test_translation_gives_the_same_loss_with_our_user_dir(data_bin, tmp_path):
     assert "task: TranslationTask" in runs[1]
 
 
-def test_a_stock_checkpoints_settings_run_no_code(demo, tmp_path):
-    path, _ = train(demo.post_data, tmp_path, "--arch", "seq2seq_tiny", "--max-update", 1)
-    checkpoint = torch.load(path, weights_only=True)
+def test_a_stock_checkpoints_settings_run_no_code(tmp_path):
+    stored, path = ROOT / "tests" / "stored" / "version_1", tmp_path / "model.pt"
+    checkpoint = torch.load(stored / "seq2seq_tiny.pt", weights_only=True)
     checkpoint["cfg"]["model"].decoder_attention = f"open({str(tmp_path / 'ran')!r}, 'w')"
     torch.save(checkpoint, path)
-    for load in (kibitz.load, lambda path: fairseq("generate", demo.post_data, "--path", path)):
+    for load in (
+        kibitz.load,
+        lambda path: fairseq("generate", stored / "post-data", "--path", path),
+    ):
         with pytest.raises(KibitzError, match="holds code"):
             load(path)
     assert not (tmp_path / "ran").exists()

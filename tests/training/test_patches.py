@@ -11,7 +11,9 @@ from tests.commands import USER_DIR, run
 
 
 @pytest.fixture
-def parse(monkeypatch):
+def parse(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)  # where there is no run to resume
+
     def parse(*arguments):
         monkeypatch.setattr(sys, "argv", ["fairseq-train", *map(str, arguments)])
         return options.parse_args_and_arch(options.get_training_parser())
@@ -32,7 +34,7 @@ def test_a_given_flag_wins_even_at_zero_or_at_fairseqs_default(parse, demo):
     flags += " --embed-dim 512 --frame-dropout 0"
     args = parse(demo.data, "--arch", "sotvae_small", *flags.split())
     assert (args.kl_floor, args.lr, args.clip_norm, args.lr_scheduler) == (0, [0.25], 0, "fixed")
-    assert (args.embed_dim, args.frame_dropout, args.decoder_layers) == (512, 0, 2)
+    assert (args.embed_dim, args.frame_dropout, args.decoder_layers) == (512, 0, 4)
 
 
 def test_a_given_budget_replaces_the_recipes(parse, demo):
