@@ -1,6 +1,7 @@
 import pytest
 
-from kibitz.sentiment import DEFAULT_ADVICE, load_labeller
+from kibitz.sentiment import load_labeller
+from kibitz.sentiment.lexicon import DEFAULT_ADVICE
 
 
 @pytest.fixture(scope="module")

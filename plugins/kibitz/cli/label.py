@@ -1,4 +1,4 @@
-"""`kibitz label` puts texts in sentiment classes, or fits a labeller that does."""
+"""`kibitz label` gives the sentiment of texts, and `kibitz moderate` whether they may be shown."""
 
 import json
 import logging
@@ -15,12 +15,13 @@ from kibitz.outputs import atomic_folder
 logger = logging.getLogger(__name__)
 
 TEXTS_AT_ONCE = 1500
+Texts = Annotated[
+    Path | None, Argument(help="A text a line. Without it, or with -, standard input.")
+]
 
 
 def label(
-    file: Annotated[
-        Path | None, Argument(help="A text a line. Without it, or with -, standard input.")
-    ] = None,
+    file: Texts = None,
     labeller: Annotated[
         str | None,
         Option(
@@ -50,28 +51,47 @@ def label(
         _fit(fit, out, classes)
 
 
+def moderate(
+    file: Texts = None,
+    allow: Annotated[
+        str, Option(metavar="offensive,personal", help="Categories that are not refused.")
+    ] = "",
+) -> None:
+    """Say of each text whether it may be shown, and give the reasons if it may not."""
+    from kibitz.moderation import Moderator
+
+    moderator = Moderator(allow)
+    texts, refused = _read_texts(file, "moderate"), 0
+    for start in range(0, len(texts), TEXTS_AT_ONCE):
+        for verdict in moderator.check(texts[start : start + TEXTS_AT_ONCE]):
+            reasons = list(map(str, verdict.reasons))
+            _print_row({"text": verdict.text, "allowed": verdict.allowed, "reasons": reasons})
+            refused += not verdict.allowed
+    logger.info("Texts refused: %d of %d", refused, len(texts))
+
+
 def _print_labels(file: Path | None, spec: str | None, classes: int) -> None:
     from kibitz.sentiment import class_names, load_labeller
 
     names = class_names(classes)
     labeller = load_labeller(spec)
-    texts = read_texts(file, "label")
+    texts = _read_texts(file, "label")
     for start in range(0, len(texts), TEXTS_AT_ONCE):
         chunk = texts[start : start + TEXTS_AT_ONCE]
         labels = labeller.label(chunk, classes)
         for text, index, score in zip(chunk, labels.index, labels.score, strict=True):
             shown = int(index) if classes == 10 else names[index]
-            print_row({"text": text, "label": shown, "score": round(float(score), 4)})
+            _print_row({"text": text, "label": shown, "score": round(float(score), 4)})
     if labeller.advice:
         logger.warning(labeller.advice)
 
 
-def print_row(row: dict[str, object]) -> None:
+def _print_row(row: dict[str, object]) -> None:
     """Print a JSON line in UTF-8, whatever the terminal's encoding."""
     sys.stdout.buffer.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
 
 
-def read_texts(file: Path | None, verb: str) -> list[str]:
+def _read_texts(file: Path | None, verb: str) -> list[str]:
     """Read a text a line, and count the empty lines aloud."""
     lines = [line.strip() for line in flags.read_lines(None if str(file) == "-" else file, "text")]
     texts = [line for line in lines if line]

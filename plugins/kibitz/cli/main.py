@@ -17,8 +17,7 @@ from kibitz.cli.demo import demo
 from kibitz.cli.evaluate import evaluate
 from kibitz.cli.export import export
 from kibitz.cli.guard import guard_commands
-from kibitz.cli.label import label
-from kibitz.cli.moderate import moderate
+from kibitz.cli.label import label, moderate
 from kibitz.cli.reply import reply
 from kibitz.cli.score import score
 from kibitz.cli.serve import serve

@@ -9,19 +9,11 @@ from typing import Any
 from kibitz.errors import InputError
 from kibitz.sentiment.hub import HubLabeller
 from kibitz.sentiment.labeller import Labeller, Labels, class_index, class_names
-from kibitz.sentiment.lexicon import DEFAULT_ADVICE, LexiconLabeller
+from kibitz.sentiment.lexicon import LexiconLabeller
 from kibitz.sentiment.linear import LinearLabeller, is_linear_labeller
 from kibitz.sentiment.pysenti_lists import PysentiLabeller
 
-__all__ = [
-    "DEFAULT_ADVICE",
-    "Labeller",
-    "Labels",
-    "class_index",
-    "class_names",
-    "load_labeller",
-    "stored_spec",
-]
+__all__ = ["Labeller", "Labels", "class_index", "class_names", "load_labeller", "stored_spec"]
 
 _CHOICES = (
     "a labeller is `default`, `pysenti`, a folder made by `kibitz label --fit`, "

@@ -5,7 +5,7 @@ Its lists are in the folder `data`, and VADER's list gives most of the English w
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from unicodedata import normalize
@@ -114,15 +114,10 @@ class _Lexicon:
         english = SentimentIntensityAnalyzer().lexicon
         self._weights = {word: VADER_GAIN * english[word] for word in english if word.isalpha()}
         self._roles: dict[str, str] = {}
-        for name in ("common", language):
-            text = (Path(__file__).with_name("data") / f"{name}.txt").read_text(encoding="utf-8")
-            for kind, *words in map(str.split, re.split(r"\n(?=\S)", text)[1:]):
-                if kind in ("not", "but"):
-                    self._roles |= dict.fromkeys(words, kind)
-                else:
-                    self._weights |= dict.fromkeys(words, float(kind))
-        self._words = self._weights.keys() | self._roles.keys()
-        self._prefixes = {word[:end] for word in self._words for end in range(2, len(word) + 1)}
+        for weights, roles in map(read_words, ("common", language)):
+            self._weights |= weights
+            self._roles |= roles
+        self._match = longest_match(self._weights.keys() | self._roles.keys())
 
     def weigh(self, text: str) -> tuple[float, int]:
         """Return the sum of the weights of a text's distinct words, and the number of its words."""
@@ -146,15 +141,35 @@ class _Lexicon:
     def _split(self, text: str) -> Iterator[tuple[str, int]]:
         """Yield words and their ends: Latin ones whole, others by longest match or by character."""
         for piece in _PIECE.finditer(text):
-            start, stop = piece.span()
-            while start < stop:
-                word, end = piece[1] or text[start], start + 2
-                while not piece[1] and end <= stop and text[start:end] in self._prefixes:
-                    if text[start:end] in self._words:
-                        word = text[start:end]
-                    end += 1
-                start += len(word)
-                yield word, start
+            end = piece.start()
+            for word in [piece[1]] if piece[1] else self._match(piece[0]):
+                end += len(word)
+                yield word, end
 
 
 _lexicon = cache(_Lexicon)
+
+
+def read_words(name: str) -> tuple[dict[str, float], dict[str, str]]:
+    """Return the weight of each word in a list, and the role (`not` or `but`) of the others."""
+    text = (Path(__file__).with_name("data") / f"{name}.txt").read_text(encoding="utf-8")
+    rows = map(str.split, re.split(r"\n(?=\S)", text)[1:])
+    pairs = [(word, kind) for kind, *words in rows for word in words]
+    weights = {word: float(kind) for word, kind in pairs if not kind.isalpha()}
+    return weights, {word: kind for word, kind in pairs if kind.isalpha()}
+
+
+def longest_match(words: set[str]) -> Callable[[str], Iterator[str]]:
+    """Return a function that splits a text into the longest of `words`, or else into characters."""
+    prefixes = {word[:end] for word in words for end in range(2, len(word) + 1)}
+
+    def split(text: str) -> Iterator[str]:
+        start = 0
+        while start < len(text):
+            word, end = text[start], start + 2
+            while end <= len(text) and (prefix := text[start:end]) in prefixes:
+                word, end = prefix if prefix in words else word, end + 1
+            yield word
+            start += len(word)
+
+    return split
