@@ -6,5 +6,4 @@ def test_the_command_serves_a_crowd_with_no_error(demo):
     alone, crowd = figures["one_client"], figures["crowd"]
     assert 0 < alone["p50_ms"] <= alone["p95_ms"]
     assert list(crowd["statuses"]) == ["200"] and crowd["statuses"]["200"] >= crowd["clients"]
-    first, *_, last = crowd["memory"]
-    assert first["second"] == 0 and last["second"] >= 0.6 and last["megabytes"] > 0
+    assert min(crowd["megabytes"].values()) > 100

@@ -60,8 +60,9 @@ class Activities:
         workload = StreamWorkload if is_stream else Workload
         self._workload = workload(_training_flags(job), 300 if job.tiny else words, frame_dim)
         self._job, self._task = job, self._workload.task
-        # Where contexts are long or padded, a few moments already make large matrices.
-        self._moments = 2 if job.system == PLAIN else 4 if job.tiny else 16 if is_stream else 64
+        # Long or padded contexts make large matrices from a few moments.
+        plain = 2 if job.model == "sotvae" else 8
+        self._moments = 4 if job.tiny else plain if job.system == PLAIN else 16 if is_stream else 64
 
     def work(self) -> Work:
         methods = (self.training, self.ranking, self.generation, self.one_length)
@@ -105,15 +106,15 @@ class Activities:
 
     def generation(self) -> Work:
         data, count = self._workload, self._moments * _COMMENTS
+        lengths = data.comment_lengths(1000)
+        steps = round(np.quantile(lengths, 1 - 1 / count)) + 1  # of a batch's longest comment
 
         def plain() -> int:
             rows = [moment for moment in data.moments(self._moments) for _ in range(_COMMENTS)]
-            self._plain.eval().generate(self._batch(rows), data.comment_lengths(count).max() + 1)
+            self._plain.eval().generate(self._batch(rows), steps)
             return count
 
-        if self._job.system == PLAIN:
-            return torch.no_grad()(plain)
-        return self._writing(data.comment_lengths(1000))
+        return torch.no_grad()(plain) if self._job.system == PLAIN else self._writing(lengths)
 
     def one_length(self) -> Work:
         """Write comments that all have the mean length. CTranslate2 takes one for a whole batch."""

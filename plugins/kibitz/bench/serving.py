@@ -8,7 +8,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
@@ -26,7 +26,6 @@ _CONTEXT = 40  # comments
 _JSON = {"Content-Type": "application/json"}
 _ONE_CLIENT, _WARM_UP = 1 / 3, 1 / 6  # as shares of the time under load
 _PAUSE = 0.05  # seconds after a refusal
-_MEMORY_READINGS = 12  # after the first
 _NO_ANSWER = 0  # in place of a status
 
 Result = tuple[int, float]  # a request's status, and its seconds
@@ -71,14 +70,10 @@ def _running_server(model: Path) -> Iterator[tuple[int, str]]:
 
 
 def _load_test(pid: int, address: str, is_video: bool, seconds: float) -> dict[str, Any]:
-    start, memory = time.perf_counter(), [{"second": 0.0, "megabytes": _resident_mb(pid)}]
+    start, memory = time.perf_counter(), _resident_mb(pid)
     with ThreadPoolExecutor(_CLIENTS) as pool:
         clients = [pool.submit(_run_client, address, is_video, seconds) for _ in range(_CLIENTS)]
-        running = True
-        while running:
-            running = bool(wait(clients, seconds / _MEMORY_READINGS).not_done)
-            elapsed = time.perf_counter() - start
-            memory.append({"second": round(elapsed, 1), "megabytes": _resident_mb(pid)})
+    elapsed = time.perf_counter() - start
     results = [result for client in clients for result in client.result()]
     statuses = Counter("no answer" if code == _NO_ANSWER else str(code) for code, _ in results)
     return {
@@ -86,7 +81,7 @@ def _load_test(pid: int, address: str, is_video: bool, seconds: float) -> dict[s
         "statuses": dict(sorted(statuses.items())),
         "answers_per_second": round(statuses["200"] / elapsed, 1),
         **_latency(results),
-        "memory": memory,
+        "megabytes": {"before": memory, "after": _resident_mb(pid)},
     }
 
 
