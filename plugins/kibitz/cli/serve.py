@@ -60,4 +60,4 @@ def _choose_threads(model: Any) -> None:
 
     small = sum(weight.numel() for weight in model.parameters()) < _SMALL_MODEL
     if small and "OMP_NUM_THREADS" not in os.environ:
-        torch.set_num_threads(1)
+        torch.set_num_threads(1)  # a second thread doubles a small model's slowest answers

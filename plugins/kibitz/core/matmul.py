@@ -1,7 +1,8 @@
 """This module sends large fp32 matrix products to oneDNN, on a CPU with AVX-512.
 
 torch gives them to MKL, which is half as fast there on an AMD processor. Small models keep MKL:
-oneDNN compiles a kernel for each new shape, which would cost them more than it saves.
+oneDNN compiles a kernel for each new shape, which would cost them more than it saves. With AVX2
+alone the two are equally fast. `torch.compile` is slower than either, and needs a C++ compiler.
 """
 
 from typing import Any
