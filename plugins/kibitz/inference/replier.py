@@ -45,8 +45,7 @@ class Replier(Front):
             raise KibitzError(f"images has {len(images)} entries for {len(posts)} posts")
         prompts = [self.prompt(*each, n=n, **options) for each in zip(posts, images, strict=True)]
         self._warn_if_unknown(posts, "the post" if len(posts) == 1 else "the posts")
-        for warning in self.cut_warnings(posts):
-            logger.warning(warning)
+        self._warn_once(*self.cut_warnings(posts))
         count_refusals_aloud(answers := self.pipeline.write(prompts, progress))
         return answers
 
