@@ -170,7 +170,7 @@ def test_the_validation_loss_does_not_depend_on_the_batch_size(topics, tmp_path)
     runs = [train(topics, tmp_path / str(n), *flags, "--batch-size-valid", n) for n in (1, 24)]
     for _, records in runs:
         [log] = [record for record in records if "valid_loss" in record][-1:]
-        terms = {"reconstruction": 1, "kl": 2, "sentiment": 0.3}
+        terms = {"reconstruction": 1, "kl": 1, "sentiment": 0.3}
         total = sum(weight * float(log[f"valid_{name}"]) for name, weight in terms.items())
         assert float(log["valid_loss"]) == pytest.approx(total, abs=0.01)
     one, many = ([each for each in records if "valid_loss" in each][-1] for _, records in runs)

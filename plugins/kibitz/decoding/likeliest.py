@@ -27,9 +27,9 @@ from kibitz.metrics.copies import is_copy
 from kibitz.metrics.tokens import tokenize
 
 # These weights are in nats, and were chosen by reading comments on validation moments.
-_CONTEXT_WEIGHT = 1.2  # of how much likelier the context makes a comment
+_CONTEXT_WEIGHT = 1.0  # of how much likelier the context makes a comment
 _SENTIMENT_WEIGHT = 10.0  # of the log-probability that it has the sentiment asked for
-_WORD_REWARD, _REWARDED_WORDS = 2.0, 7  # without it, the shortest comments would always win
+_WORD_REWARD, _REWARDED_WORDS = 3.0, 7  # without it, the shortest comments would always win
 _REPEAT_COST = 8.0  # a small model's commonest fault is to write a word twice
 _RUN = re.compile(r"(.)\1{2,}")  # such as 哈哈哈 or 23333, which is no fault
 

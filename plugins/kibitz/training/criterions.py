@@ -111,9 +111,9 @@ class ElboCriterion(TermsCriterion):
 
     def losses(self, output: ModelOutput, comments: int, model: CommentModel) -> Log:
         log, config = super().losses(output, comments, model), self.config
-        # Validation has no warm-up, so that its losses compare from first to last. It has no floor
-        # either, which acts on a batch's mean and would make them depend on the batch size.
-        weight, floor = config.kl_weight, config.kl_floor * comments * model.training
+        # Validation reports the lower bound itself. A floor acts on a batch's mean, so it would
+        # depend on the batch size; without it, a weight above 1 would favour an unused latent.
+        weight, floor = (config.kl_weight, config.kl_floor * comments) if model.training else (1, 0)
         if config.kl_warmup_updates and model.training:
             weight *= min(1, model.num_updates / config.kl_warmup_updates)
             log["kl_weight"] = weight * comments

@@ -221,7 +221,8 @@ class CommentingTask(ModelTask):
         if args.score_reference and as_comment_model(models[0]).is_wrapper:
             return super().build_generator(models, args, **kwargs)
         models = list(map(as_comment_model, models))
-        oversample = self._oversample(models[0], args)
+        if (oversample := self._oversample(models[0], args)) > 1:
+            args.no_repeat_ngram_size = args.no_repeat_ngram_size or 2
         sampling = LatentSampling(
             cfg.sampling_latents,
             cfg.sentiment,

@@ -56,7 +56,7 @@ class SARN(CommentModel):
     """SARN writes a reply from a post, a latent for the whole reply, and one for each word."""
 
     config_class = SARNConfig
-    oversample = 24
+    oversample = 32
 
     def __init__(self, config: SARNConfig, dimensions: Dimensions) -> None:
         super().__init__()

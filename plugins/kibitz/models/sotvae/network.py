@@ -36,7 +36,7 @@ class SoTVAE(CommentModel):
 
     config_class = SoTVAEConfig
     takes_speech = True
-    oversample = 24
+    oversample = 32
 
     def __init__(self, config: SoTVAEConfig, dimensions: Dimensions) -> None:
         super().__init__()
