@@ -45,7 +45,8 @@ def figures(flags):
     numbers |= {f"score {index}": score for index, score in enumerate(scores)}
     texts = []
     if getattr(model, "writes", True):
-        written = commenter.suggest(context, frames, n=2, oversample=1, seed=1)
+        # The words are numbers, which moderation would take for a phone's.
+        written = commenter.suggest(context, frames, n=2, oversample=1, seed=1, allow=["personal"])
         texts = [" ".join(each.text.split()[:5]) for each in written]
     return {"numbers": numbers, "texts": texts}
 

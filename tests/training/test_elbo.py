@@ -61,8 +61,8 @@ def test_the_loss_is_equation_21(weights, floor):
     torch.testing.assert_close(loss, reconstruction + 2 * max(kl, 4 * floor) + 0.3 * sentiment)
     logged = [log[name] for name in ("reconstruction", "kl", "sentiment")]
     torch.testing.assert_close(logged, [reconstruction, kl, sentiment])
-    validated = criterion(Fixed(output).eval(), SAMPLE)[0]  # has no floor
-    torch.testing.assert_close(validated, reconstruction + 2 * kl + 0.3 * sentiment)
+    validated = criterion(Fixed(output).eval(), SAMPLE)[0]  # is the lower bound itself
+    torch.testing.assert_close(validated, reconstruction + kl + 0.3 * sentiment)
 
 
 def test_a_third_partys_term_is_weighted_added_and_logged():
