@@ -101,7 +101,7 @@ def test_perplexity_is_near_the_entropy_that_the_toy_corpus_has(demo):
         ("{post},top_p=0.9", "is for post_commenting"),
         ("{video},colour=red", "no option 'colour'"),
         ("{video},beam=wide", "must be a number"),
-        ("{video},scoring=best", "no scoring"),
+        ("{video},scoring=best", "--scoring is one of"),
         ("overlap={video}", "two rows are called"),
     ],
 )

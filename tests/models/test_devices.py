@@ -145,7 +145,7 @@ def test_ranking_waits_only_for_its_result(flags):
 def test_a_backbone_waits_only_to_read_its_tokens_and_keeps_its_positions_exact(tmp_path):
     commenter = kibitz.load(f"hf:{write_backbone(tmp_path)}", device="cpu", precision="fp16")
     assert np.isfinite(commenter.rank(["soup"], ["tasty"])).all()
-    assert commenter.suggest(["soup"], n=1, oversample=1)
+    assert commenter.suggest(["soup"], n=1, oversample=1, allow="offensive,personal")
     model = reduced(commenter.model.to(META), "bf16")
     assert {each.dtype for each in model.parameters()} == {torch.bfloat16}
     assert {(each.dtype, each.device) for each in model.backbone.buffers()} == {
@@ -170,7 +170,9 @@ def test_a_model_that_is_all_bfloat16_ranks_and_writes(flags):
     halved = Commenter(build_pipeline(task, model.bfloat16(), "fp32"))
     assert halved.rank(*given, scoring="mean") == pytest.approx(exact, abs=0.1)
     if getattr(model, "writes", True):
-        assert math.isfinite(halved.suggest(given[0], n=1, oversample=1, seed=1)[0].score)
+        assert math.isfinite(
+            halved.suggest(given[0], n=1, oversample=1, seed=1, allow="personal")[0].score
+        )
 
 
 def test_int8_is_refused_on_a_gpu():

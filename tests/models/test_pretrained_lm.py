@@ -39,6 +39,7 @@ CANDIDATES = [
 UTF8 = rb"([\0-\x7f]|[\xc2-\xdf]C|[\xe0-\xef]CC|[\xf0-\xf4]CCC)*([\xc2-\xf4]C*)?".replace(
     b"C", rb"[\x80-\xbf]"
 )
+ANYTHING = "offensive,personal"  # a random backbone's digits can look like an account
 QUICK = ["--arch", "pretrained_lm", "--context-comments", 2, "--speech-lines", 1]
 QUICK += ["--eval-limit", 8, "--batch-size", 16, "--precision", "fp32"]
 
@@ -172,7 +173,7 @@ def test_lora_stores_only_what_was_trained_and_merges_into_the_backbone(demo, ba
     assert exported.keys() == read_saved(checkpoint).weights.keys()
     assert all("lora_" in name for name in exported if name.startswith("backbone."))
     settings = json.loads((tmp_path / "export" / "config.json").read_text())["model"]
-    assert settings["backbone"] == str(backbones["llama"]) and settings["backbone_revision"]
+    assert settings["backbone"] == f"./{backbones['llama'].name}" and settings["backbone_revision"]
     first, second = (
         kibitz.load(each).rank([], CANDIDATES) for each in (checkpoint, tmp_path / "export")
     )
@@ -272,11 +273,16 @@ def test_chinese_and_japanese_come_through_whole(backbones):
 
 def test_an_untrained_backbone_works_in_the_commands(demo, backbones, tmp_path):
     model, track = f"hf:{backbones['gpt2']}", tmp_path / "track.jsonl"
-    few = ["--every", 40, "-n", 1, "--oversample", 1]
+    few = ["--every", 40, "-n", 1, "--oversample", 1, "--allow", ANYTHING]
     in_process("kibitz", "comment", model, "--subtitles", demo.subtitles, "--out", track, *few)
     assert [each.time for each in read_comments(track).comments] == [0, 40, 80, 120]
-    assert in_process("kibitz", "reply", model, "hello", "-n", 2).count("[generated") == 2
-    assert len(kibitz.load(model).reply("hello", 2, oversample=1)) == 2
+    assert (
+        in_process("kibitz", "reply", model, "hello", "-n", 2, "--allow", ANYTHING).count(
+            "[generated"
+        )
+        == 2
+    )
+    assert len(kibitz.load(model).reply("hello", 2, oversample=1, allow=ANYTHING)) == 2
     line = ["evaluate", demo.post_data, "--path", f"m={model}", "--limit", 2, "--only", "latents"]
     assert "perplexity" in json.loads(in_process("kibitz", *line, "--json"))["models"]["m"]
 

@@ -9,7 +9,7 @@ from tests.serve.servers import serving
 
 def test_an_untrained_backbone_is_served_and_a_stream_reads_only_what_is_new(tmp_path):
     name = f"hf:{write_backbone(tmp_path)}"
-    with serving(kibitz.load(name, replies=True)) as client:
+    with serving(kibitz.load(name, replies=True), allow="offensive,personal") as client:
         answer = client.call("/v1/replies", {"post": "你好 soup", "n": 1})
         assert "".join(answer["words"]) == "你好soup" and answer["replies"][0]["generated"]
 
