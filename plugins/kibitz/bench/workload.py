@@ -45,7 +45,7 @@ class Workload:
         self.task = VideoCommentingTask(self.cfg.task, profile)
         # Training then batches these as it would a corpus, by the architecture's recipe.
         size = _BATCHES * self.cfg.dataset.batch_size
-        vars(self.task)["examples"] = lambda *_: ExampleList(self._corpus(size))
+        self.task.examples = lambda *_: ExampleList(self._corpus(size))  # type: ignore
         torch.manual_seed(1)
         self.model = self.task.build_model(self.cfg.model)
         self._rng = np.random.default_rng(1)

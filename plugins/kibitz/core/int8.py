@@ -14,7 +14,7 @@ HAS_KERNELS = _HAS_AVX2 and torch.backends.mkldnn.is_available()
 
 _USUAL_ROWS = 256  # oneDNN lays the weights out for so many; any number then works
 _ZERO = 128  # as an unsigned byte
-_PLAIN_OUTPUT = (1.0, 0, torch.float32, "none", [], "")  # no scale, zero point or activation
+_PLAIN_OUTPUT: tuple = (1.0, 0, torch.float32, "none", [], "")  # no rescaling, no activation
 _ONE_BY_ONE = ([1, 1], [0, 0], [1, 1], 1)  # a convolution's stride, padding, dilation and groups
 
 
