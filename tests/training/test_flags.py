@@ -132,7 +132,7 @@ def test_fairseqs_own_refusals_are_one_line_too(flags, problem):
 
 def test_the_tables_name_only_flags_that_exist(monkeypatch):
     monkeypatch.setattr("sys.argv", ["fairseq"])
-    offered = {"weight_decay", "label_smoothing", "oversample"}  # of other parsers
+    offered = {"weight_decay", "label_smoothing"}  # of an optimizer and a criterion
     for parser, flags in (
         (options.get_training_parser(), [DATA, "--arch", "sotvae", "--save-dir", "none"]),
         (options.get_interactive_generation_parser(), [STORED / "post-data", "--path", MODEL]),

@@ -25,7 +25,7 @@ from kibitz.training.stored_flags import (
 )
 
 # Giving one of these flags drops the defaults of others, which would overrule it.
-_DROPS = {flag: group for group in COMPETING_FLAGS for flag in group}
+_DROPS: dict[str, tuple[str, ...]] = {flag: group for group in COMPETING_FLAGS for flag in group}
 _DROPS |= {"best_checkpoint_metric": ("maximize_best_checkpoint_metric",)}
 # The defaults depend on DATA and on these flags.
 DECIDING_FLAGS = (
@@ -72,7 +72,7 @@ def defaults_for(argv: Sequence[str], command: str = TRAIN) -> Flags:
     for flag in _dropped(given, trained if resumes else {}):
         defaults.pop(flag, None)
     if stored and command == TRAIN:
-        defaults |= _settings_of(stored, task, arch)
+        defaults |= _settings_of(stored, task, given.arch or trained["arch"])
     if given.base_arch:  # the model's `add_args` must know whose flags to offer
         defaults["base_arch"] = given.base_arch
     return defaults | {"task": task}
