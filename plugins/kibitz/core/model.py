@@ -43,6 +43,16 @@ class ModelOutput:
     terms: Mapping[str, LossTerm] = field(default_factory=dict)  # by their names in the log
 
 
+@dataclass(frozen=True)
+class Choice:
+    """A Choice says how to choose among the draws of a model; see decoding/likeliest.py."""
+
+    oversample: int = 1  # latents that are drawn for each comment that is kept
+    temperature: float = 1.0  # multiplies --latent-temperature
+    context_weight: float = 1.0  # of how much likelier the context makes a comment
+    word_reward: float = 3.0  # in nats; without it, the shortest comments would always win
+
+
 class WordLayers(NamedTuple):
     """These are the layers that `--word-vectors fitted` initializes."""
 
@@ -63,7 +73,7 @@ class CommentModel(BaseFairseqModel):
     is_pretrained: ClassVar[bool] = False  # true if its `pmi` is good enough to choose its draws
     is_wrapper: ClassVar[bool] = False  # true for one of fairseq's own models, its `stock`
     autocasts: ClassVar[bool] = True  # true if all its layers can train in bfloat16
-    oversample: ClassVar[int] = 1  # latents that fairseq-generate draws for each that it keeps
+    choice: ClassVar[Choice] = Choice()
     has_latents: bool = True
     samples_words: bool = False  # true if, with no latents, its draws differ by sampling words
     takes_sentiment: bool = False

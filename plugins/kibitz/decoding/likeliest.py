@@ -26,10 +26,9 @@ from kibitz.decoding.likelihood import log_likelihoods
 from kibitz.metrics.copies import is_copy
 from kibitz.metrics.tokens import tokenize
 
-# These weights are in nats, and were chosen by reading comments on validation moments.
-_CONTEXT_WEIGHT = 1.0  # of how much likelier the context makes a comment
+# These weights, like those of each `Choice`, were chosen by reading comments on validation inputs.
 _SENTIMENT_WEIGHT = 10.0  # of the log-probability that it has the sentiment asked for
-_WORD_REWARD, _REWARDED_WORDS = 3.0, 7  # without it, the shortest comments would always win
+_REWARDED_WORDS = 7
 _REPEAT_COST = 8.0  # a small model's commonest fault is to write a word twice
 _RUN = re.compile(r"(.)\1{2,}")  # such as 哈哈哈 or 23333, which is no fault
 
@@ -59,7 +58,8 @@ class LikeliestGenerator:
         decode = self.task.profile.vocabulary.decode
         pool = {(decode(each["tokens"].tolist()), each["sentiment"]): each for each in drawn}
         keys = list(pool)
-        scores = self._scores(context, list(pool.values())) + [_form(text) for text, _ in keys]
+        scores = self._scores(context, list(pool.values()))
+        scores += [_form(text, self.model.choice.word_reward) for text, _ in keys]
         ranked = [keys[at] for at in np.argsort(-scores, kind="stable")]
         places = [each["sentiment"] for each in drawn[:: self.oversample]]
         best = {
@@ -85,7 +85,7 @@ class LikeliestGenerator:
             nothing = [Example(np.empty(0)).without_context()]
             empty = batch_in_order(nothing, self.task.dimensions, context.context.device)
             anywhere = self._likelihoods(self.model.encode(empty), comments, asked)
-            scores = scores + _CONTEXT_WEIGHT * (likelihoods - anywhere)
+            scores = scores + self.model.choice.context_weight * (likelihoods - anywhere)
         return scores
 
     def _likelihoods(
@@ -109,10 +109,10 @@ def _unlike(ranked: list[str], count: int) -> Iterator[str]:
     return cycle(dict.fromkeys(kept + texts))
 
 
-def _form(text: str) -> float:
+def _form(text: str, word_reward: float) -> float:
     """Return the reward for a comment's length, less the cost of its repeats."""
     if not text:  # moderation has refused it
         return -np.inf
     words = [word for word in tokenize(_RUN.sub(r"\1", text)) if word.isalnum()]
     repeats = len(words) - len(set(words))
-    return _WORD_REWARD * min(len(words), _REWARDED_WORDS) - _REPEAT_COST * repeats
+    return word_reward * min(len(words), _REWARDED_WORDS) - _REPEAT_COST * repeats

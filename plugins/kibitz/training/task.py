@@ -226,7 +226,7 @@ class CommentingTask(ModelTask):
         sampling = LatentSampling(
             cfg.sampling_latents,
             cfg.sentiment,
-            cfg.latent_temperature,
+            cfg.latent_temperature * (models[0].choice.temperature if oversample > 1 else 1),
             cfg.seed,
             cfg.hold_latent,
             draws_per_latent=oversample,
@@ -251,7 +251,11 @@ class CommentingTask(ModelTask):
         if self.cfg.oversample > 1 and not model.has_variety:
             raise KibitzError("--oversample needs a model whose draws differ; this one has a beam")
         is_greedy = args.beam == 1 and not args.sampling and model.has_latents
-        own = min(model.oversample, MAX_LATENTS // self.cfg.sampling_latents) if is_greedy else 1
+        own = (
+            min(model.choice.oversample, MAX_LATENTS // self.cfg.sampling_latents)
+            if is_greedy
+            else 1
+        )
         if (oversample := self.cfg.oversample or own) > 1:
             logger.info("Keeping one draw in %d; --oversample 1 prints every draw.", oversample)
         return oversample

@@ -9,7 +9,7 @@ from fairseq.models import register_model
 from torch import Tensor, nn
 
 from kibitz.core import Batch, CommentModel, Dimensions, Draw, ModelOutput, Rows, WordScores
-from kibitz.core.model import WordLayers
+from kibitz.core.model import Choice, WordLayers
 from kibitz.core.rows import Packing, Shared
 from kibitz.layers.dropout import Dropout
 from kibitz.layers.embedding import zipf_output
@@ -56,7 +56,7 @@ class SARN(CommentModel):
     """SARN writes a reply from a post, a latent for the whole reply, and one for each word."""
 
     config_class = SARNConfig
-    oversample = 32
+    choice = Choice(oversample=32, temperature=0.7, context_weight=0.4, word_reward=2.0)
 
     def __init__(self, config: SARNConfig, dimensions: Dimensions) -> None:
         super().__init__()

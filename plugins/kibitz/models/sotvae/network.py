@@ -6,7 +6,7 @@ from fairseq.models import register_model
 from torch import Tensor, nn
 
 from kibitz.core import Batch, CommentModel, Dimensions, Draw, ModelOutput, WordScores
-from kibitz.core.model import WordLayers
+from kibitz.core.model import Choice, WordLayers
 from kibitz.core.rows import Packing, to_device
 from kibitz.layers.ages import SpeechMarks
 from kibitz.layers.decoder import Decoder, DecoderState
@@ -36,7 +36,7 @@ class SoTVAE(CommentModel):
 
     config_class = SoTVAEConfig
     takes_speech = True
-    oversample = 32
+    choice = Choice(oversample=32)
 
     def __init__(self, config: SoTVAEConfig, dimensions: Dimensions) -> None:
         super().__init__()
