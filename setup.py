@@ -68,7 +68,8 @@ setup(
         "scikit-learn>=1.4",
         "scipy>=1.11",
         "snowballstemmer>=2.2",
-        "typer>=0.15",
+        "typer>=0.19",
+        "pyyaml",
         "vaderSentiment>=3.3.2",
     ],
     extras_require={

@@ -1,4 +1,4 @@
-"""`kibitz evaluate` compares models and trivial baselines on a prepared folder."""
+"""`kibitz evaluate` measures models on a prepared folder, and `score` comments from anywhere."""
 
 import re
 from pathlib import Path
@@ -103,3 +103,23 @@ def evaluate(
     for row in report.baselines:  # a blind reading needs this control
         if samples and row.samples and row.name == baseline == "random":
             write_samples(samples / "random.jsonl", row.samples)
+
+
+def score(
+    file: Annotated[
+        Path, Argument(help='JSON lines of {"hypotheses": [...], "references": [...]}.')
+    ],
+    as_json: flags.AsJson = False,
+    format: flags.Format = None,
+    vectors: flags.Vectors = None,
+    seed: Annotated[int, Option(min=0, help="For the intervals and the baselines.")] = 0,
+) -> None:
+    """Score generated comments against real ones, with intervals and trivial baselines."""
+    from kibitz.evaluation.samples_report import score_samples
+    from kibitz.evaluation.tables import choose_format
+    from kibitz.metrics import read_samples, read_vectors
+
+    chosen = choose_format(format, as_json)
+    samples = read_samples(file)
+    report = score_samples(file, samples, None if vectors is None else read_vectors(vectors), seed)
+    flags.print_report(report, chosen)

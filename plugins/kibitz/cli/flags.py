@@ -8,7 +8,7 @@ from dataclasses import fields
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -17,9 +17,6 @@ from kibitz.decoding.blocklist import read_block_words
 from kibitz.errors import InputError
 from kibitz.formats import textfile
 from kibitz.options import written_type
-
-if TYPE_CHECKING:
-    from kibitz.evaluation.report import Report
 
 logger = logging.getLogger(__name__)
 
@@ -113,7 +110,7 @@ def read_lines(file: Path | None, noun: str) -> list[str]:
     return list(io.StringIO(text, newline=None))
 
 
-def print_report(report: "Report", format: str) -> None:
+def print_report(report: Any, format: str) -> None:
     """Print a report in UTF-8, whatever the terminal's encoding."""
     from kibitz.evaluation.tables import render
 

@@ -1,26 +1,16 @@
 """`kibitz human` writes sheets for a blind human evaluation, and reports the ratings."""
 
-import json
 import logging
-import sys
-from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
+
+from kibitz.cli import flags
 
 log = logging.getLogger(__name__)
 
 app = typer.Typer(help="Have people rate the models' comments, blind.", no_args_is_help=True)
-
-
-class ScaleName(str, Enum):
-    """These are the choices of `--scale`."""
-
-    aspects = "aspects"
-    grades = "grades"
-    pairwise = "pairwise"
-    reading = "reading"
 
 
 @app.command()
@@ -31,7 +21,7 @@ def export(
     ],
     out: Annotated[Path, typer.Option(help="A new folder for the sheet and its key.")],
     scale: Annotated[
-        ScaleName,
+        Literal["aspects", "grades", "pairwise", "reading"],
         typer.Option(
             help="aspects: 1 to 5 for fluency, relevance, correctness and diversity. "
             "grades: bad, normal or good. pairwise: the first model against each of the others. "
@@ -50,7 +40,7 @@ def export(
     from kibitz.evaluation.human.scales import SCALES
 
     cases = read_cases(files, real)
-    key = export(cases, SCALES[scale.value], out, limit, seed)
+    key = export(cases, SCALES[scale], out, limit, seed)
     drawn = len({item.case for item in key.items.values()})
     log.info("Wrote %d rows, for %d of %d cases.", len(key.items), drawn, len(cases))
     log.info(
@@ -62,19 +52,12 @@ def export(
 def report(
     folder: Annotated[Path, typer.Argument(help="The folder that kibitz human export wrote.")],
     sheets: Annotated[list[Path], typer.Argument(help="The filled sheets, one for each rater.")],
-    as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
-    format: Annotated[
-        str | None, typer.Option(help="terminal (the default), markdown, latex or json.")
-    ] = None,
+    as_json: flags.AsJson = False,
+    format: flags.Format = None,
 ) -> None:
     """Give each model's mean ratings with intervals, and the raters' agreement."""
     from kibitz.evaluation.human.results import read_results
-    from kibitz.evaluation.tables import WRITERS, choose_format
+    from kibitz.evaluation.tables import choose_format
 
     chosen = choose_format(format, as_json)
-    results = read_results(folder, sheets)
-    if chosen == "json":
-        text = json.dumps(results.as_json(), ensure_ascii=False, indent=2)
-    else:
-        text = WRITERS[chosen](results.tabulate())
-    sys.stdout.buffer.write(text.encode(errors="replace") + b"\n")
+    flags.print_report(read_results(folder, sheets), chosen)

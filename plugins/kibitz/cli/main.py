@@ -8,18 +8,16 @@ from typing import Annotated
 
 import typer
 
-from kibitz.cli import human, pipeline, prepare
-from kibitz.cli.average import average
+from kibitz.cli import human, prepare
 from kibitz.cli.bench import bench
 from kibitz.cli.comment import comment
 from kibitz.cli.convert import convert
 from kibitz.cli.demo import demo
-from kibitz.cli.evaluate import evaluate
-from kibitz.cli.export import export
+from kibitz.cli.evaluate import evaluate, score
+from kibitz.cli.finish import average, export, fit_reranker, index
 from kibitz.cli.guard import guard_commands
 from kibitz.cli.label import label, moderate
 from kibitz.cli.reply import reply
-from kibitz.cli.score import score
 from kibitz.cli.serve import serve
 from kibitz.cli.transcribe import transcribe
 from kibitz.errors import KibitzError
@@ -38,11 +36,8 @@ app.add_typer(prepare.app, name="prepare")
 app.add_typer(human.app, name="human")
 for command in (demo, convert, label, comment, reply, export, serve, evaluate, score, bench):
     app.command()(command)
-app.command()(moderate)
-app.command()(transcribe)
-app.command()(pipeline.fit_reranker)
-app.command()(pipeline.index)
-app.command()(average)
+for command in (moderate, transcribe, fit_reranker, index, average):
+    app.command()(command)
 
 
 @app.command()

@@ -61,4 +61,4 @@ def measure_real_comments(scorer: Scorer, count: int) -> Outcome:
     outcome = Outcome("real comments")
     scorer.score_comments(outcome, [case.references[:count] for case in scorer.cases])
     kept = {key: each for key, each in outcome.measures.items() if key.startswith(_DIVERSITY)}
-    return Outcome(outcome.name, kept)
+    return Outcome(outcome.name, measures=kept)

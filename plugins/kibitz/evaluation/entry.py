@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from hashlib import sha256
 from itertools import combinations
 from pathlib import Path
@@ -124,11 +124,9 @@ def merge_seeds(outcomes: Sequence[Outcome]) -> Outcome:
         if all(key in outcome.measures for outcome in outcomes)
     }
     confusions = [outcome.confusion for outcome in outcomes if outcome.confusion]
-    return Outcome(
-        first.name,
-        {key: average(measures) for key, measures in by_seed.items()},
-        first.samples,
-        np.sum(confusions, axis=0).tolist() if confusions else None,
-        {key: [each.value for each in measures] for key, measures in by_seed.items()},
-        first.decoding,
+    return replace(
+        first,
+        measures={key: average(measures) for key, measures in by_seed.items()},
+        confusion=np.sum(confusions, axis=0).tolist() if confusions else None,
+        by_seed={key: [each.value for each in measures] for key, measures in by_seed.items()},
     )

@@ -159,15 +159,15 @@ def _stock_nll(model: Any, batch: Batch) -> np.ndarray:
 
 def _negative_elbo(model: CommentModel, batch: Batch) -> Tensor:
     """Return each comment's NLL plus every KL, since a prior may depend on the context."""
-    output, packing = model(batch), batch.packing()
+    output = model(batch)
+    kls = (by_comment(each.kl(), batch, each.per_token) for each in output.latents.values())
+    return sum(kls, by_comment(token_nll(output.words), batch))
 
-    def by_comment(of_tokens: Tensor) -> Tensor:
-        return packing.unpack(of_tokens[:, None]).sum((1, 2))
 
-    losses = by_comment(token_nll(output.words)[: len(packing.rows)])
-    for latent in output.latents.values():
-        losses = losses + (by_comment(latent.kl()) if latent.per_token else latent.kl())
-    return losses
+def by_comment(values: Tensor, batch: Batch, per_token: bool = True) -> Tensor:
+    """Sum the values of each comment's tokens, of the first pass if the decoder made several."""
+    packing = batch.packing()
+    return packing.unpack(values[: len(packing.rows), None]).sum((1, 2)) if per_token else values
 
 
 def _match_loss(model: CommentModel, batch: Batch, decoys: Batch) -> Tensor:

@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from kibitz.core import Batch, Latent, ModelOutput
+from kibitz.core import Batch, ModelOutput
 from kibitz.core.precision import resolve
 from kibitz.core.word_loss import token_nll
 from kibitz.corpus.examples import Example
@@ -29,7 +29,7 @@ from kibitz.decoding.options import (
 )
 from kibitz.errors import InputError, KibitzError
 from kibitz.evaluation.entry import Entry
-from kibitz.evaluation.gain import input_gains
+from kibitz.evaluation.gain import by_comment, input_gains
 from kibitz.evaluation.report import Outcome
 from kibitz.evaluation.scorer import Scorer
 from kibitz.evaluation.splits import RECENT, Case, Split
@@ -227,7 +227,7 @@ def _batch_figures(model: Any, batch: Batch) -> dict[str, Tensor]:
         predicted = model.predict_sentiment(model.encode(batch))
         figures["nats"] += F.cross_entropy(predicted, batch.sentiment, reduction="none")
     for name, latent in outputs[0].latents.items():
-        figures[name] = _sum_per_comment(latent.kl(), latent, batch)
+        figures[name] = by_comment(latent.kl(), batch, latent.per_token)
         units = latent.active_units().expand(len(batch.context))
         figures["active_units" + name.removeprefix("kl")] = units
     if levels := [figures[name] for name in outputs[0].latents]:
@@ -238,13 +238,6 @@ def _batch_figures(model: Any, batch: Batch) -> dict[str, Tensor]:
 def _log_weight(output: ModelOutput, batch: Batch) -> Tensor:
     """Return log p(comment, latents | context, sentiment) - log q(latents), for one draw of q."""
     assert output.words is not None
-    packing = batch.packing()
-    first_pass = token_nll(output.words)[: len(packing.rows)]
-    weight = -packing.unpack(first_pass[:, None]).sum((1, 2))
-    for latent in output.latents.values():
-        weight += _sum_per_comment(latent.log_ratio(), latent, batch)
-    return weight
-
-
-def _sum_per_comment(values: Tensor, latent: Latent, batch: Batch) -> Tensor:
-    return batch.packing().unpack(values[:, None]).sum((1, 2)) if latent.per_token else values
+    latents = output.latents.values()
+    ratios = (by_comment(each.log_ratio(), batch, each.per_token) for each in latents)
+    return sum(ratios, -by_comment(token_nll(output.words), batch))

@@ -1,7 +1,7 @@
 """This module holds what an evaluation measured of each model, and the report made from it."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import stdev
 from typing import Any
 
@@ -71,15 +71,10 @@ def _as_dicts(figures: dict[str, Any]) -> dict[str, dict[str, float]]:
 
 
 @dataclass
-class Outcome:
-    """An Outcome collects one model's measures, until the bootstrap turns them into a row."""
+class Outcome(ReportRow):
+    """An Outcome collects one model's measures, until the bootstrap turns them into figures."""
 
-    name: str
     measures: dict[str, Measure] = field(default_factory=dict)
-    samples: list[Sample] = field(default_factory=list)
-    confusion: list[list[int]] | None = None
-    by_seed: dict[str, list[float]] = field(default_factory=dict)  # if `measures` are their means
-    decoding: str | None = None
 
     def row(self, anchor: "Outcome", groups: Sequence[Hashable], seed: int) -> ReportRow:
         estimates = {key: estimate(each, groups, seed) for key, each in self.measures.items()}
@@ -88,8 +83,7 @@ class Outcome:
             for key, each in self.measures.items()
             if key in anchor.measures and anchor is not self
         }
-        written = (self.samples, self.confusion, self.by_seed, self.decoding)
-        return ReportRow(self.name, estimates, differences, *written)
+        return replace(self, metrics=estimates, differences=differences, measures={})
 
 
 def signature(settings: Mapping[str, Any]) -> str:

@@ -30,7 +30,7 @@ def score_samples(
     name = f"./{file.name}" if file.name in trivial else file.name
 
     model, *baselines = (
-        Outcome(label, text_measures(answers, vectors), answers)
+        Outcome(label, samples=answers, measures=text_measures(answers, vectors))
         for label, answers in {name: samples, **trivial}.items()
     )
     row, *rows = (outcome.row(model, groups, seed) for outcome in (model, *baselines))

@@ -3,6 +3,7 @@
 import json
 
 from kibitz.errors import KibitzError
+from kibitz.evaluation.human.results import Results
 from kibitz.evaluation.markup import (
     MARK,
     PLUS_MINUS,
@@ -35,11 +36,11 @@ def choose_format(format: str | None, as_json: bool = False) -> str:
     return chosen
 
 
-def render(report: Report, format: str) -> str:
+def render(report: Report | Results, format: str) -> str:
     """Return text with no last line break. Use `print` on it, as rich would look for markup."""
     if (format := choose_format(format)) == "json":
         return json.dumps(report.as_json(), ensure_ascii=False, indent=2)
-    return WRITERS[format](tabulate(report))
+    return WRITERS[format](tabulate(report) if isinstance(report, Report) else report.tabulate())
 
 
 def tabulate(report: Report) -> Document:

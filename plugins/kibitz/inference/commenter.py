@@ -87,7 +87,7 @@ class Commenter(Front):
         lines = self._lines(video, subtitles, speech, bool(viewers or self.task.window.frames))
         if video is None and features is None and not viewers and not lines:
             raise KibitzError("there is nothing to comment on: give a video, subtitles or comments")
-        self._warn_once(*self.ignored_inputs(comments=bool(viewers)))
+        self._warn_once(*self.ignored_inputs(comments=viewers))
         self._warn_if_unknown([each.text for each in viewers], "the comments")
         self._warn_if_unknown([each.text for each in lines if self.reads_speech], "the speech")
         self._warn_once(*self.cut_warnings([c.text for c in viewers], [s.text for s in lines]))
@@ -99,11 +99,9 @@ class Commenter(Front):
             elif video and features is None:
                 features = self.frame_features(video, frame_encoder)
             length = video_seconds(Path(str(video))) if features is None else len(features)
-            seconds, times = range(0, length, track.pace.every), [each.time for each in viewers]
-            for warning in late_comment_warnings(
-                {str(video or "the features"): (times, length)} if times else {}
-            ):
-                logger.warning(warning)
+            seconds = range(0, length, track.pace.every)
+            timelines = {str(video or "the features"): ([c.time for c in viewers], length)}
+            self._warn_once(*late_comment_warnings(timelines if viewers else {}))
             if lines and lines[0].time >= length:
                 logger.warning(_LATE_SUBTITLES, lines[0].time, length)
         for comment in viewers:
@@ -147,24 +145,22 @@ class Commenter(Front):
         moment = Context(context, ages, speech, speech_ages, frames, second)
         return self.pipeline.model.prompt(moment, Options(**options))
 
-    def ignored_inputs(
-        self, speech: bool = False, frames: bool = False, comments: bool = False
-    ) -> list[str]:
-        """Return a warning for each of the given inputs that the model was not trained on."""
-        warnings = [NO_SPEECH] * (speech and not self.reads_speech)
-        warnings += [NO_FRAMES] * (frames and not self.task.window.frames)
-        reads_comments = self.task.window.comments or self.pipeline.reranker
-        return warnings + [NO_COMMENTS] * (comments and not reads_comments)
+    def ignored_inputs(self, speech: Any = (), frames: Any = (), comments: Any = ()) -> list[str]:
+        """Return a warning for each input that is not empty, and that the model does not read."""
+        window = self.task.window
+        is_unread = {
+            NO_SPEECH: speech and not self.reads_speech,
+            NO_FRAMES: frames and not window.frames,
+            NO_COMMENTS: comments and not (window.comments or self.pipeline.reranker),
+        }
+        return list(filter(is_unread.get, is_unread))
 
     def cut_warnings(self, comments: Sequence[str] = (), speech: Sequence[str] = ()) -> list[str]:
         """Return a warning for each kind of text of which the model reads only the start."""
         window = self.task.window
-        return [
-            *self._cut_warnings(
-                comments if window.comments else (), window.comment_tokens, "comments"
-            ),
-            *self._cut_warnings(speech if self.reads_speech else (), window.line_tokens, "lines"),
-        ]
+        comments, speech = comments if window.comments else (), speech if self.reads_speech else ()
+        warnings = self._cut_warnings(comments, window.comment_tokens, "comments")
+        return warnings + self._cut_warnings(speech, window.line_tokens, "lines")
 
     def forecast(self, prompts: Sequence[Prompt]) -> list[Forecast]:
         """Predict the sentiment and the density of the viewers' comments at each moment."""

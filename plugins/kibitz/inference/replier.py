@@ -91,14 +91,9 @@ class Replier(Front):
         """Return, for each image that the model sees, the nats that it adds to each reply."""
         if (features := self._features(images, frame_encoder)) is None:
             return []
-        model, fewer = (
-            self.pipeline.model,
-            [np.delete(features, at, 0) for at in range(len(features))],
-        )
-        prompts = [
-            model.prompt(Context([post], frames=each if len(each) else None), Options())
-            for each in (features, *fewer)
-        ]
+        model = self.pipeline.model
+        fewer = (np.delete(features, at, 0) for at in range(len(features)))
+        prompts = [model.prompt(Context([post], frames=x), Options()) for x in (features, *fewer)]
         ranking = Ranking(scoring=SUM, rank_sentiment="mixed")
         whole, *without = model.scores(prompts, [replies] * len(prompts), ranking)
         return [(whole[SUM] - each[SUM]).tolist() for each in without]

@@ -92,9 +92,9 @@ class Answer(list[Candidate]):
         """Return what to tell the writer of a context that speaks of self-harm, and else None."""
         return SELF_HARM_NOTICE if SELF_HARM in self.refused else None
 
-    def remarks(self) -> dict[str, Any]:
+    def remarks(self, *warnings: str) -> dict[str, Any]:
         """Return the fields `refused` and `warnings` of a JSON answer, each only if it has any."""
-        fields = {"refused": dict(self.refused), "warnings": self.notice and [self.notice]}
+        fields = {"refused": self.refused, "warnings": [*filter(None, [self.notice, *warnings])]}
         return {name: value for name, value in fields.items() if value}
 
 

@@ -114,9 +114,8 @@ class _Stream:
             ]
         expected = {"sentiments": forecast.sentiments, "density": forecast.density}
         answer = {"type": "comments", "time": second, "comments": comments, "forecast": expected}
-        return answer | self._service.remarks(
-            written, self._got_speech, self._got_frames, self._got_comments
-        )
+        given = (self._got_speech, self._got_frames, self._got_comments)
+        return answer | written.remarks(*self._commenter.ignored_inputs(*given))
 
     def _prepare_tick(self, second: int) -> tuple[Forecast, Prompt | None]:
         for comment in [self._pending.popleft() for _ in range(len(self._pending))]:

@@ -70,8 +70,8 @@ async def comments(body: schemas.CommentsRequest, service: ServiceDependency) ->
         return commenter.prompt(**service.inputs(body), n=body.n, **service.options(body))
 
     answer = await service.worker.write(prompt)
-    remarks = service.remarks(answer, body.speech, body.frames, body.context)
-    return {"comments": list(map(schemas.marked, answer))} | remarks
+    unread = commenter.ignored_inputs(body.speech, body.frames, body.context)
+    return {"comments": list(map(schemas.marked, answer))} | answer.remarks(*unread)
 
 
 @_post("/v1/replies", response_model=schemas.Replies)
@@ -85,9 +85,8 @@ async def replies(body: schemas.RepliesRequest, service: ServiceDependency) -> A
         return replier.prompt(body.post, images, n=body.n, **service.options(body))
 
     answer = await service.worker.write(prompt)
-    return {"words": words, "replies": list(map(schemas.marked, answer))} | _warning(
-        answer.remarks(), replier.cut_warnings([body.post])
-    )
+    remarks = answer.remarks(*replier.cut_warnings([body.post]))
+    return {"words": words, "replies": list(map(schemas.marked, answer))} | remarks
 
 
 @_post("/v1/rank", response_model=schemas.Scores)
@@ -99,9 +98,8 @@ async def rank(body: schemas.RankRequest, service: ServiceDependency) -> Any:
             if body.post or body.images:
                 raise KibitzError("this model comments on videos; send context, speech or frames")
             scores = service.commenter.rank(candidates=body.candidates, **service.inputs(body))
-            return {"scores": scores} | service.remarks(
-                Answer(), body.speech, body.frames, body.context
-            )
+            unread = service.commenter.ignored_inputs(body.speech, body.frames, body.context)
+            return {"scores": scores} | Answer().remarks(*unread)
         moment = body.model_dump(include=set(schemas.Moment.model_fields))
         if any(moment.values()) or not (body.post or body.images):
             raise KibitzError("this model replies to posts; send post and any images, no more")
@@ -133,8 +131,7 @@ async def formats() -> list[str]:
 @player_router.post("/player/read")
 async def read(name: str, request: Request, service: ServiceDependency) -> dict[str, Any]:
     """Parse the request's body, which is a comment file called `name`."""
-    content = await request.body()
-    file = await service.worker.call(lambda: _parse_upload(name, content, read_comments))
+    file = await service.worker.call(partial(_parse, name, await request.body(), read_comments))
     if len({comment.video for comment in file.comments}) > 1:
         raise InputError(name, "holds the comments of several videos; give those of one")
     comments = [
@@ -144,23 +141,21 @@ async def read(name: str, request: Request, service: ServiceDependency) -> dict[
     ]
     texts = [each.text for each in file.comments if not each.generated]
     cut = await service.worker.call(lambda: service.commenter.cut_warnings(texts))
-    return _warning({"comments": comments, "skipped": file.skipped}, cut)
+    return {"comments": comments, "skipped": file.skipped} | Answer().remarks(*cut)
 
 
 @player_router.post("/player/subtitles")
 async def subtitles(name: str, request: Request, service: ServiceDependency) -> dict[str, Any]:
     """Parse the request's body, which is a subtitle file called `name`."""
-    content = await request.body()
-    lines, skipped = await service.worker.call(
-        lambda: _parse_upload(name, content, parse_subtitles)
-    )
+    parse = partial(_parse, name, await request.body(), parse_subtitles)
+    lines, skipped = await service.worker.call(parse)
     if not lines:
         kind = "holds generated comments, and" if skipped["generated"] else "has"
         raise InputError(name, f"{kind} no lines of speech")
     answer = {"lines": list(map(asdict, lines)), "skipped": skipped}
     texts = [line.text for line in lines]
     cut = await service.worker.call(lambda: service.commenter.cut_warnings(speech=texts))
-    return _warning(answer | service.remarks(Answer(), speech=lines), cut)
+    return answer | Answer().remarks(*service.commenter.ignored_inputs(speech=lines), *cut)
 
 
 @player_router.post("/player/write")
@@ -176,11 +171,7 @@ async def write(suffix: str, track: list[_TrackComment], service: ServiceDepende
     return Response(content, media_type="application/octet-stream")
 
 
-def _warning(answer: dict[str, Any], more: list[str]) -> dict[str, Any]:
-    return answer | {"warnings": [*answer.get("warnings", ()), *more]} if more else answer
-
-
-def _parse_upload(name: str, content: bytes, parse: Callable[[Path], Parsed]) -> Parsed:
+def _parse(name: str, content: bytes, parse: Callable[[Path], Parsed]) -> Parsed:
     suffix = _SUFFIX.search(name)  # nothing else of the client's name reaches the disk
     with TemporaryDirectory() as folder:
         path = Path(folder, f"comments{suffix[0] if suffix else ''}")

@@ -15,7 +15,6 @@ from kibitz.inference import Commenter, Replier
 from kibitz.inference.front import Front
 from kibitz.media import FrameEncoder
 from kibitz.media.pictures import decode_picture
-from kibitz.pipeline import Answer
 from kibitz.serve.schemas import Moment, Style
 from kibitz.serve.worker import Worker
 
@@ -52,15 +51,6 @@ class Service:
         frames = self.featurizer.features(moment.frames) if self.featurizer.max_frames else None
         texts = moment.model_dump(include={"context", "ages", "speech", "speech_ages"})
         return texts | {"frames": frames}
-
-    def remarks(
-        self, answer: Answer, speech: object = None, frames: object = None, comments: object = None
-    ) -> dict[str, Any]:
-        """Return an answer's remarks, with a warning of each input that the model does not read."""
-        remarks = answer.remarks()
-        if unread := self.commenter.ignored_inputs(bool(speech), bool(frames), bool(comments)):
-            remarks["warnings"] = [*remarks.get("warnings", ()), *unread]
-        return remarks
 
 
 async def _service(connection: HTTPConnection) -> Service:

@@ -40,45 +40,7 @@ _CARD_DIGEST, _EARLIER_CARD = "card_sha256", "README.earlier.md"
 # A Namespace holds every flag of the training run; these are the model's own.
 _SIZES = re.compile(r"base_arch|dropout|(en|de)coder_.*(dim|size|layers|heads)|latent_(dim|prior)")
 
-_CARD_TEMPLATE = """\
----
-{metadata}---
-
-# {arch}, a Kibitz model
-
-It {does}. **Its output is generated: no person wrote it.** Mark it so wherever you show it.
-
-    kibitz {command}
-    kibitz serve THIS_FOLDER
-
-It has {parameters:,} parameters, in export format {version}. The weights are safetensors, and \
-opening the folder runs no code.
-
-## Data
-
-{about}
-
-{data}
-
-## Settings
-
-{settings}
-
-Training:
-
-{training}
-
-## Limits
-
-- It imitates its training comments, with their language, topics, bias and abuse, and can repeat \
-one word for word. `dict.txt` lists their words, which may include names.
-- It knows no facts, and checks nothing that it writes. Kibitz moderates what it shows, \
-but misses some abuse.
-- It reads {max_context_tokens} tokens of input at most, and writes {max_comment_tokens}. It can \
-neither read nor write a token that is not in `dict.txt`.
-- A comment's sentiment is the class that was asked for, not a judgement of the text.
-- This card holds no measure of quality; `kibitz evaluate` gives those.
-"""
+_CARD_TEMPLATE = Path(__file__).with_name("data") / "card.md"
 _HOLDS_COMMENTS = (
     f"{INDEX} holds the training comments word for word, as real people wrote them. Hand it on "
     "only if you may publish those."
@@ -176,7 +138,7 @@ def model_card(saved: SavedModel, model: CommentModel, about: str | None = None)
     metadata = {"library_name": "kibitz", "pipeline_tag": "text-generation"}
     if (backbone := saved.settings.get("backbone")) and backbone == _public(backbone):
         metadata["base_model"] = backbone
-    return _CARD_TEMPLATE.format(
+    return _CARD_TEMPLATE.read_text("utf-8").format(
         metadata=yaml.safe_dump(metadata | {"tags": [saved.settings["_name"], saved.profile.task]}),
         arch=saved.settings["_name"],
         does=f"{verb} {'comments for a moment of a video' if is_video else 'replies to a post'}",
@@ -217,5 +179,5 @@ def _data_facts(saved: SavedModel) -> dict[str, Any]:
 
 
 def _markdown_table(rows: Mapping[str, Any]) -> str:
-    lines = [f"| {name} | {value} |" for name, value in rows.items() if value is not None]
+    lines = (f"| {name} | {value} |" for name, value in rows.items() if value is not None)
     return "\n".join(["| Name | Value |", "| --- | --- |", *lines])

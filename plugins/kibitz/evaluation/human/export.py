@@ -39,6 +39,8 @@ but keep the header and the column "id" as they are. Save your copy under your o
 as CSV or as a workbook (.xlsx), and send it back.
 """
 
+Sides = list[tuple[str, list[str]]]  # a system and its comments, for each column of comments
+
 
 class CaseComments(NamedTuple):
     """This holds what each system (a model, or real people) wrote for one moment or post."""
@@ -50,10 +52,10 @@ class CaseComments(NamedTuple):
 
 
 class SheetRow(NamedTuple):
-    """A SheetRow is one thing to rate. It has a system and its comments for each comment column."""
+    """A SheetRow is one thing to rate."""
 
     case: CaseComments
-    sides: list[tuple[str, list[str]]]
+    sides: Sides
 
 
 def read_cases(paths: Sequence[Path], real: bool) -> list[CaseComments]:
@@ -98,11 +100,9 @@ def export(cases: list[CaseComments], scale: Scale, out: Path, limit: int, seed:
     usable = _with_several_comments(cases) if scale is ASPECTS else cases
     if not any(case.context for case in usable):
         log.warning("The samples have no context, so raters cannot tell whether a comment fits.")
-    builders = {ASPECTS.name: _aspect_rows, GRADES.name: _grade_rows, PAIRWISE.name: _pairwise_rows}
-    builders[READING.name] = _reading_rows
     shuffled: list[SheetRow] = []
     for case in rng.sample(usable, min(limit, len(usable))):
-        own = list(builders[scale.name](case, rng))
+        own = [SheetRow(case, sides) for sides in _sides_of_rows(case, scale, rng)]
         shuffled += rng.sample(own, len(own))
 
     tag, digits = _id_tag(scale, shuffled), len(str(len(shuffled)))
@@ -143,29 +143,19 @@ def _with_several_comments(cases: list[CaseComments]) -> list[CaseComments]:
     return usable
 
 
-def _aspect_rows(case: CaseComments, rng: random.Random) -> Iterator[SheetRow]:
-    """Yield a set of comments for each system. Sizes are equal, or they would reveal the system."""
-    size = min(COMMENTS, *map(len, case.comments.values()))
+def _sides_of_rows(case: CaseComments, scale: Scale, rng: random.Random) -> Iterator[Sides]:
+    """Yield what each row of a case shows. Sets are of one size, or they would reveal a system."""
+    first, size = next(iter(case.comments)), min(COMMENTS, *map(len, case.comments.values()))
     for system, comments in case.comments.items():
-        yield SheetRow(case, [(system, rng.sample(comments, size))])
-
-
-def _grade_rows(case: CaseComments, rng: random.Random) -> Iterator[SheetRow]:
-    for system, comments in case.comments.items():
-        for comment in rng.sample(comments, min(COMMENTS, len(comments))):
-            yield SheetRow(case, [(system, [comment])])
-
-
-def _reading_rows(case: CaseComments, rng: random.Random) -> Iterator[SheetRow]:
-    for system, comments in case.comments.items():
-        yield SheetRow(case, [(system, [rng.choice(comments)])])
-
-
-def _pairwise_rows(case: CaseComments, rng: random.Random) -> Iterator[SheetRow]:
-    first, *others = case.comments
-    for other in others:
-        sides = [(system, [rng.choice(case.comments[system])]) for system in (first, other)]
-        yield SheetRow(case, rng.sample(sides, 2))
+        if scale is ASPECTS:
+            yield [(system, rng.sample(comments, size))]
+        elif scale is GRADES:
+            for comment in rng.sample(comments, min(COMMENTS, len(comments))):
+                yield [(system, [comment])]
+        elif scale is READING:
+            yield [(system, [rng.choice(comments)])]
+        elif system != first:
+            yield rng.sample([(x, [rng.choice(case.comments[x])]) for x in (first, system)], 2)
 
 
 def _write_sheet(path: Path, scale: Scale, rows: dict[str, SheetRow]) -> None:

@@ -10,28 +10,12 @@ import numpy as np
 
 from kibitz.errors import InputError
 from kibitz.evaluation.human.key import Item, Key
-from kibitz.evaluation.human.scales import ASPECTS, GRADES, PAIRWISE, READING, Scale
+from kibitz.evaluation.human.scales import ASPECTS, PAIRWISE, Scale
 from kibitz.evaluation.human.sheets import Ratings, read_sheet
 from kibitz.evaluation.markup import Cell, Document, Line, Table, cell_of
 from kibitz.metrics import Estimate, estimate, mean_of
 from kibitz.metrics.bootstrap import FEW_GROUPS
 
-# Each figure is a mean over the answers to one question, which count as these values.
-_FIGURES: dict[str, dict[str, tuple[str, tuple[int, ...]]]] = {
-    ASPECTS.name: {aspect: (aspect, (1, 2, 3, 4, 5)) for aspect in ASPECTS.questions},
-    GRADES.name: {
-        "acceptable": ("grade", (0, 100, 100)),
-        "bad": ("grade", (100, 0, 0)),
-        "normal": ("grade", (0, 100, 0)),
-        "good": ("grade", (0, 0, 100)),
-    },
-    READING.name: {question: (question, (0, 100)) for question in READING.questions},
-    PAIRWISE.name: {
-        "wins": ("better", (100, 0, 0)),
-        "losses": ("better", (0, 100, 0)),
-        "ties": ("better", (0, 0, 100)),
-    },
-}
 _SIDES_SWAPPED = (1, 0, 2)
 
 
@@ -71,7 +55,7 @@ class Results:
         }
 
     def tabulate(self) -> Document:
-        figures = list(_FIGURES[self.scale.name])
+        figures = list(self.scale.figures)
         unit, digits = ("1 to 5", 2) if self.scale is ASPECTS else ("Percent", 1)
         lines = [
             Line(
@@ -135,7 +119,7 @@ def _figures(
 ) -> dict[str, Estimate]:
     """Return a system's figures. Each row counts once, with the mean of all its raters."""
     figures = {}
-    for figure, (question, values) in _FIGURES[key.scale.name].items():
+    for figure, (question, values) in key.scale.figures.items():
         rows = [(key.items[name], given) for name, given in answers[question].items()]
         if rows := [(item, given) for item, given in rows if system in item.systems]:
             means = [np.mean([values[answer] for answer in given]) for _, given in rows]
