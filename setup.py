@@ -60,6 +60,7 @@ setup(
         "openpyxl>=3.1",
         "pillow>=11.3",
         "protobuf>=4.25",
+        "pyyaml>=5.1",
         "rapidfuzz>=3.6",
         "regex>=2023.10.3",
         "rich>=14",
@@ -69,7 +70,6 @@ setup(
         "scipy>=1.11",
         "snowballstemmer>=2.2",
         "typer>=0.19",
-        "pyyaml",
         "vaderSentiment>=3.3.2",
     ],
     extras_require={

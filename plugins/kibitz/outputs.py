@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryFile, mkdtemp
 
 from filelock import FileLock, Timeout
 
@@ -65,6 +65,21 @@ def atomic_file(target: Path) -> Iterator[Path]:
                 _receipts(new).mkdir(parents=True, exist_ok=True)
                 (_receipts(new) / _digest(new)).touch()
         new.replace(place)
+
+
+def write_file(target: Path, content: bytes | memoryview) -> None:
+    with atomic_file(target) as unfinished:
+        unfinished.write_bytes(content)
+
+
+def check_file_name(target: Path) -> None:
+    """Refuse a place where no file can be written, before the work of making one."""
+    try:
+        if target.is_dir():
+            raise InputError(target, "is a folder; name a file to write")
+        TemporaryFile(dir=next(filter(Path.exists, target.resolve().parents))).close()
+    except OSError as error:
+        raise InputError(target, f"cannot be written: {error.strerror}") from error
 
 
 @contextmanager

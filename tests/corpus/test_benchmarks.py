@@ -12,8 +12,7 @@ from kibitz.corpus.moments import Window
 from kibitz.corpus.profile import Profile
 from kibitz.corpus.records import Records, holds_records
 from kibitz.errors import InputError
-from kibitz.formats.benchmarks.livebot import LIVEBOT
-from kibitz.formats.benchmarks.videoic import VIDEOIC
+from kibitz.formats.benchmarks.record import LIVEBOT, VIDEOIC
 from kibitz.text.tokenizers import unsplit
 from kibitz.text.vocabulary import EOS, SEPARATOR, SPECIALS, UNK
 from tests import benchmark_files as files

@@ -10,7 +10,7 @@ from kibitz.corpus.benchmarks import prepare_benchmark
 from kibitz.corpus.danmaku import prepare_danmaku
 from kibitz.corpus.preparation import Preparation, Settings
 from kibitz.errors import InputError
-from kibitz.formats.benchmarks.livebot import LIVEBOT
+from kibitz.formats.benchmarks.record import LIVEBOT
 from tests.benchmark_files import write_livebot
 from tests.commands import ROOT, write_rows
 

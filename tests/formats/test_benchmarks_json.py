@@ -6,12 +6,9 @@ from collections import Counter
 import pytest
 
 from kibitz.errors import InputError
-from kibitz.formats.benchmarks.cmac import read_news
 from kibitz.formats.benchmarks.folder import find_splits, read_dictionary
-from kibitz.formats.benchmarks.livebot import LIVEBOT
 from kibitz.formats.benchmarks.pickles import FeatureFile
-from kibitz.formats.benchmarks.record import read_records
-from kibitz.formats.benchmarks.videoic import VIDEOIC
+from kibitz.formats.benchmarks.record import LIVEBOT, VIDEOIC, read_news, read_records
 from tests.benchmark_files import write_dictionary
 from tests.commands import write_rows
 
@@ -162,5 +159,5 @@ def test_a_dictionary_loses_its_markers_and_what_cannot_be_a_word(tmp_path):
 @pytest.mark.parametrize("content", ["", "[]", '{"word2id": {"a": "b"}}', '{"word2id": {}}'])
 def test_a_bad_dictionary_is_named(tmp_path, content):
     (tmp_path / "dict.json").write_text(content)
-    with pytest.raises(InputError, match=r"dict\.json.*(not JSON|word2id)"):
+    with pytest.raises(InputError, match=r"dict\.json.*(is empty|not JSON|word2id)"):
         read_dictionary(tmp_path / "dict.json", Counter())

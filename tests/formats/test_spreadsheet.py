@@ -109,6 +109,6 @@ BOOK = workbook([HEADER, *PAIRS])
 )
 def test_workbook_errors(read_as, monkeypatch, content, problem):
     monkeypatch.setattr(textfile, "MAX_BYTES", 2**20)
-    monkeypatch.setattr("kibitz.formats.sheets.workbook.MAX_CELLS", 1000)
+    monkeypatch.setattr("kibitz.formats.sheets.MAX_CELLS", 1000)
     with pytest.raises(InputError, match=problem):
         read_as("a.xlsx", content)

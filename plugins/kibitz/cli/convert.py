@@ -8,6 +8,7 @@ from typer import Argument, Option, echo
 from kibitz.cli.flags import TextColumn, TimeColumn, TimeUnit
 from kibitz.formats import READABLE, WRITABLE, check_writable, read_comments, write_comments
 from kibitz.formats.ass import MAX_DELAY
+from kibitz.formats.odd_entries import describe_skipped
 
 MaxDelay = Annotated[
     float,
@@ -33,8 +34,5 @@ def convert(
     found = read_comments(source, time_column, text_column, time_unit)
     count = write_comments(target, found.comments, max_delay)
     summary = f"wrote {count:,} comment{'' if count == 1 else 's'} to {target}"
-    summary += f"; skipped {found.skipped.total():,}"
-    if found.skipped:
-        reasons = (f"{number:,} {reason}" for reason, number in found.skipped.most_common())
-        summary += f" ({', '.join(reasons)})"
-    echo(summary, err=True)
+    reasons = f" ({describe_skipped(found.skipped)})" if found.skipped else ""
+    echo(f"{summary}; skipped {found.skipped.total():,}{reasons}", err=True)

@@ -163,8 +163,7 @@ def benchmark(
     from kibitz.corpus.benchmarks import prepare_benchmark
     from kibitz.corpus.news import prepare_cmac
     from kibitz.corpus.preparation import Settings
-    from kibitz.formats.benchmarks.livebot import LIVEBOT
-    from kibitz.formats.benchmarks.videoic import VIDEOIC
+    from kibitz.formats.benchmarks.record import LIVEBOT, VIDEOIC
 
     preparers: dict[str, Callable[..., object]] = {
         "livebot": partial(prepare_benchmark, LIVEBOT),

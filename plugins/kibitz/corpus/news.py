@@ -12,9 +12,9 @@ from kibitz.corpus.posts import PostStore, digest
 from kibitz.corpus.preparation import Preparation, Settings, preparing
 from kibitz.corpus.summary import Summary
 from kibitz.errors import InputError
-from kibitz.formats.benchmarks import cmac
 from kibitz.formats.benchmarks.folder import find_json, find_splits, read_dictionary
 from kibitz.formats.benchmarks.pickles import FeatureFile
+from kibitz.formats.benchmarks.record import CMAC_DICTIONARY, CMAC_SPLITS, read_news
 from kibitz.formats.posts import Reply
 from kibitz.progress import progress
 from kibitz.text.tokenizers import PRESPLIT
@@ -23,8 +23,8 @@ from kibitz.text.tokenizers import PRESPLIT
 def prepare_cmac(source: Path, out: Path, settings: Settings | None = None) -> Summary:
     """Write the prepared folder `out`, whole or not at all."""
     settings = replace(settings or Settings(), tokenizer=PRESPLIT)
-    files, dictionary = find_splits(source, cmac.SPLIT_FILES), find_json(source, [cmac.DICTIONARY])
-    image_files = [cmac.image_file(path) for path in files]
+    files, dictionary = find_splits(source, CMAC_SPLITS), find_json(source, [CMAC_DICTIONARY])
+    image_files = [path.with_name(path.name.split(".")[0] + ".img") for path in files]
     has_images = any(map(Path.exists, image_files))
     for path in image_files:
         if has_images and not path.exists():
@@ -50,7 +50,7 @@ def prepare_cmac(source: Path, out: Path, settings: Settings | None = None) -> S
         splits = np.array(given)
         summary = store.finish(splits, dictionary=words, benchmark="cmac")
 
-    others = {cmac.DICTIONARY: dictionary} | {path.name: has_images for path in image_files}
+    others = {CMAC_DICTIONARY: dictionary} | {path.name: has_images for path in image_files}
     summary.add_files(files, others)
     summary.add_overlap("articles", np.array(articles), splits)
     summary.add_overlap(
@@ -62,7 +62,7 @@ def prepare_cmac(source: Path, out: Path, settings: Settings | None = None) -> S
 def _usable_news(
     path: Path, images: FeatureFile | None, preparation: Preparation
 ) -> Iterator[tuple[Reply, np.ndarray]]:
-    for reply, features in cmac.read_news(path, images, preparation.skipped):
+    for reply, features in read_news(path, images, preparation.skipped):
         if fault := reply.fault():
             preparation.skipped[fault] += 1
         else:

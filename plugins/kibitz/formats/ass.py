@@ -1,6 +1,5 @@
 """This module reads and writes ASS and SSA subtitles, in which comments scroll across the video."""
 
-import io
 import logging
 import math
 import re
@@ -11,7 +10,7 @@ from pathlib import Path
 from kibitz.formats import comment as kinds
 from kibitz.formats.comment import DRAWING, NOT_VIEWERS, Comment, CommentFile, clean_text
 from kibitz.formats.odd_entries import CUT_OFF, MALFORMED, OddEntry
-from kibitz.formats.textfile import read_text, wrong_format_error
+from kibitz.formats.textfile import numbered_lines, read_text, wrong_format_error
 from kibitz.formats.times import format_time, parse_end, parse_time
 
 logger = logging.getLogger(__name__)
@@ -24,29 +23,9 @@ MAX_DELAY = math.inf  # the seconds that a comment may wait for a free lane, by 
 _NOTICED_DELAY = 3  # seconds
 _LANE_HEIGHT = 45
 _GAP = FONT_SIZE  # the pixels between two comments in one lane
-_FIELDS = "Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text"
-_STYLE = (
-    f"sans-serif,{FONT_SIZE},{{0}},{{0}},&H00000000,&H00000000,0,0,0,0,100,100,0,0,1,2,0,7,0,0,0,1"
-)
-_HEADER = f"""\
-[Script Info]
-ScriptType: v4.00+
-PlayResX: {WIDTH}
-PlayResY: {HEIGHT}
-WrapStyle: 2
-ScaledBorderAndShadow: yes
-
-[V4+ Styles]
-Format: Name, Fontname, Fontsize, PrimaryColour, SecondaryColour, OutlineColour, BackColour, \
-Bold, Italic, Underline, StrikeOut, ScaleX, ScaleY, Spacing, Angle, BorderStyle, Outline, Shadow, \
-Alignment, MarginL, MarginR, MarginV, Encoding
-Style: Viewer,{_STYLE.format("&H00FFFFFF")}
-Style: Generated,{_STYLE.format("&H00FFFF00")}
-Style: Retrieved,{_STYLE.format("&H0000FFFF")}
-
-[Events]
-Format: {_FIELDS}
-"""
+_TEMPLATE = (Path(__file__).parent / "data" / "header.ass").read_text("utf-8")
+_HEADER = _TEMPLATE.format(width=WIDTH, height=HEIGHT, font_size=FONT_SIZE)
+_FIELDS = _HEADER.rpartition("Format:")[2]  # of an event
 # ASS cannot escape a backslash, so an invisible word joiner separates it from the next letter.
 # libass shows `\{` as a brace. Other players open an override block there, which `{}` closes.
 _ESCAPES = str.maketrans({"\\": "\\\u2060", "{": "\\{{}"})
@@ -69,7 +48,7 @@ def read(path: Path) -> CommentFile:
     text, result = read_text(path), CommentFile()
     names, result.has_final_texts = _field_names(_FIELDS), "\nStyle: Generated," in text
     left_out = _FACTORY_STYLES if re.search("R2L,|message_box,", text) else {}
-    for line, source in enumerate(io.StringIO(text, newline=None), 1):
+    for line, source in numbered_lines(text):
         kind, _, rest = source.partition(":")
         if (kind := clean_text(kind).lower()) == "format":
             fields, glued, rest = rest.partition("Dialogue:")  # one converter writes no line break
@@ -98,7 +77,7 @@ def render(comments: Iterable[Comment], max_delay: float = MAX_DELAY) -> bytes:
     screen, and one that would wait more than `max_delay` seconds is left out.
     """
     lines, free_at, delays = [_HEADER], [0.0] * (HEIGHT // _LANE_HEIGHT), []
-    for comment in sorted(comments, key=lambda comment: comment.time):
+    for comment in comments:
         time = round(comment.time, 2)
         enter_at, lane = min((max(free, time), lane) for lane, free in enumerate(free_at))
         if enter_at - time > max_delay:

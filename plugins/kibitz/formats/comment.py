@@ -1,11 +1,10 @@
-"""This module defines the records that every format reads and writes, and cleans their text."""
+"""This module defines a comment and a file of them, and keeps only what a viewer typed."""
 
 import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from kibitz.formats import viewer_words
 from kibitz.formats.odd_entries import IMPOSSIBLE_TIME, OddEntries
 from kibitz.formats.times import is_possible_time
 
@@ -26,6 +25,33 @@ _NOT_TEXT = re.compile(
 )
 # Emoji and some scripts need these beside other characters, but alone they show nothing.
 _INVISIBLE = re.compile(r"[ \xad\u180e\u200c-\u200f\u202a-\u202e\u2060-\u2069\u2800\u3164\ufe0f]*")
+
+# Older Bilibili files spell a line break `/n`. The first group is text: an address, `y/n` or `1/n`.
+# `yes/no` and `pc/npc` are text too, so in `/nline` the letters must start a word without the n.
+_LINE_BREAK = re.compile(
+    r"(\w\.[a-z]{2,9}/[!-~]*|(?:\b(?:[a-zA-Z]\d?|\d\d?)|\w\))/n(?!/n))"
+    r"|/n(?:(?![a-z])|(?=[bcdfhj-np-tw][a-z]{0,2}[aeiouy][a-z]))",
+    re.ASCII,
+)
+# A positioned comment is a JSON list that starts with x, y and a range of opacity.
+_POSITIONED_CODE = re.compile(r'\[\s*(?:"?-?[\d.]+"?,\s*){2}"[\d.]+-[\d.]+",')
+_TWITCH_NOTICE = re.compile(
+    r"""(?P<raid>\d+\ raiders?\ from\ )? (?P<name>An\ anonymous\ user|\w+)\ (?(raid)
+        ha(?:ve|s)\ joined\ ?!
+      | (?: subscribed\ (?:at\ Tier\ \d|with\ (?:Twitch\ )?Prime)(?:\ for\ \d+\ months[\w ]*)?\.
+                (?:\ They.ve\ subscribed\ for\ \d+\ month[^!]*!)?
+          | watched\ \d+\ consecutive\ streams\ [\w ]*sparked\ a\ watch\ streak!
+          | converted\ from\ a\ \w+\ (?:\w+\ )?sub\ to\ a\ Tier\ \d\ sub!
+          | (?: gifted\ (?:a|\d+\ months\ of)\ Tier\ \d\ (?:sub\ )?to\ \w+[.!]
+              | is\ gifting\ \d+\ Tier\ \d\ Subs?\ to\ \w+.s\ community!
+            ) (?:\ Th[^!]*\ in\ the\ channel!)?
+          | is\ (?:paying\ forward|continuing)\ the\ Gift\ (?:Sub\ )?they\ got\ from\ [\w ]+[.!]
+        ))(?:\ |$)""",
+    re.VERBOSE,
+)
+_NOT_NAMES = {"i", "we", "he", "she", "you", "they", "who", "just", "finally", "someone"}
+_NAME_PREFIX = re.compile(r"(?!\d+[:：])([\w-]{1,30})[:：](?!//)")
+_LOGIN = re.compile(r"[a-z]\w*[\d_]\w*", re.ASCII)  # unlike a word, or a character's name
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +75,7 @@ class Comment:
         return "retrieved" if self.retrieved else "generated" if self.generated else ""
 
     def with_origin(self, origin: str | None) -> "Comment":
-        if origin not in ORIGIN_COLOURS:
-            return self
-        return replace(self, generated=True, retrieved=origin == "retrieved")
+        return replace(self, generated=origin in ORIGIN_COLOURS, retrieved=origin == "retrieved")
 
 
 @dataclass
@@ -73,15 +97,15 @@ class CommentFile:
         """
         text = comment.text
         if senders is not None:
-            text, self.has_final_texts = viewer_words.without_notice(text, senders), True
+            text, self.has_final_texts = _without_notice(text, senders), True
         is_notice = text != comment.text
         if "/n" in text and not comment.generated:
-            text = clean_text(viewer_words.LINE_BREAK.sub(lambda found: found[1] or " ", text))
+            text = clean_text(_LINE_BREAK.sub(lambda found: found[1] or " ", text))
         if not text:
             self.skipped[NOT_VIEWERS if is_notice else "empty"] += 1
         elif DAMAGE in text:
             self.odd.add(ValueError("has bytes that are not UTF-8"), comment.line)
-        elif viewer_words.POSITIONED_CODE.match(text):
+        elif _POSITIONED_CODE.match(text):
             self.skipped[DRAWING] += 1
         elif len(text) > MAX_COMMENT_LENGTH:
             self.skipped["too long"] += 1
@@ -96,14 +120,17 @@ class CommentFile:
         self.comments = [comment for comment in self.comments if not comment.generated]
 
     def drop_names_and_notices(self) -> None:
-        """Drop each sender's `name:` before a text, and then the notices among the texts."""
+        """Drop each sender's `name:`, unless it may be part of the joke, and then the notices."""
         comments, self.comments = self.comments, []
-        names = viewer_words.sender_names([comment.text for comment in comments])
-        for comment, name in zip(comments, names, strict=True):
-            if name:
-                self.add(replace(comment, text=comment.text[len(name) + 1 :].lstrip()), [name])
+        prefixes = [_NAME_PREFIX.match(comment.text) for comment in comments]
+        names = [prefix[1] for prefix in prefixes if prefix]
+        is_sure = len(names) >= 20 or all(map(_LOGIN.fullmatch, names))
+        are_senders = is_sure and len(set(names)) >= 3 and len(names) >= 0.9 * len(comments)
+        for comment, prefix in zip(comments, prefixes, strict=True):
+            if prefix and are_senders:
+                self.add(replace(comment, text=comment.text[prefix.end() :].lstrip()), [prefix[1]])
                 self.warnings.add('removed the "name:" before the texts, taking it for the sender')
-            elif viewer_words.TWITCH_NOTICE.match(comment.text):
+            elif _TWITCH_NOTICE.match(comment.text):
                 self.add(comment, [])
             else:
                 self.comments.append(comment)
@@ -113,3 +140,15 @@ def clean_text(text: str) -> str:
     """Drop control characters and turn each run of whitespace into one space."""
     text = " ".join(_NOT_TEXT.sub("", text).split())
     return "" if _INVISIBLE.fullmatch(text) else text
+
+
+def _without_notice(text: str, senders: Collection[str]) -> str:
+    """Drop Twitch's notice of a subscription, gift or raid, and keep the viewer's words after it.
+
+    A notice names its own sender. Under another name, it is a viewer's quotation, and stays.
+    """
+    if not (notice := _TWITCH_NOTICE.match(text)):
+        return text
+    name = notice["name"].lower().replace("an anonymous user", "ananonymousgifter")
+    is_own = name in map(str.lower, senders) if senders else name not in _NOT_NAMES
+    return text[notice.end() :] if is_own else text

@@ -1,126 +1,112 @@
-"""This module reads timed comments from JSON: a site's export, or rows with a time and a text."""
+"""This module finds timed comments in JSON: a site's export, or rows with a time and a text."""
 
-import json
-import re
 import reprlib
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from kibitz.errors import InputError
-from kibitz.formats import jsonl, live_chat
-from kibitz.formats.comment import CommentFile
-from kibitz.formats.odd_entries import MISSING_FIELD, OddEntries, OddEntry
-from kibitz.formats.rows import LAYOUTS, Choice, add_row, cached_header, lookup
-from kibitz.formats.textfile import read_text, wrong_format_error
+from kibitz.formats.comment import NOT_VIEWERS, Comment, CommentFile, clean_text
+from kibitz.formats.fields import as_text, lookup
+from kibitz.formats.jsonl import documents, parse_lines
+from kibitz.formats.odd_entries import MISSING_FIELD, OddEntry
+from kibitz.formats.rows import LAYOUTS, Choice, add_row, is_row
+from kibitz.formats.textfile import read_text
+from kibitz.formats.times import parse_seconds
 
 _STATUS_PATHS = ("code", "errorCode", "error", "errors", "status", "meta.status")
 _TWITCH_TIME = "comments.0.content_offset_seconds"
 _SUCCESS = ("0", "200", "ok", "success")
-_NICONICO_RECORDS = {"ping", "thread", "leaf", "global_num_res"}  # they stand between the comments
+_NICONICO_RECORDS = (["ping"], ["thread"], ["leaf"], ["global_num_res"])  # between the comments
 _MAX_PLACE_LENGTH = 200  # this bounds the depth of lists inside lists
-_NEXT_DOCUMENT = re.compile(r"[^\s\ufeff\x1a\x00]|\Z")  # joined files and crashes leave these
-_TWO_LINES_OF_OBJECTS = re.compile(r"\{.*\n\s*\{")
+_YOUTUBE_REPLAY, _YOUTUBE_TIME = "replayChatItemAction", "videoOffsetTimeMsec"
+# The other items are notices from YouTube, stickers, and the ticker's copies of paid messages.
+_YOUTUBE_VIEWER_ITEMS = [
+    f"{action}.liveChat{kind}Renderer"
+    for action in ("addChatItemAction.item", "replaceChatItemAction.replacementItem")
+    for kind in ("TextMessage", "PaidMessage", "MembershipItem")
+]
 
 
-def read(path: Path, choice: Choice) -> CommentFile:
+def read(path: Path, choice: Choice, as_lines: bool = False) -> CommentFile:
     text, result = read_text(path), CommentFile()
-    if not text.startswith(("{", "["), _skip_gap(text, 0)):
-        raise wrong_format_error(path, text, "JSON")
-    for line, document in documents(text, path, result.odd):
-        _Walker(choice, line, result).add(document, "", None)
-    return result
 
-
-def read_lines(path: Path, choice: Choice) -> CommentFile:
-    result = CommentFile()
-    for line, row in jsonl.parse_lines(read_text(path), result.odd):
-        _Walker(choice, line, result).add(row, "", None)
-    return result
-
-
-class _Walker(NamedTuple):
-    """A _Walker looks for rows in one JSON document."""
-
-    choice: Choice
-    line: int | None
-    result: CommentFile
-
-    def add(self, value: Any, at: str, parent: Any) -> None:
+    def add(value: Any, line: int | None, choice: Choice, at: str = "", parent: Any = None) -> None:
         """Add every row in a value. `at` is its place in the document, for messages."""
-        choice, line, result = self
         with result.odd.skipping(line, at):
-            if isinstance(value, list) and len(at) < _MAX_PLACE_LENGTH:
-                for index, entry in enumerate(value):
-                    self.add(entry, f"{at}[{index}]", parent)
-            elif not isinstance(value, dict) or len(at) >= _MAX_PLACE_LENGTH:
+            if not isinstance(value, dict | list) or len(at) >= _MAX_PLACE_LENGTH:
                 raise OddEntry(MISSING_FIELD, f"is {reprlib.repr(value)}, not an object")
-            elif live_chat.YOUTUBE_REPLAY in value:
-                live_chat.collect_youtube(value, result)
-            elif not cached_header(tuple(value), choice).missing:
+            if isinstance(value, list):
+                for index, entry in enumerate(value):
+                    add(entry, line, choice, f"{at}[{index}]", parent)
+            elif _YOUTUBE_REPLAY in value:
+                _add_youtube_chat(value, result)
+            elif is_row(value, choice):
                 add_row(value, choice, line, result, parent)
             elif listed := _listed_rows(value) or (not at and _nested_rows(value, choice)):
                 if listed[0] == "data.threads" or lookup(value, _TWITCH_TIME) is not None:
                     choice = Choice(unit=choice.unit)  # these two exports have no columns to name
-                _Walker(choice, line, result).add(listed[1], f"{at}.{listed[0]}".lstrip("."), value)
+                add(listed[1], line, choice, f"{at}.{listed[0]}".lstrip("."), value)
             elif line is None and not at and value.keys() & {"meta", *_STATUS_PATHS}:
                 shown = reprlib.repr(value)
                 raise ValueError(f"holds no comments, perhaps a server's error: {shown}")
-            elif "tStartMs" in value:  # YouTube's captions define their windows in such events
-                return
-            elif len(value) != 1 or not value.keys() <= _NICONICO_RECORDS:
+            # YouTube's captions define their windows in events that have only a `tStartMs`.
+            elif "tStartMs" not in value and list(value) not in _NICONICO_RECORDS:
                 add_row(value, choice, line, result, parent)
+
+    odd = result.odd
+    for line, value in parse_lines(text, odd) if as_lines else documents(text, path, odd):
+        add(value, line, choice)
+    return result
 
 
 def _listed_rows(document: dict[str, Any]) -> tuple[str, Any] | None:
     """Return the path of the document's rows, and the rows. Their own keys pick their layout."""
     if isinstance(document.get("chat"), dict):  # niconico's older JSON wraps each row
         return "chat", document["chat"]
-    for layout in LAYOUTS.values():
+    for layout in LAYOUTS:
         if layout.rows and isinstance(rows := lookup(document, layout.rows), list):
             states = filter(None, (lookup(document, path) for path in _STATUS_PATHS))
             if not rows and any(str(state).lower() not in _SUCCESS for state in states):
                 return None
-            if (keys := layout.keys) and "columns" not in document:  # pandas writes "data" too
+            if layout.has_lists and "columns" not in document:  # pandas writes "data" too
+                keys = layout.marks
                 rows = [dict(zip(keys, r, strict=False)) if type(r) is list else r for r in rows]
             return layout.rows, rows
     is_empty_chat = "streamer" in document and document.get("comments", "") is None
     return ("comments", []) if is_empty_chat else None
 
 
-def _nested_rows(
-    document: dict[str, Any], choice: Choice, depth: int = 3
-) -> tuple[str, Any] | None:
+def _nested_rows(document: dict, choice: Choice, depth: int = 3) -> tuple[str, Any] | None:
     """Return the path of the first list of rows that have a time and a text, and that list."""
     for key, value in document.items():
-        first = lookup(value, "0")
-        if isinstance(first, dict) and not cached_header(tuple(first), choice).missing:
+        if isinstance(first := lookup(value, "0"), dict) and is_row(first, choice):
             return key, value
         if depth and isinstance(value, dict) and (found := _nested_rows(value, choice, depth - 1)):
             return f"{key}.{found[0]}", found[1]
     return None
 
 
-def documents(text: str, path: Path, odd: OddEntries) -> Iterator[tuple[int | None, Any]]:
-    """Yield each JSON document in a text. Its line is None if it is the only document."""
-    line, counted_to, start, is_first = 1, 0, _skip_gap(text, 0), True
-    while start < len(text):
-        line += text.count("\n", counted_to, start)
-        try:
-            document, end = jsonl.DECODER.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            if is_first and not _TWO_LINES_OF_OBJECTS.match(text, start):
-                problem = f"is cut off or not JSON at column {error.colno} ({error.msg})"
-                raise InputError(path, problem, error.lineno) from error
-            yield from jsonl.parse_lines(text[start:], odd, line)  # it is JSON Lines
-            return
-        except (ValueError, RecursionError) as error:
-            problem = "is nested too deeply, or has a number too long"
-            raise InputError(path, problem, line) from error
-        counted_to, start = start, _skip_gap(text, end)
-        yield (None if is_first and start == len(text) else line), document
-        is_first = False
+def _add_youtube_chat(document: dict[str, Any], result: CommentFile) -> None:
+    """Add the viewers' messages from one line of the file, which is one `replayChatItemAction`."""
+    actions = lookup(document, f"{_YOUTUBE_REPLAY}.actions")
+    if not isinstance(actions, list):
+        raise ValueError(f'{_YOUTUBE_REPLAY} has no list of "actions"')
+    # While a stream is still live, yt-dlp puts the time beside the action.
+    offset = document.get(_YOUTUBE_TIME, document[_YOUTUBE_REPLAY].get(_YOUTUBE_TIME))
+    for action in actions:
+        item = next(filter(None, (lookup(action, path) for path in _YOUTUBE_VIEWER_ITEMS)), None)
+        simple = lookup(item, "message.simpleText")
+        runs = [{"text": simple}] if simple else lookup(item, "message.runs")
+        if not isinstance(runs, list):
+            result.skipped[NOT_VIEWERS] += 1
+        elif str(lookup(item, "timestampText.simpleText")).startswith(("-", "−")):
+            result.skipped["before the stream"] += 1  # its offset is 0
+        else:
+            text = clean_text("".join(map(_run_text, runs)))
+            result.add(Comment(parse_seconds(offset, "ms"), text))
 
 
-def _skip_gap(text: str, start: int) -> int:
-    return next(_NEXT_DOCUMENT.finditer(text, start)).start()
+def _run_text(run: Any) -> str:
+    """Return the text of a run, which is YouTube's word for a piece of text or one emoji."""
+    emoji = None if lookup(run, "emoji.isCustomEmoji") else lookup(run, "emoji.emojiId")
+    text = lookup(run, "text") or emoji or lookup(run, "emoji.shortcuts.0")
+    return text if isinstance(text, str) else as_text(text)  # spaces matter

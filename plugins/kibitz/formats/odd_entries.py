@@ -73,3 +73,7 @@ class OddEntries:
             raise self.error(path, ending=share)
         logger.warning(f"skipped {self.error(path)}{share}")
         skipped.update(self.counts)
+
+
+def describe_skipped(skipped: Counter[str]) -> str:
+    return ", ".join(f"{number:,} {reason}" for reason, number in skipped.most_common())

@@ -1,6 +1,5 @@
 """This module picks a file's reader or writer by its suffix. List a new format in its tables."""
 
-import gzip
 import logging
 import re
 from collections.abc import Callable, Iterable
@@ -11,74 +10,63 @@ from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path
 from statistics import mean, median, median_low
-from tempfile import TemporaryFile
 
 from kibitz.errors import InputError, KibitzError
-from kibitz.formats import (
-    ass,
-    bilibili,
-    captions,
-    jsonfile,
-    jsonl,
-    live_chat,
-    spreadsheet,
-    srt_vtt,
-    xmlfile,
-)
+from kibitz.formats import ass, cues, jsonfile, jsonl, protobuf, spreadsheet, xmlfile
+from kibitz.formats.ass import MAX_DELAY
 from kibitz.formats.comment import Comment, CommentFile, clean_text
 from kibitz.formats.odd_entries import IMPOSSIBLE_TIME
 from kibitz.formats.rows import Choice
 from kibitz.formats.sheets import SUFFIXES as TABLE_SUFFIXES
-from kibitz.formats.textfile import open_bytes
+from kibitz.formats.textfile import open_bytes, packed
 from kibitz.formats.times import MAX_SECONDS, UNITS_PER_SECOND, is_possible_time
-from kibitz.outputs import atomic_file
+from kibitz.outputs import check_file_name, write_file
 
 logger = logging.getLogger(__name__)
 
 _READERS: dict[str, Callable[[Path], CommentFile]] = {
     ".xml": xmlfile.read,
-    ".pb": bilibili.read_protobuf,
-    ".bin": bilibili.read_protobuf,
-    ".txt": live_chat.read_twitch_text,
-    ".ass": ass.read,
-    ".ssa": ass.read,
-    ".srt": partial(srt_vtt.read, is_vtt=False),
-    ".vtt": partial(srt_vtt.read, is_vtt=True),
+    **dict.fromkeys((".pb", ".bin"), protobuf.read),
+    ".txt": cues.read_twitch_text,
+    **dict.fromkeys((".ass", ".ssa"), ass.read),
+    ".srt": cues.read_srt_or_vtt,
+    ".vtt": partial(cues.read_srt_or_vtt, is_vtt=True),
 }
 _COLUMN_READERS: dict[str, Callable[[Path, Choice], CommentFile]] = {
     ".json": jsonfile.read,
-    ".jsonl": jsonfile.read_lines,
-    ".ndjson": jsonfile.read_lines,
+    **dict.fromkeys((".jsonl", ".ndjson"), partial(jsonfile.read, as_lines=True)),
     **dict.fromkeys(TABLE_SUFFIXES, spreadsheet.read),
 }
-_WRITERS: dict[str, Callable[[Iterable[Comment]], bytes]] = {
-    ".xml": xmlfile.render,
-    ".jsonl": jsonl.render,
-    ".ndjson": jsonl.render,
-    ".csv": spreadsheet.render,
-    ".ass": ass.render,
-    ".srt": srt_vtt.render_srt,
-    ".vtt": srt_vtt.render_vtt,
-}
-READABLE = (*_READERS, *_COLUMN_READERS)
 _SPEECH_READERS: dict[str, Callable[[Path], CommentFile]] = {
-    **{end: partial(captions.read_with_ffmpeg, demuxer=n) for end, n in captions.DEMUXERS.items()},
+    ".lrc": partial(cues.read_with_ffmpeg, demuxer="lrc"),
+    ".sbv": partial(cues.read_with_ffmpeg, demuxer="subviewer"),
+    **dict.fromkeys((".smi", ".sami"), partial(cues.read_with_ffmpeg, demuxer="sami")),
     **dict.fromkeys((".ttml", ".dfxp", ".itt", ".srv1", ".srv2", ".srv3", ".ytt"), xmlfile.read),
     **dict.fromkeys((".json3", ".bcc"), partial(jsonfile.read, choice=Choice())),
 }
+WRITERS: dict[str, Callable[[list[Comment]], bytes]] = {
+    ".xml": xmlfile.render,
+    **dict.fromkeys((".jsonl", ".ndjson"), jsonl.render),
+    ".csv": spreadsheet.render,
+    ".ass": ass.render,
+    ".srt": cues.render_srt,
+    ".vtt": cues.render_vtt,
+}
+READABLE, WRITABLE = (*_READERS, *_COLUMN_READERS), tuple(WRITERS)
 SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", *_SPEECH_READERS)
-WRITABLE = tuple(_WRITERS)
 
 # Most files with these suffixes hold something else, so their first bytes must show comments.
 _STARTS = {
     ".bin": re.compile(rb"\A\n[\x80-\xff]?[\x01-\x7f][\x08\x10]"),
-    ".txt": re.compile(live_chat.TEXT_LINE.pattern.encode()),
+    ".txt": re.compile(cues.TWITCH_LINE.pattern.encode()),
 }
 _LATE_START_HOURS, _MAX_LINE_SECONDS = 3, 100
 # A stream of many hours has busy chat. Late times with wide gaps are more likely milliseconds.
 _DOUBTFUL_SECONDS, _DOUBTFUL_SPREAD = 2 * 3600, 2e6  # the mean time; that times the usual gap
-_ONE_VIDEO_ONLY = (".ass", ".srt", ".vtt")
 _YT_DLP_TRACKS = (".live_chat", ".danmaku", ".rechat", ".comments")  # between name and suffix
+
+# A function is called only if the length is needed, with the video that the rows name, if any.
+VideoLength = float | Callable[[str | None], float | None] | None
 
 
 def read_comments(
@@ -88,7 +76,7 @@ def read_comments(
     time_unit: str | None = None,
     *,
     as_written: bool = False,
-    video_seconds: float | None = None,
+    video_seconds: VideoLength = None,
 ) -> CommentFile:
     """Read a file's comments in order of time. Comments of equal time keep the file's order.
 
@@ -121,21 +109,18 @@ def read_comments(
     return result
 
 
-def _counts_milliseconds(file: CommentFile, path: Path, video_seconds: float | None) -> bool:
+def _counts_milliseconds(file: CommentFile, path: Path, video_seconds: VideoLength) -> bool:
     """Decide by how long the lines last or by the video, or ask if the times are far apart."""
     times = sorted({comment.time for comment in file.comments})
     if not times or not all(time.is_integer() for time in times):
         return False
     if durations := [each.end - each.time for each in file.comments if each.end]:
         return median(durations) >= _MAX_LINE_SECONDS
-    if video_seconds and median(times) <= video_seconds:
-        return False
-    if (
-        video_seconds
-        and times[-1] / 1000 <= video_seconds + 1
-        and median(times) > 10 * video_seconds
-    ):
-        return True
+    video = file.comments[0].video  # it stands for all the videos of the file
+    if length := video_seconds(video) if callable(video_seconds) else video_seconds:
+        middle = median({each.time for each in file.comments if each.video == video})
+        if middle <= length or 10 * length < middle <= 1000 * (length + 1):
+            return middle > length
     gap = median_low([later - time for time, later in pairwise(times)] or [0])
     if mean(times) > _DOUBTFUL_SECONDS and mean(times) * gap > _DOUBTFUL_SPREAD:
         problem = f"has times up to {times[-1]:,.0f}, which would be {times[-1] / 3600:,.1f} hours"
@@ -144,34 +129,26 @@ def _counts_milliseconds(file: CommentFile, path: Path, video_seconds: float | N
 
 
 def render_comments(
-    suffix: str, comments: Iterable[Comment], max_delay: float = ass.MAX_DELAY
+    suffix: str, comments: Iterable[Comment], max_delay: float = MAX_DELAY
 ) -> bytes:
     """Return the bytes that `write_comments` would write to a file with this suffix."""
     return _render(Path(f"comments{suffix}"), comments, max_delay)[0]
 
 
-def write_comments(
-    path: Path, comments: Iterable[Comment], max_delay: float = ass.MAX_DELAY
-) -> int:
+def write_comments(path: Path, comments: Iterable[Comment], max_delay: float = MAX_DELAY) -> int:
     """Write the whole file or nothing, and return the number of comments in it.
 
     Subtitles are sorted by time. ASS leaves out what would come over `max_delay` seconds late.
     """
     data, count = _render(path, comments, max_delay)
-    with atomic_file(path) as unfinished:
-        unfinished.write_bytes(data)
+    write_file(path, data)
     return count
 
 
-def check_writable(path: Path, max_delay: float = ass.MAX_DELAY) -> None:
+def check_writable(path: Path, max_delay: float = MAX_DELAY) -> None:
     """Refuse what `write_comments` would refuse, before the work of making comments."""
     _render(path, [], max_delay)
-    try:
-        if path.is_dir():
-            raise InputError(path, "is a folder; name a file to write")
-        TemporaryFile(dir=next(filter(Path.exists, path.resolve().parents))).close()
-    except OSError as error:
-        raise InputError(path, f"cannot be written: {error.strerror}") from error
+    check_file_name(path)
 
 
 def is_comment_file(path: Path) -> bool:
@@ -209,17 +186,18 @@ def _render(path: Path, comments: Iterable[Comment], max_delay: float) -> tuple[
     if not max_delay >= 0:  # this refuses NaN too
         raise KibitzError(f"--max-delay is 0 or more seconds, or inf, not {max_delay:g}")
     cleaned = [_clean_for_writing(comment, path) for comment in comments]
-    if suffix in _ONE_VIDEO_ONLY and len({comment.video for comment in cleaned} - {None}) > 1:
-        raise InputError(path, "cannot keep several videos apart; write .jsonl, .csv or .xml")
-    data = ass.render(cleaned, max_delay) if suffix == ".ass" else _WRITERS[suffix](cleaned)
+    if suffix in SUBTITLE_SUFFIXES:
+        if len({comment.video for comment in cleaned} - {None}) > 1:
+            raise InputError(path, "cannot keep several videos apart; write .jsonl, .csv or .xml")
+        cleaned.sort(key=attrgetter("time"))  # players require it
+    data = ass.render(cleaned, max_delay) if suffix == ".ass" else WRITERS[suffix](cleaned)
     count = data.count(b"\nDialogue:") if suffix == ".ass" else len(cleaned)
     if count < len(cleaned):
         logger.warning(
             f"{path}: {len(cleaned) - count:,} of {len(cleaned):,} comments did not fit on screen "
             f"within {max_delay:g} s, and are left out"
         )
-    # The gzip header gets no date, so that equal comments give equal bytes.
-    return (data if path == _without_gz(path) else gzip.compress(data, mtime=0)), count
+    return packed(data, path), count
 
 
 def _clean_for_writing(comment: Comment, path: Path) -> Comment:

@@ -1,28 +1,29 @@
-"""This module lists the layouts that sites save comments in, and reads table and JSON rows."""
+"""This module reads a timed comment from a row of a table, of JSON or of XML, in any layout."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from kibitz.formats.comment import DRAWING, DRAWING_MODES, NOT_VIEWERS, CommentFile
-from kibitz.formats.fields import SYNONYMS, Columns, build_comment, normalize_heading, text_field
+from kibitz.formats.fields import (
+    NAMES,
+    Columns,
+    as_text,
+    build_comment,
+    fields_by_name,
+    lookup,
+    normalize_heading,
+)
 from kibitz.formats.odd_entries import AMBIGUOUS_TIME, MISSING_FIELD, OddEntry
 from kibitz.formats.times import check_time, parse_end, parse_seconds
 
-_UNIT_NAMES = {
-    "ms": ("ms", "msec", "millis", "milliseconds", "毫秒"),
-    "s": ("sec", "secs", "seconds", "inseconds", "秒"),
-}
+_UNIT_NAMES = {unit: tuple(names) for unit, names in NAMES["units"].items()}
 _UNITS = ("", "s", *_UNIT_NAMES["s"], *_UNIT_NAMES["ms"])
-_COMMENT_SYNONYMS = SYNONYMS | {
-    "time": {name + unit for name in ("time", *SYNONYMS["time"]) for unit in _UNITS},
-    "generated": set(),
-    "retrieved": set(),
-}
-_ENDS = {name + unit for name in ("end", "endtime", "to", "结束时间") for unit in _UNITS}
-_DURATIONS = {name + unit for name in ("d", "dur", "duration", "dduration") for unit in _UNITS}
+_TIMES = [name for name, field in fields_by_name("comments").items() if field == "time"]
+_FIELDS = fields_by_name("comments") | {name + unit: "time" for name in _TIMES for unit in _UNITS}
+_ENDS = {name + unit: kind for name, kind in fields_by_name("subtitles").items() for unit in _UNITS}
 _SENDER = re.compile(r"(sender|user|author|commenter)(name|displayname)?|displayname")
 _VIEWER_TYPES = {"", "text_message", "paid_message", "highlighted_message", "resubscription"}
 _VIEWER_TYPES |= {"membership_item", "send_message_in_subscriber_only_mode"}
@@ -33,64 +34,19 @@ _OPERATOR_CODES = ("2", "3", "6", "7")  # values of niconico's `premium` that no
 class Layout(NamedTuple):
     """A Layout gives paths for `lookup`. The same keys as a table's headings mean the same."""
 
-    rows: str  # where a JSON document lists the rows; a bare list of rows is read too
     time: str
-    unit: str
     text: str
+    unit: str = "s"
+    rows: str = ""  # where a JSON document lists the rows; a bare list of rows is read too
     marks: Sequence[str] = ()  # keys that a row must also have, if its time's name is a common one
     mode: str = ""  # where a row says if it is text or drawing code
     start: str = ""  # where the document gives the time at which its video starts
     omits_zero: bool = False  # whether a row at time 0 has no time
-    keys: Sequence[str] = ()  # names for the values of a row that is a list
+    has_lists: bool = False  # whether a row may be a list of the values that `marks` names
     end: str = ""  # where a subtitle ends, if its key is none of the usual ones
 
 
-_DPLAYER = ["time", "type", "color", "author", "text"]
-LAYOUTS = {
-    "AcFun": Layout("danmakus", "position", "ms", "body", ["danmakuId"], "mode"),
-    "AcFun, older": Layout("", "c.0", "s", "m", mode="c.2"),
-    "Bahamut": Layout("data.danmu", "time", "ds", "text", ["sn", "position"]),
-    "Bilibili": Layout("elems", "progress", "ms", "content", ["midHash"], "mode", omits_zero=True),
-    "Bilibili's subtitles": Layout("", "from", "s", "content", ["to"]),
-    "chat-downloader": Layout("", "time_in_seconds", "s", "message"),
-    "Chzzk": Layout("content.videoChats", "playerMessageTime", "ms", "content"),
-    "CommentCoreLibrary": Layout("", "stime", "ms", "text", mode="mode"),
-    "dandanplay": Layout("comments", "p.0", "s", "m", mode="p.1"),
-    "DPlayer": Layout("data", "time", "s", "text", _DPLAYER, keys=_DPLAYER),
-    "iQiyi": Layout("", "showTime", "s", "content"),
-    "niconico": Layout("data.threads", "vposMs", "ms", "body"),
-    "niconico, older": Layout("threads", "vpos", "cs", "content"),
-    "Tencent": Layout("barrage_list", "time_offset", "ms", "content"),
-    "Tencent, older": Layout("comments", "timepoint", "s", "content"),
-    "TTML": Layout("", "begin", "s", "text"),
-    "Twitch": Layout(
-        "comments", "content_offset_seconds", "s", "message.body", start="video.start"
-    ),
-    "whisper.cpp": Layout("", "offsets.from", "ms", "text", end="offsets.to"),
-    "Youku": Layout("data.result", "playat", "ms", "content"),
-    "YouTube's json3": Layout("events", "tStartMs", "ms", "segs.*.utf8"),
-    "YouTube's srv3": Layout("", "t", "ms", "text", ["d"]),
-}
-
-
-def lookup(value: Any, path: str) -> Any:
-    """Return what is at a path such as `message.body`, or None.
-
-    A number in the path picks from a list, or from a string of values between commas. A star
-    joins the texts of a list.
-    """
-    path, star, inner = path.partition(".*.")
-    for step in path.split("."):
-        if step.isdecimal():
-            items = value.split(",") if isinstance(value, str) else value
-            value = items[int(step)] if isinstance(items, list) and int(step) < len(items) else None
-        else:
-            value = value.get(step) if isinstance(value, dict) else None
-    return (
-        "".join(str(lookup(e, inner) or "") for e in value)
-        if star and type(value) is list
-        else value
-    )
+LAYOUTS = [Layout(**each) for each in NAMES["layouts"].values()]
 
 
 class Choice(NamedTuple):
@@ -108,13 +64,13 @@ class Header(Columns):
         self.names = list(map(normalize_heading, headings))
         chosen = {"time": choice.time, "text": choice.text}
         named = {field: self._heading(name) for field, name in chosen.items()}
-        self.layout = next((e for e in LAYOUTS.values() if self._fits(e, named["time"])), None)
+        self.layout = next((e for e in LAYOUTS if self._fits(e, named["time"])), None)
         self._inner: dict[str, str] = {}  # the path to a field's value inside its cell
         if self.layout:
             for field, path in (("time", self.layout.time), ("text", self.layout.text)):
                 if (heading := self._heading(path)) == named[field] or chosen[field] is None:
                     chosen[field], self._inner[field] = heading, path.partition(".")[2]
-        super().__init__(headings, _COMMENT_SYNONYMS, **chosen)
+        super().__init__(headings, _FIELDS, **chosen)
         self.missing = [field for field in chosen if field not in self.positions]
         name = "" if "time" in self.missing else self.names[self.positions["time"][0]]
         # A known unit yields only to one that is given together with the column's name.
@@ -124,8 +80,8 @@ class Header(Columns):
         self._is_unit_presumed = self.layout and not stated and self.unit != "s"
         self._ignores_unit = choice.unit not in (None, self.unit)
         self._senders = list(filter(_SENDER.fullmatch, self.names))
-        ends = [name for name in self.names if name in _ENDS or name in _DURATIONS]
-        self._end = (self.layout and self.layout.end) or next(iter(ends), "")
+        usual_end = next(filter(_ENDS.get, self.names), "")
+        self._end = (self.layout and self.layout.end) or usual_end
 
     def problem(self) -> str:
         """Return the error message for a header that has a `missing` field."""
@@ -141,7 +97,7 @@ class Header(Columns):
         for field, path in self._inner.items():
             if path.isdecimal() or (path and isinstance(fields[field], dict | list)):
                 fields[field] = lookup({"cell": fields[field]}, f"cell.{path}")
-        text, row = text_field(fields, "text"), dict(zip(self.names, cells, strict=False))
+        text, row = as_text(fields["text"]), dict(zip(self.names, cells, strict=False))
         if reason := self.layout and _reason_to_leave_out(row, text, self.layout, parent):
             to.skipped[reason] += 1
             return
@@ -154,7 +110,7 @@ class Header(Columns):
             to.lacks_unit = not self.unit and ":" not in str(fields["time"])
         comment = build_comment(self._time(fields["time"], parent), text, fields, line)
         if self._end:
-            since = comment.time if self._end in _DURATIONS else 0
+            since = comment.time if _ENDS.get(self._end) == "duration" else 0
             end = parse_end(lookup(row, self._end), comment.time - since, self.unit)
             comment = replace(comment, end=end and round(since + end, 3))
         senders = [name for key in self._senders for name in _names(row.get(key)) if name]
@@ -186,13 +142,16 @@ class Header(Columns):
 cached_header = lru_cache(maxsize=256)(Header)  # most rows have the same keys
 
 
-def add_row(
-    row: Mapping[str, Any], choice: Choice, line: int | None, to: CommentFile, parent: Any = None
-) -> None:
-    """Add a row that has keys of its own, or raise ValueError."""
+def add_row(row: dict, choice: Choice, line: int | None, to: CommentFile, at: Any = None) -> None:
+    """Add a row that has keys of its own, or raise ValueError. `at` is the object that lists it."""
     if "time" in cached_header(tuple(row), choice).missing:
-        row = {e.time: 0 for e in LAYOUTS.values() if e.omits_zero and e.marks[0] in row} | {**row}
-    cached_header(tuple(row), choice).add(list(row.values()), line, to, parent)
+        row = {e.time: 0 for e in LAYOUTS if e.omits_zero and e.marks[0] in row} | row
+    cached_header(tuple(row), choice).add(list(row.values()), line, to, at)
+
+
+def is_row(keys: Iterable[str], choice: Choice) -> bool:
+    """Return whether these keys or headings name both a time and a text."""
+    return not cached_header(tuple(keys), choice).missing
 
 
 def _names(sender: Any) -> list[Any]:
@@ -202,9 +161,16 @@ def _names(sender: Any) -> list[Any]:
 def _reason_to_leave_out(row: Mapping[str, Any], text: str, layout: Layout, parent: Any) -> str:
     if layout.mode and str(lookup(row, layout.mode)) in DRAWING_MODES:
         return DRAWING
-    if text_field(row, "messagetype") not in _VIEWER_TYPES:  # chat-downloader's notices
+    if (
+        as_text(row.get("messagetype"), "message_type") not in _VIEWER_TYPES
+    ):  # chat-downloader's notices
         return NOT_VIEWERS
-    if text_field(row, "messagetypecode") not in ("", "1", "10", "11"):  # Chzzk's notices
+    if as_text(row.get("messagetypecode"), "messageTypeCode") not in (
+        "",
+        "1",
+        "10",
+        "11",
+    ):  # Chzzk's
         return NOT_VIEWERS
     by_owner = lookup(parent, "fork") == "owner" or str(row.get("fork")) in ("1", "owner")
     by_owner = by_owner or str(row.get("premium")) in _OPERATOR_CODES

@@ -3,15 +3,16 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from kibitz.errors import InputError
 from kibitz.formats.comment import Comment, CommentFile
 from kibitz.formats.odd_entries import AMBIGUOUS_TIME, MissingColumn, OddEntries, OddEntry
-from kibitz.formats.rows import Choice, Header, cached_header
+from kibitz.formats.rows import Choice, Header, is_row
 from kibitz.formats.sheets import HoursAndMinutes, Row, Sheet, read_table
-from kibitz.formats.times import has_decimal_commas
+from kibitz.formats.times import DECIMAL_COMMA
 
 _HEADER = ["time", "text", "sentiment", "generated", "video", "retrieved"]
 # A spreadsheet would run such a cell as a formula, so it is written after an apostrophe. A cell
@@ -20,10 +21,7 @@ _FORMULA = re.compile(r"'*[-=+@－＝＋＠]")
 
 
 def read(path: Path, choice: Choice) -> CommentFile:
-    def is_header(cells: Sequence[str]) -> bool:
-        return not cached_header(tuple(cells), choice).missing
-
-    odd = OddEntries()
+    odd, is_header = OddEntries(), partial(is_row, choice=choice)
     if all(re.fullmatch(r"[1-9][0-9]{0,3}", name or "") for name in (choice.time, choice.text)):
         sheet, choice = _read_by_position(path, choice, odd)
     else:
@@ -33,7 +31,8 @@ def read(path: Path, choice: Choice) -> CommentFile:
     result, headings = CommentFile(skipped=sheet.skipped, odd=odd), sheet.header
     header = Header(tuple(headings.cells), choice)
     index = header.positions["time"][0]
-    decimal_commas = has_decimal_commas(row[index] for _, row in sheet.rows if index < len(row))
+    times = (cells[index].strip() for _, cells in sheet.rows if index < len(cells))
+    decimal_commas = any(map(DECIMAL_COMMA.fullmatch, times))  # then 1,234 means 1.234
     for row in sheet.rows:
         try:
             header.add(_cells(row, headings, header, decimal_commas), row.line, result, None)
@@ -45,10 +44,8 @@ def read(path: Path, choice: Choice) -> CommentFile:
     return result
 
 
-def render(comments: Iterable[Comment]) -> bytes:
-    out = io.StringIO()
-    writer = csv.writer(out)
-    comments = list(comments)
+def render(comments: Sequence[Comment]) -> bytes:
+    writer = csv.writer(out := io.StringIO())
     width = len(_HEADER) - (not any(each.retrieved for each in comments))
     writer.writerow(_HEADER[:width])
     for each in comments:

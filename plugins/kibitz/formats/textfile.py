@@ -1,6 +1,7 @@
 """This module reads a file, gzipped or not, as bytes or text, and says what a wrong one holds."""
 
 import gzip
+import io
 import logging
 import re
 import zlib
@@ -17,19 +18,12 @@ from kibitz.formats.comment import DAMAGE, clean_text
 logger = logging.getLogger(__name__)
 
 MAX_BYTES = 256 * 2**20  # about three million comments of Bilibili XML
+HAS_ENTITY = "declares an entity, and those are never expanded"
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_ENCODINGS = [
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "gb18030",
-    "big5hkscs",
-    "cp932",
-    "cp949",
-]
-_ENCODINGS += ["euc_jis_2004", "cp874", "koi8-r", "iso8859-2", *(f"cp125{n}" for n in range(9))]
+_ENCODINGS = ["utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_ENCODINGS += ["gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949"]
+_ENCODINGS += ["cp874", "koi8-r", "iso8859-2", *(f"cp125{n}" for n in range(9))]
 _FEW_DAMAGED = 100  # runs of bytes that are not UTF-8; in trials, only shorter texts were misread
 _BAD_BYTES = re.compile("[\udc80-\udcff]+")
 _ASCII_RUN = re.compile(rb"(?<=[\t-~]{12})[\t-~]+(?=[\t-~]{12})")
@@ -81,6 +75,16 @@ def decode(data: bytes, name: Path | str) -> str:
     if damaged < _FEW_DAMAGED and not str(encoding).startswith("utf"):
         logger.warning(f"{name}: guessed the encoding {encoding}; if it is wrong, save it as UTF-8")
     return text
+
+
+def numbered_lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:
+    """Yield each line after its number. Unlike `splitlines`, end it at LF, CR LF and CR only."""
+    return enumerate(io.StringIO(text, newline=None), first)
+
+
+def packed(data: bytes, path: Path) -> bytes:
+    """Gzip the data if the name asks for it, with no date, so that equal data gives equal bytes."""
+    return gzip.compress(data, mtime=0) if path.suffix.lower() == ".gz" else data
 
 
 def check_size(size: int, name: Path | str) -> None:

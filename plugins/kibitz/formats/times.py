@@ -3,7 +3,6 @@
 import re
 import reprlib
 import unicodedata
-from collections.abc import Iterable
 from contextlib import suppress
 
 from kibitz.formats.odd_entries import AMBIGUOUS_TIME, BAD_TIME, IMPOSSIBLE_TIME, OddEntry
@@ -16,7 +15,7 @@ _CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,5}):([0-5]?\d(?:[.,]\d+)
 _SECONDS = re.compile(r"([-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?) ?(?:s|秒)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}[, ]\d{3}\.\d+")
-_DECIMAL_COMMA = re.compile(rf"(?!{_THOUSANDS.pattern}$)\d+,\d+")
+DECIMAL_COMMA = re.compile(rf"(?!{_THOUSANDS.pattern}$)\d+,\d+")  # 83,5 but not 1,234
 _MAX_TIME_LENGTH = 64
 
 
@@ -57,11 +56,6 @@ def check_time(seconds: float, written: object, unit: str | None) -> float:
     return seconds
 
 
-def has_decimal_commas(texts: Iterable[str]) -> bool:
-    """Return whether a column has a time such as 83,5, which shows that its 1,234 means 1.234."""
-    return any(_DECIMAL_COMMA.fullmatch(text.strip()) for text in texts)
-
-
 def format_time(seconds: float, decimals: int) -> str:
     """Format seconds as h:mm:ss with a fraction: 83.5 with two decimals is 0:01:23.50."""
     whole, fraction = divmod(round(seconds * 10**decimals), 10**decimals)
@@ -69,8 +63,7 @@ def format_time(seconds: float, decimals: int) -> str:
 
 
 def _parse_text(text: str) -> float | None:
-    text = text.strip()
-    if len(text) > _MAX_TIME_LENGTH:
+    if len(text := text.strip()) > _MAX_TIME_LENGTH:
         return None
     text = unicodedata.normalize("NFKC", text).lower()  # full-width digits and colons
     if parts := _CLOCK.fullmatch(text):

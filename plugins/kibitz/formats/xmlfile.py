@@ -1,37 +1,41 @@
-"""This module reads Bilibili's and niconico's XML, even when it is malformed, and writes the first.
+"""This module reads timed texts from XML, and writes Bilibili's.
 
-Video players accept files that no XML parser does, and a recovering parser drops the text around a
-bare `<` or `&`. So this scans for one kind of element, builds no tree and expands no entity.
+Players accept files from Bilibili and niconico that no XML parser does, and a recovering parser
+drops the text around a bare `<` or `&`. So those are scanned for one kind of element, with no tree.
 """
 
+import html
 import re
 import reprlib
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import DefusedXmlException, ElementTree
 
 from kibitz.errors import InputError
-from kibitz.formats.captions import read_elements
 from kibitz.formats.comment import DRAWING, DRAWING_MODES, Comment, CommentFile, clean_text
+from kibitz.formats.cues import plain_text
 from kibitz.formats.fields import build_comment, optional_fields
 from kibitz.formats.odd_entries import BAD_TIME, CUT_OFF, IMPOSSIBLE_TIME, OddEntry
-from kibitz.formats.rows import Choice, add_row
-from kibitz.formats.textfile import decode, read_bytes, wrong_format_error
+from kibitz.formats.rows import Choice, add_row, is_row
+from kibitz.formats.textfile import HAS_ENTITY, decode, read_bytes, wrong_format_error
+from kibitz.formats.times import parse_seconds
 
 _NAME = r"[\w:.-]+"
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _CDATA = r"<!\[CDATA\[(?P<literal>(?:(?!<!\[CDATA\[).){0,4000}?)\]\]>"
 _ATTRIBUTE = re.compile(rf"({_NAME})\s*=\s*({_QUOTED})")
-_ESCAPE = re.compile(
-    r"&(?:(?P<name>amp|lt|gt|quot|apos)|#(?P<decimal>[0-9]{1,10})|#[xX](?P<hex>[0-9a-fA-F]{1,8}));"
-    f"|{_CDATA}",
-    re.DOTALL,
-)
-_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
+_REFERENCE = r"&(?:amp|lt|gt|quot|apos|#(?P<decimal>[0-9]{1,10})|#[xX](?P<hex>[0-9a-fA-F]{1,8}));"
+_ESCAPE = re.compile(f"{_REFERENCE}|{_CDATA}", re.DOTALL)
 _NON_ASCII = bytes(range(0x80, 0x100))
 _FIRST_ELEMENT = re.compile(rf"<({_NAME})")
 _SITE_TAG = re.compile(r"<(?:(?P<niconico>packet|chat)|i|d)[\s>/]", re.IGNORECASE)
 _OTHER_ROOTS = ("danmu", "timedtext", "transcript", "tt")  # iQiyi, YouTube's captions, and TTML
+_TTML_TIME = re.compile(r"([\d.]{1,20})(h|m|ms|f|t)|(\d+:\d\d:\d\d):(\d+)")
+_READINGS = ("text", "textContainer", "delimiter")  # the parts of TTML's ruby that nobody says
 _JSON_START = re.compile(r"\s*[{\[]")
 _XML_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"})
 _XML_HEADER = (
@@ -48,7 +52,7 @@ def read(path: Path) -> CommentFile:
     result.has_final_texts = _XML_HEADER.partition("{")[0] in document
     root = None if _JSON_START.match(document) else _FIRST_ELEMENT.search(document)
     if root and root[1].rpartition(":")[2].lower() in _OTHER_ROOTS and "<d " not in document:
-        return read_elements(document, path)
+        return _read_elements(document, path)
     if root:
         site_tag = _SITE_TAG.search(document)
         _scan(document, "chat" if site_tag and site_tag["niconico"] else "d", path, result)
@@ -86,17 +90,15 @@ def _scan(document: str, tag: str, path: Path, result: CommentFile) -> None:
             else:
                 pairs = _ATTRIBUTE.findall(token["attributes"])
                 fields = {name.lower(): _unescape(value[1:-1]) for name, value in pairs}
-                try:
+                with result.odd.skipping(line):
                     if tag == "chat":
                         add_row({"vpos": None, **fields, "content": text}, Choice(), line, result)
                     else:
                         _add_bilibili(text, fields, version, line, result)
-                except ValueError as error:
-                    result.odd.add(error, line)
         elif token["version"]:
             version = token["version"]
         elif token["entity"]:
-            raise InputError(path, "declares an entity, and those are never expanded", line)
+            raise InputError(path, HAS_ENTITY, line)
         elif token["unclosed"] is not None:
             raise InputError(path, "has a <!-- that is never closed", line)
         elif token["broken"] and counted_to < last_end:
@@ -107,9 +109,7 @@ def _scan(document: str, tag: str, path: Path, result: CommentFile) -> None:
             return
 
 
-def _add_bilibili(
-    text: str, fields: dict[str, str], version: str, line: int, to: CommentFile
-) -> None:
+def _add_bilibili(text: str, fields: dict, version: str, line: int, to: CommentFile) -> None:
     """Add a `<d p="seconds,mode,...">`. `version` is from the nearest XML declaration before it."""
     p = fields.pop("p", "").split(",", 4)
     try:
@@ -120,10 +120,10 @@ def _add_bilibili(
         raise OddEntry(BAD_TIME, problem) from error
     if str(mode) in DRAWING_MODES:
         to.skipped[DRAWING] += 1
+    elif fields:
+        to.add(build_comment(time, text, fields, line))
     else:
-        to.add(
-            build_comment(time, text, fields, line) if fields else Comment(time, text, line=line)
-        )
+        to.add(Comment(time, text, line=line))
 
 
 def _token_pattern(tag: str) -> re.Pattern[str]:
@@ -153,9 +153,64 @@ def _unescape(source: str) -> str:
 
 
 def _resolve(escape: re.Match[str]) -> str:
-    if escape["name"]:
-        return _ENTITIES[escape["name"]]
     if escape["literal"] is not None:
         return escape["literal"]
+    if "#" not in escape[0]:
+        return html.unescape(escape[0])
     code = int(escape["decimal"]) if escape["decimal"] else int(escape["hex"], 16)
     return chr(code) if code <= sys.maxunicode else escape[0]
+
+
+def _read_elements(document: str, path: Path) -> CommentFile:
+    """Read each element that has a time and a text, as attributes, as children or as content."""
+    result = CommentFile()
+
+    def walk(element: Element) -> None:
+        row = {_local(child.tag): child.text for child in element} | _attributes(element)
+        if "t" in row:  # YouTube's last caption may have no duration
+            row.setdefault("d", None)
+        row = row if "content" in row else {"text": None} | row
+        if not is_row(row, Choice()) or _local(element.tag) in ("body", "div"):
+            for child in element:
+                walk(child)
+            return
+        with result.odd.skipping(None):
+            if "begin" in row:
+                row |= {k: _ttml_time(row[k], root) for k in ("begin", "end", "dur") if k in row}
+            text = {"text": plain_text(_content(element))} if "text" in row else {}
+            add_row(row | text, Choice(), None, result)
+
+    try:
+        walk(root := ElementTree.fromstring(document.lstrip()))
+    except DefusedXmlException as error:
+        raise InputError(path, HAS_ENTITY) from error
+    except (ParseError, RecursionError) as error:
+        raise InputError(path, f"is cut off or not XML ({error})") from error
+    return result
+
+
+def _local(name: str) -> str:
+    return name.rpartition("}")[2]
+
+
+def _attributes(element: Element) -> dict[str, str]:
+    return {_local(name): value for name, value in element.attrib.items()}
+
+
+def _content(element: Element) -> str:
+    if _local(element.tag) in ("br", "metadata") or _attributes(element).get("ruby") in _READINGS:
+        return " " * (_local(element.tag) == "br")
+    return (element.text or "") + "".join(_content(each) + (each.tail or "") for each in element)
+
+
+def _ttml_time(value: str | None, root: Element) -> Any:
+    """Return the seconds in a time that TTML counts in frames, ticks or other units."""
+    if not (parts := _TTML_TIME.fullmatch(value or "")):
+        return value
+    rates = _attributes(root)
+    frame = 1 / max(float(rates.get("frameRate", 30)), 1)
+    if parts[3]:
+        return round(parse_seconds(parts[3]) + int(parts[4]) * frame, 3)
+    tick = 1 / max(float(rates.get("tickRate", 1)), 1)
+    unit = {"h": 3600, "m": 60, "ms": 1e-3, "f": frame, "t": tick}[parts[2]]
+    return round(float(parts[1]) * unit, 3)

@@ -10,7 +10,7 @@ import av
 from av.stream import Disposition
 
 from kibitz.errors import InputError, KibitzError
-from kibitz.formats import CommentFile, ass, srt_vtt
+from kibitz.formats import CommentFile, ass, cues
 from kibitz.formats.times import format_time
 from kibitz.media.recording import Recording, is_same_language, language_of
 from kibitz.media.subtitles import Line, read_subtitles, report_skipped, spoken_lines
@@ -52,9 +52,8 @@ def video_speech(
     if not has_sound:
         raise NoSpeech(video, f"has no sound, and {lack}; give --subtitles FILE")
     if not recognizer:
-        raise NoSpeech(
-            video, f"has {lack}; give --subtitles FILE, or --speech whisper:base to listen to it"
-        )
+        advice = "give --subtitles FILE, or --speech whisper:base to listen to it"
+        raise NoSpeech(video, f"has {lack}; {advice}")
     return listen(video, recognizer, language)
 
 
@@ -111,9 +110,7 @@ def _own_subtitles(recording: Recording, streams: Sequence[Any], wanted: str | N
     best = max(streams, key=merit)
     if len(recording.subtitles) > 1:
         language = best.language or "no language given"
-        logger.info(
-            "%s: reading the subtitles in stream %s (%s)", recording.path, best.index, language
-        )
+        logger.info(f"{recording.path}: reading the subtitles in stream {best.index} ({language})")
     lines, skipped = parsed[best.index]
     report_skipped(recording.path, skipped)
     return lines
@@ -125,7 +122,7 @@ def _add_packet(recording: Recording, packet: Any, result: CommentFile) -> None:
     times = (recording.time(packet.pts + t, packet.stream) for t in (0, packet.duration or 0))
     start, end = (format_time(max(time, 0), 3) for time in times)
     if packet.stream.codec_context.name in ("srt", "subrip", "webvtt"):  # FFmpeg keeps some markup
-        srt_vtt.add_cue(start, end, bytes(packet).decode(errors="replace"), None, result)
+        cues.add_cue(start, end, bytes(packet).decode(errors="replace"), None, result)
         return
     for each in packet.decode():  # FFmpeg turns all text subtitles into ASS events
         event = dict(zip(_EVENT, each.ass.decode(errors="replace").split(",", 8), strict=True))

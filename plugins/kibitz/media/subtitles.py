@@ -10,27 +10,19 @@ from itertools import pairwise
 from pathlib import Path
 
 from kibitz.errors import InputError
-from kibitz.formats import (
-    Comment,
-    CommentFile,
-    MissingColumn,
-    check_writable,
-    clean_text,
-    read_comments,
-)
+from kibitz.formats import Comment, CommentFile, MissingColumn, clean_text, read_comments
 from kibitz.formats.comment import EFFECT, PLACED, SCROLLS
-from kibitz.formats.registry import SUBTITLE_SUFFIXES, has_suffix, require_suffix
-from kibitz.formats.srt_vtt import render_srt, render_vtt
+from kibitz.formats.odd_entries import describe_skipped
+from kibitz.formats.registry import SUBTITLE_SUFFIXES, WRITERS, has_suffix, require_suffix
 from kibitz.formats.textfile import read_bytes
-from kibitz.outputs import atomic_file
+from kibitz.outputs import check_file_name, write_file
 
 logger = logging.getLogger(__name__)
 
 _ROW_SUFFIXES = (".json", ".jsonl", ".xml", ".tsv", ".csv")  # subtitles, if their rows have ends
-_WRITERS = {".srt": render_srt, ".vtt": render_vtt}
 _TOUCHING = 0.02  # the seconds between two cues that a viewer sees as one after the other
 _MAY_HAVE_ENDS = re.compile(rb'(?i)\b(?:end\w*|dur\w*|"to|"dDur\w*| d)(?:"\s*:|="|[\t,;])')
-_SPEAKER = re.compile(r"(\[?\w[\w.'’()-]*(?: [\w.'’()-]+){0,4}\]?)(?:: |：)(?=.)")
+_SPEAKER = re.compile(r"\A(\[?\w[\w.'’()-]*(?: [\w.'’()-]+){0,4}\]?)(?:: |：)(?=.)")
 _SYLLABLE = 4  # characters
 _FRAGMENTS = 4  # so many short, placed texts on the screen at once are pieces of one line
 
@@ -48,7 +40,7 @@ def read_subtitles(path: Path) -> list[Line]:
     """Return a subtitle file's lines in order of time, each once however often it is drawn."""
     lines, skipped = parse_subtitles(path)
     if not lines:
-        why = f" (skipped {_describe(skipped)})" if skipped else ""
+        why = f" (skipped {describe_skipped(skipped)})" if skipped else ""
         raise InputError(path, f"has no subtitle lines{why}")
     report_skipped(path, skipped)
     return lines
@@ -88,40 +80,33 @@ def spoken_lines(found: CommentFile) -> tuple[list[Line], Counter[str]]:
 
 def is_subtitle_file(path: Path, beside_comments: bool) -> bool:
     """Tell whether a file is subtitles. Comments are also saved as ASS, JSON and XML."""
-    is_subtitles = has_suffix(path, SUBTITLE_SUFFIXES)
     with suppress(InputError):  # it is reported when it is read
         if beside_comments and has_suffix(path, (".ass", ".ssa")):
             lines, skipped = parse_subtitles(path)
             return bool(lines or not (skipped[SCROLLS] or skipped["generated"]))
-        if has_suffix(path, _ROW_SUFFIXES) and not (
-            beside_comments and has_suffix(path, (".csv", ".jsonl"))
-        ):
+        is_comments = beside_comments and has_suffix(path, (".csv", ".jsonl"))
+        if has_suffix(path, _ROW_SUFFIXES) and not is_comments:
             return bool(_MAY_HAVE_ENDS.search(read_bytes(path)) and parse_subtitles(path)[0])
-    return is_subtitles
+    return has_suffix(path, SUBTITLE_SUFFIXES)
 
 
 def report_skipped(path: Path, skipped: Counter[str]) -> None:
     if skipped:
-        logger.warning("%s: subtitle cues skipped: %s", path, _describe(skipped))
+        logger.warning("%s: subtitle cues skipped: %s", path, describe_skipped(skipped))
 
 
 def check_transcript_name(path: Path) -> None:
     """Refuse a name that `write_subtitles` would refuse, before the work of listening."""
-    if path.suffix.lower() not in _WRITERS:
+    if path.suffix.lower() not in (".srt", ".vtt"):
         raise InputError(path, "the name of a transcript must end in .srt or .vtt")
-    check_writable(path)
+    check_file_name(path)
 
 
 def write_subtitles(path: Path, lines: Iterable[Line]) -> None:
     """Write lines as SRT or WebVTT, each shown until its own end."""
     check_transcript_name(path)
     cues = [Comment(line.time, clean_text(line.text), end=line.end) for line in lines]
-    with atomic_file(path) as partial:
-        partial.write_bytes(_WRITERS[path.suffix.lower()](cues))
-
-
-def _describe(skipped: Counter[str]) -> str:
-    return ", ".join(f"{number:,} {reason}" for reason, number in skipped.most_common())
+    write_file(path, WRITERS[path.suffix.lower()](sorted(cues, key=lambda cue: cue.time)))
 
 
 def _fragments(cues: list[Comment]) -> set[int]:
@@ -129,12 +114,8 @@ def _fragments(cues: list[Comment]) -> set[int]:
     found: set[int] = set()
     shown: list[Comment] = []
     for cue in cues:
-        is_word = cue.motion == EFFECT and cue.text.isascii()
-        if (
-            cue.motion in (EFFECT, PLACED)
-            and " " not in cue.text
-            and (is_word or len(cue.text) <= _SYLLABLE)
-        ):
+        is_piece = len(cue.text) <= _SYLLABLE or (cue.motion == EFFECT and cue.text.isascii())
+        if cue.motion in (EFFECT, PLACED) and " " not in cue.text and is_piece:
             shown = [each for each in shown[-100:] if (each.end or 0) > cue.time] + [cue]
             if cue.motion == EFFECT or len({each.text for each in shown}) >= _FRAGMENTS:
                 found.update(map(id, shown))
@@ -146,12 +127,7 @@ def _without_speakers(lines: list[Line]) -> list[Line]:
     names = [found[1] for line in lines if (found := _SPEAKER.match(line.text))]
     if len(names) < max(2, 0.8 * len(lines)) or len(set(names)) > max(3, len(names) / 2):
         return lines
-    return [
-        replace(line, text=line.text[found.end() :])
-        if (found := _SPEAKER.match(line.text))
-        else line
-        for line in lines
-    ]
+    return [replace(line, text=_SPEAKER.sub("", line.text)) for line in lines]
 
 
 def _touches(earlier: Line, later: Line) -> bool:

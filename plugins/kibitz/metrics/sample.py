@@ -1,31 +1,24 @@
 """This module defines the samples that the text metrics score, and reads them from JSON Lines."""
 
-import gzip
 import json
 import re
-import reprlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from kibitz.errors import InputError
-from kibitz.formats import clean_text
-from kibitz.formats.fields import text_field, with_standard_names
+from kibitz.formats.fields import Fields, as_text
 from kibitz.formats.jsonl import read_rows
+from kibitz.formats.textfile import packed
 from kibitz.metrics.tokens import Tokens, tokenize
-from kibitz.outputs import atomic_file
+from kibitz.outputs import write_file
 
 MAX_LENGTH = 2_000  # characters in a text
 MAX_HYPOTHESES = 200  # on a line; BLEU_self takes time in the square of their number
 
 _PRINTED_LIST = re.compile(r"""\[(["']).*["']\]""")
-_SYNONYMS = {
-    "hypotheses": {"hypothesis", "hyps", "hyp", "hypos", "predictions", "prediction"},
-    "references": {"reference", "refs", "ref"},
-    "context": set(),
-    "group": {"groupid"},
-}
+_NUMBER = re.compile("0|[1-9][0-9]{0,17}")
 
 
 @dataclass(frozen=True)
@@ -72,7 +65,7 @@ def read_samples(path: Path | str) -> list[Sample]:
     samples = []
     for line, row in read_rows(Path(path)):
         try:
-            samples.append(_parse_sample(row))
+            samples.append(_parse_sample(Fields(row, "samples")))
         except ValueError as error:
             raise InputError(path, str(error), line) from error
     if not samples:
@@ -87,28 +80,26 @@ def write_samples(path: Path | str, samples: Iterable[Sample]) -> None:
         row |= {} if any(row.pop("retrieved")) else {"generated": True}
     lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     data = lines.encode(errors="backslashreplace")  # half a surrogate pair becomes its JSON escape
-    with atomic_file(Path(path)) as staged:
-        staged.write_bytes(gzip.compress(data, mtime=0) if Path(path).suffix == ".gz" else data)
+    write_file(Path(path), packed(data, Path(path)))
 
 
-def _parse_sample(row: Mapping[str, object]) -> Sample:
-    fields = with_standard_names(row, _SYNONYMS)
-    for name in ("hypotheses", "references"):
-        if name not in fields:
-            raise ValueError(f'has no "{name}"; its keys are {reprlib.repr(list(row))}')
-    hypotheses = _checked_texts(fields, "hypotheses")
-    references = _checked_texts(fields, "references")
+def _parse_sample(fields: Fields) -> Sample:
+    hypotheses, references = (_checked_texts(fields, key) for key in ("hypotheses", "references"))
     if not hypotheses:
         raise ValueError('has no hypothesis; write [""] where the model wrote nothing')
     if len(hypotheses) > MAX_HYPOTHESES:
         raise ValueError(f"has {len(hypotheses):,} hypotheses; keep at most {MAX_HYPOTHESES}")
     if not any(map(tokenize, references)):
         raise ValueError("has no reference with any text in it; give one, or drop the line")
-    return Sample(hypotheses, list(filter(None, references)), _context(fields), _group(fields))
+    context, group = fields.get("context"), as_text(fields.get("group"), "group")
+    lines = _texts(context.splitlines() if isinstance(context, str) else context, "context")
+    is_number = _NUMBER.fullmatch(group)  # so that the number 7 and the string "7" are one group
+    references, context = list(filter(None, references)), "\n".join(filter(None, lines))
+    return Sample(hypotheses, references, context, int(group) if is_number else group or None)
 
 
-def _checked_texts(fields: Mapping[str, object], name: str) -> list[str]:
-    texts = _strings(fields, name)
+def _checked_texts(fields: Fields, name: str) -> list[str]:
+    texts = _texts(fields[fields.first_key(name)], name)
     # CSV turns a list into such a string. Scored as one text, it gives plausible, wrong figures.
     if isinstance(fields[name], str) and _PRINTED_LIST.fullmatch(texts[0]):
         raise ValueError(f'"{name}" is a list inside a string; write it as a JSON array')
@@ -117,25 +108,8 @@ def _checked_texts(fields: Mapping[str, object], name: str) -> list[str]:
     return texts
 
 
-def _strings(fields: Mapping[str, object], name: str) -> list[str]:
+def _texts(value: object, name: str) -> list[str]:
     """Return a field as a list of texts. The file may give a list or a single text."""
-    value = fields.get(name)
-    if not isinstance(value, list):
-        return [] if value is None else [text_field(fields, name)]
-    named = {f"{name}[{index}]": entry for index, entry in enumerate(value)}
-    return [text_field(named, key) for key in named]
-
-
-def _context(fields: Mapping[str, object]) -> str:
-    """Return one line for each earlier comment, whether they came as lines or as a list."""
-    value = fields.get("context")
-    lines = value.splitlines() if isinstance(value, str) else _strings(fields, "context")
-    return "\n".join(filter(None, map(clean_text, lines)))
-
-
-def _group(fields: Mapping[str, object]) -> int | str | None:
-    """Return the group's id, so that the number 7 and the string "7" are one group."""
-    group = text_field(fields, "group")
-    if group.isdecimal() and len(group) < 19 and str(int(group)) == group:
-        return int(group)
-    return group or None
+    if isinstance(value, list):
+        return [as_text(entry, f"{name}[{index}]") for index, entry in enumerate(value)]
+    return [] if value is None else [as_text(value, name)]

@@ -8,23 +8,14 @@ from pathlib import Path
 from kibitz.errors import InputError
 from kibitz.evaluation.human.key import Key
 from kibitz.formats import clean_text
-from kibitz.formats.fields import standard_name
+from kibitz.formats.fields import fields_by_name, normalize_heading
+from kibitz.formats.odd_entries import OddEntries
 from kibitz.formats.sheets import Row, read_table
 
 # An answer's index on the scale, by the row's id and the question. Blanks are absent.
 Ratings = dict[tuple[str, str], int]
 
-_HEADERS = {
-    "id": {"编号", "編號"},
-    "fluency": {"流畅", "流畅度", "流畅性", "流暢度"},
-    "relevance": {"相关", "相关度", "相关性", "相關性"},
-    "correctness": {"正确性", "正確性"},
-    "diversity": {"多样性", "多樣性"},
-    "grade": {"等级", "等級", "评级", "評級"},
-    "better": {"更好"},
-    "well formed": {"wellformed", "通顺", "通順"},
-    "fitting": {"贴切", "貼切"},
-}
+_FIELDS = fields_by_name("ratings")
 
 
 def read_sheet(path: Path, key: Key) -> Ratings:
@@ -59,7 +50,9 @@ def _records(path: Path, wanted: tuple[str, ...]) -> Iterator[tuple[int, list[st
     def is_header(cells: Sequence[str]) -> bool:
         return set(wanted) <= set(_column_names(cells))
 
-    table = read_table(path, is_header)
+    table = read_table(path, is_header, odd := OddEntries())
+    if odd.counts:
+        raise odd.error(path)
     if table.header is None:
         raise _no_header(table.rows, path, wanted)
     columns: list[int] = []
@@ -88,7 +81,7 @@ def _no_header(rows: list[Row], path: Path, wanted: tuple[str, ...]) -> InputErr
 
 
 def _column_names(cells: Sequence[str]) -> list[str | None]:
-    return [standard_name(_normalized(cell).strip('"#: '), _HEADERS) for cell in cells]
+    return [_FIELDS.get(normalize_heading(cell)) for cell in cells]
 
 
 def _normalized(cell: str) -> str:

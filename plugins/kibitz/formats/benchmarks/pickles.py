@@ -36,9 +36,7 @@ class _Stored:
 _NUMPY_CORE = {
     "multiarray._reconstruct": _Stored,
     "multiarray.scalar": lambda kind, data: kind.read(data).item(),
-    "numeric._frombuffer": lambda data, kind, shape, order: kind.read(data).reshape(
-        shape, order=order
-    ),
+    "numeric._frombuffer": lambda data, kind, shape, by: kind.read(data).reshape(shape, order=by),
 }
 _ALLOWED: dict[str, Any] = {
     **{f"numpy.{core}.{n}": f for core in ("core", "_core") for n, f in _NUMPY_CORE.items()},
@@ -131,11 +129,13 @@ class VideoFrames:
     def read(self, video: str) -> np.ndarray:
         """Return [seconds, features]. A missing second repeats the previous (or first) frame."""
         frames, location = self.videos.get(video, ()), f"video {reprlib.repr(video)}"
-        if not isinstance(frames, dict):
-            return self.file.vectors(() if frames is None else frames, location)
-        if not frames:
-            return self.file.vectors((), location)
-        by_second = {self._second(key, location): frame for key, frame in frames.items()}
+        if not isinstance(frames, dict) or not frames:
+            return self.file.vectors(() if isinstance(frames, dict | None) else frames, location)
+        for key in frames:
+            if not (str(key).isdecimal() and len(str(key)) < 10):
+                problem = f"has the key {reprlib.repr(key)}; the file must hold {_LAYOUT}"
+                raise InputError(self.file.path, f"{location} {problem}")
+        by_second = {int(key): frame for key, frame in frames.items()}
         seconds = sorted(by_second)
         if seconds[-1] > _MAX_SECONDS_PER_FRAME * len(seconds):
             problem = f"has {len(seconds):,} frames up to second {seconds[-1]:,}"
@@ -144,12 +144,6 @@ class VideoFrames:
         frame_index = np.searchsorted(seconds, np.arange(seconds[-1] + 1), side="right") - 1
         self.filled += len(frame_index) - len(seconds)
         return np.concatenate(rows)[np.maximum(frame_index, 0)]
-
-    def _second(self, key: Any, location: str) -> int:
-        if not (str(key).isdecimal() and len(str(key)) < 10):
-            problem = f"{location} has the key {reprlib.repr(key)}; the file must hold {_LAYOUT}"
-            raise InputError(self.file.path, problem)
-        return int(key)
 
     def _vector(self, frame: Any, location: str) -> np.ndarray:
         vectors = self.file.vectors(frame, location)

@@ -1,29 +1,25 @@
-"""This module reads posts from tables, and from rows that may list many comments or turns."""
+"""This module reads the rows of a file of posts, and joins two files that are linked by an id."""
 
+import io
 import re
 import reprlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from kibitz.errors import InputError
-from kibitz.formats.comment import OWN, clean_text
-from kibitz.formats.fields import Columns, sentiment_field, text_field, with_standard_names
-from kibitz.formats.jsonl import with_lowercase_keys
-from kibitz.formats.posts.reply import (
-    POST_SYNONYMS,
-    PostFile,
-    Reply,
-    image_paths,
-    plain_field,
-    post_text,
-)
-from kibitz.formats.posts.sources import POST_SUFFIXES, is_linked_posts, linked_rows, read_rows
+from kibitz.errors import InputError, import_extra
+from kibitz.formats.comment import clean_text
+from kibitz.formats.fields import NAMES, Columns, Fields, as_text, fields_by_name, normalize_heading
+from kibitz.formats.jsonl import Numbered, documents, parse_lines
+from kibitz.formats.odd_entries import OddEntries
+from kibitz.formats.posts.reply import PostFile
 from kibitz.formats.registry import has_suffix, require_suffix
-from kibitz.formats.rows import lookup
 from kibitz.formats.sheets import SUFFIXES, Row, read_table
+from kibitz.formats.textfile import check_size, read_bytes, read_text
+
+POST_SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet", *SUFFIXES)
 
 # These pairs of fields can be the post and its comment, the likeliest first. "comments" comes late,
 # because beside a text column it often holds the number of comments.
@@ -42,10 +38,9 @@ _COUNT_OR_LABEL = re.compile(
     r"(?i)-?[\d.,]+[km万]?|pos(?:itive)?|neg(?:ative)?|neutral|[正负負中][面向性]"
 )
 _LABEL_HEADING = re.compile(r"(?i)category|class|emotion|polarity|rating|score|类别|分类|评分")
-_ANSWERING_ROLES, _OTHER_ROLES = (
-    {"assistant", "gpt", "model", "bot"},
-    {"system", "developer", "tool"},
-)
+_POST_IDS = list(map(normalize_heading, NAMES["post ids"]))
+_NAMED_COMMENTS = re.compile("(?i)comments?|评论")
+_NAMED_POSTS = re.compile("(?i)(?:content|post|submission|video|note)s?|微博|帖子")
 
 
 def is_post_file(path: Path) -> bool:
@@ -71,156 +66,88 @@ def read_posts(
         return result
     try:
         if require_suffix(path, POST_SUFFIXES, "a post file") in SUFFIXES:
-            _add_table(path, post_column, text_column, result)
+            _add_table(path, result, post_column, text_column)
         else:
-            _add_rows(read_rows(path, result.odd), path, result, post_column, text_column)
-        _judge(result, path, text_column)
+            _add_objects(path, result, post_column, text_column)
+        return _judged(result, path, text_column)
     except InputError:
         result = PostFile()
-        if rows := linked_rows(path):
-            _add_rows(iter(rows), path, result)
-            _judge(result, path, text_column)
-        elif not is_linked_posts(path):  # such a file is read together with its comments
+        if not (rows := _linked_rows(path)):
+            if any(map(_linked_rows, _siblings(path, _NAMED_POSTS, _NAMED_COMMENTS))):
+                return result  # these posts are read together with their comments
             raise
-    return result
+    for line, fields in rows:
+        with result.odd.skipping(line):
+            result.add_row(Fields(fields, "posts"), line, path.parent)
+    return _judged(result, path, text_column)
 
 
-def _judge(result: PostFile, path: Path, text_column: str | None) -> None:
+def _judged(result: PostFile, path: Path, text_column: str | None) -> PostFile:
     result.odd.judge(path, len(result.replies), result.skipped)
     texts = [reply.text for reply in result.replies]
     texts = texts[1:] if len(texts) > 2 else texts  # the first may be a heading that is not known
     if not text_column and texts[1:] and all(map(_COUNT_OR_LABEL.fullmatch, texts)):
         problem = f"has counts or labels where comments should be, such as {texts[1]!r}"
         raise InputError(path, f"{problem}; if they are comments, name their --text-column")
+    return result
 
 
-def _add_rows(
-    rows: Iterator[tuple[int | None, Any]],
-    path: Path,
-    result: PostFile,
-    post_key: str | None = None,
-    text_key: str | None = None,
-) -> None:
-    for line, row in rows:
+def _add_objects(path: Path, result: PostFile, post: str | None, text: str | None) -> None:
+    for line, row in _objects(path, result.odd):
         with result.odd.skipping(line):
-            if not isinstance(row, dict | list):
+            if not isinstance(row := {"turns": row} if isinstance(row, list) else row, dict):
                 raise ValueError(f"holds {reprlib.repr(row)}, not an object")
-            row = {"turns": row} if isinstance(row, list) else row
-            fields = with_standard_names(with_lowercase_keys(row.items()), POST_SYNONYMS)
-            fields |= {"post": row[post_key], "title": None} if post_key in row else {}
-            fields |= {"comment": row[text_key], "comments": None} if text_key in row else {}
-            if isinstance(turns := fields.get("turns"), list) and not fields.keys() & {
-                "comment",
-                "comments",
-            }:
-                for post, text in _answers(turns):
-                    result.add(Reply(post, text, None, line))
-                continue
-            post, entries = _post_and_comments(fields, row)
-            images = image_paths(fields, path.parent)
-            if not entries:
-                result.skipped["post with no comments"] += 1
-            for entry in entries:
-                mark = (entry if isinstance(entry, dict) else {}).get("generated")
-                # `kibitz reply --json` lists words, and calls a retrieved reply not generated.
-                if (
-                    _is_true(mark)
-                    or _is_true(fields.get("generated"))
-                    or (mark is False and "words" in row)
-                ):
-                    result.skipped[OWN] += 1
-                    continue
-                with result.odd.skipping(line):
-                    result.add(Reply(post, *_text_and_label(entry), line, images))
+            fields = Fields(row, "posts")
+            fields |= {"post": row[post], "title": None} if post in row else {}
+            fields |= {"comment": row[text], "comments": None} if text in row else {}
+            result.add_row(fields, line, path.parent)
 
 
-def _is_true(flag: object) -> bool:
-    return str(flag).strip().lower() == "true"
+def _objects(path: Path, odd: OddEntries) -> Numbered:
+    """Yield each row's line and value. Only a table with a column of ids is read here."""
+    if has_suffix(path, (".parquet",)):
+        parquet, data = import_extra("pyarrow.parquet", "parquet"), io.BytesIO(read_bytes(path))
+        try:
+            file = parquet.ParquetFile(data)
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            check_size(sum(group.total_byte_size for group in groups), path)
+            yield from enumerate(file.read().to_pylist(), 1)
+        except (ValueError, OSError) as error:
+            raise InputError(path, "is damaged or not Parquet") from error
+    elif has_suffix(path, SUFFIXES):
+        ids = {*_POST_IDS, "id"}
+        header, rows, _ = read_table(path, lambda row: ids & {*map(normalize_heading, row)}, odd)
+        if header:
+            yield from ((line, dict(zip(header.cells, row, strict=False))) for line, row in rows)
+    elif has_suffix(path, (".json",)):
+        for at, document in documents(read_text(path), path, odd):
+            if isinstance(document, dict) and len(document) == 1 and "messages" not in document:
+                [document] = document.values()  # such as {"data": [...]}
+            is_rows = at is None and isinstance(document, list)
+            yield from ((at, row) for row in (document if is_rows else [document]))
+    else:
+        yield from parse_lines(read_text(path), odd, arrays=True)
 
 
-def _answers(turns: list[Any]) -> list[tuple[str, str]]:
-    """Pair each turn with the one before it. Of a chat with an assistant, take only its answers."""
-    said = []
-    for turn in turns:
-        fields = turn if isinstance(turn, dict) else {"content": turn}
-        if fields.keys() & {"post", "comment", "comments", "messages"}:
-            raise ValueError("is an array of posts; give each a line, or name the file .json")
-        text = fields[_first_key(fields, fields, "content", "value", "text")]
-        if isinstance(text, list):  # the parts of a message, of which pictures have no text
-            text = " ".join(str(lookup(part, "text") or "") for part in text)
-        if (role := str(fields.get("role") or fields.get("from")).lower()) not in _OTHER_ROLES:
-            said.append((role in _ANSWERING_ROLES, text_field({"content": text}, "content")))
-    if len(said) < 2:
-        raise ValueError("has fewer than two turns")
-    has_assistant = any(answers for answers, _ in said)
-    return [(a[1], b[1]) for a, b in pairwise(said) if not has_assistant or b[0] > a[0]]
-
-
-def _post_and_comments(
-    fields: Mapping[str, object], row: Mapping[str, object]
-) -> tuple[str, list[object]]:
-    has_comments = "comments" in fields or "comment" in fields
-    post_names = ("post", "text", "description", "title") if has_comments else ("post",)
-    is_picture_alone = fields.get("images") and not any(map(fields.__contains__, post_names))
-    post = "" if is_picture_alone else post_text(fields, _first_key(fields, row, *post_names))
-    if fields.get("comments") and fields.get("comment"):
-        raise ValueError('has both "comments" and "comment"; keep one')
-
-    # A table exported as JSON has every key in every row, with null in the gaps.
-    comment_names = ("comment",) if fields.get("comment") else ("comments", "comment", "text")
-    key = _first_key(fields, row, *comment_names)
-    value = fields[key]
-    if isinstance(value, list):  # Chinese keys have no plural, so "comment" may be a list too
-        return post, value
-    if key != "comments":
-        return post, [{"comment": value, "sentiment": fields.get("sentiment")}]
-    if isinstance(value, dict) or text_field(fields, key):
-        raise ValueError(
-            f'"comments" is {reprlib.repr(value)}, not a list; write [...], or "comment" for one'
-        )
-    return post, []
-
-
-def _text_and_label(entry: object) -> tuple[str, int | str | None]:
-    if not isinstance(entry, dict):
-        return plain_field({"comment": entry}, "comment"), None
-    fields = with_standard_names(with_lowercase_keys(entry.items()), POST_SYNONYMS)
-    return plain_field(fields, _first_key(fields, entry, "text", "comment")), sentiment_field(
-        fields
-    )
-
-
-def _first_key(fields: Mapping[str, object], written: Mapping[str, object], *names: str) -> str:
-    """Return the first of `names` that is in `fields`. An error lists the keys of `written`."""
-    if key := next(filter(fields.__contains__, names), None):
-        return key
-    raise ValueError(f'has no "{names[0]}" among the keys {reprlib.repr(list(written))}')
-
-
-def _add_table(path: Path, post: str | None, text: str | None, result: PostFile) -> None:
+def _add_table(path: Path, result: PostFile, post: str | None, text: str | None) -> None:
     """Add the rows of a table, each of which holds a post and one comment."""
 
     def columns_of(cells: Sequence[str]) -> Columns:
-        return Columns(cells, POST_SYNONYMS, post=post, comment=text)
+        return Columns(cells, fields_by_name("posts"), post=post, comment=text)
 
-    sheet = read_table(path, lambda cells: bool(_pair(columns_of(cells))), result.odd)
-    result.skipped, header = sheet.skipped, sheet.header
+    header, rows, result.skipped = read_table(path, lambda row: _pair(columns_of(row)), result.odd)
     if header is None:
-        if sheet.rows:
-            _add_without_header(sheet.rows, columns_of(sheet.rows[0].cells), path, result)
-        return
+        return _add_pairs(rows, columns_of(rows[0].cells), path, result) if rows else None
     columns = columns_of(header.cells)
-    for row in sheet.rows:
+    for row in rows:
         if row.filled() == header.filled() and _pair(columns_of(row.cells)):
             header, columns = row, columns_of(row.cells)  # each joined file has its own header
             continue
         with result.odd.skipping(row.line):
-            if "generated" in columns.positions and _is_true(
-                columns.values(row.cells)["generated"]
-            ):
-                result.skipped[OWN] += 1
-            else:
-                result.add(_parse_row(row, header, columns, path))
+            row.check_fits(header)
+            if len(row.cells) == 1:
+                raise ValueError(_column_problem(row.cells))
+            result.add_row(_table_fields(row.cells, columns), row.line, path.parent)
 
 
 def _pair(columns: Columns) -> tuple[str, ...]:
@@ -228,55 +155,87 @@ def _pair(columns: Columns) -> tuple[str, ...]:
     return next((p for p in _PAIRS if set(columns.chosen) <= set(p) <= set(columns.positions)), ())
 
 
-def _parse_row(row: Row, header: Row, columns: Columns, path: Path) -> Reply:
-    row.check_fits(header)
-    if len(row.cells) == 1:
-        raise ValueError(_column_problem(row.cells))
-    fields = columns.values(row.cells)
-    body, comment = _pair(columns)
-    fields |= {"title": None} if "post" in columns.chosen else {}
-    post, text = "" if body == "images" else post_text(fields, body), plain_field(fields, comment)
+def _table_fields(cells: list[str], columns: Columns) -> Fields:
+    fields, (body, comment) = columns.values(cells), _pair(columns)
+    text = clean_text(fields[comment])
     if text.startswith(("['", '["')) and text.endswith(("']", '"]')):
         raise ValueError(f"{reprlib.repr(text)} is a list; give each comment a row of its own")
-    return Reply(post, text, sentiment_field(fields), row.line, image_paths(fields, path.parent))
+    fields |= {"post": "" if body == "images" else fields[body], "comment": text}
+    fields.pop("comments", None)
+    return Fields(fields | ({"title": None} if "post" in columns.chosen else {}), "posts")
 
 
-def _add_without_header(rows: list[Row], columns: Columns, path: Path, result: PostFile) -> None:
-    """Add rows that have two cells each, the post first. `columns` comes from the first row."""
+def _add_pairs(rows: list[Row], columns: Columns, path: Path, result: PostFile) -> None:
+    """Add rows that have no header: two cells each, the post first. `columns` is the first row."""
     if columns.chosen:
         absent = next(f for f in (*columns.chosen, "post", "comment") if f not in columns.positions)
         raise InputError(path, columns.describe_missing(absent), rows[0].line)
-    rows = _without_empty_columns(rows)
-    numbered = rows[0].cells == ["0", "1"]  # pandas writes this header for unnamed columns
-    if numbered or columns.positions or _LABEL_HEADING.fullmatch(rows[0].cells[-1]):
-        problem = f"{reprlib.repr(columns.headings)} could be a header or a pair"
-        raise InputError(path, f"{problem}; {_ADVICE}", rows[0].line)
-    for line, cells in rows:
-        if len(cells) == 2:
-            post, text = (plain_field({"cell": cell}, "cell") for cell in cells)
-            result.add(Reply(post, text, None, line))
-        else:
-            result.odd.add(ValueError(f"{_column_problem(cells)}; {_ADVICE}"), line)
-
-
-def _without_empty_columns(raw_rows: list[Row]) -> list[Row]:
-    """Return cleaned rows, without the empty columns that spreadsheets save around a table."""
-    rows = [Row(line, [clean_text(cell) for cell in cells]) for line, cells in raw_rows]
-    used = {column for row in rows for column, cell in enumerate(row.cells) if cell}
-    if len(used) < 2:
-        used |= {0, 1}
-    for _, cells in rows:
-        cells[:] = [cell for column, cell in enumerate(cells) if column in used]
+    # Spreadsheets save empty columns around a table.
+    used = {column for row in rows for column, cell in enumerate(row.cells) if clean_text(cell)}
+    used |= {0, 1} if len(used) < 2 else set()
+    for line, written in rows:
+        cells = [clean_text(cell) for column, cell in enumerate(written) if column in used]
         while len(cells) > 2 and not cells[-1]:
             cells.pop()
-    return rows
+        # pandas writes 0 and 1 as the header of unnamed columns.
+        if line == rows[0].line and (
+            cells == ["0", "1"] or columns.positions or _LABEL_HEADING.fullmatch(cells[-1])
+        ):
+            problem = f"{reprlib.repr(columns.headings)} could be a header or a pair"
+            raise InputError(path, f"{problem}; {_ADVICE}", line)
+        with result.odd.skipping(line):
+            if len(cells) != 2:
+                raise ValueError(f"{_column_problem(cells)}; {_ADVICE}")
+            result.add_row(
+                Fields({"post": cells[0], "comment": cells[1]}, "posts"), line, path.parent
+            )
 
 
 def _column_problem(cells: list[str]) -> str:
+    problem = f"not a post and a comment: {reprlib.repr(cells)}; perhaps a text holds"
     if len(cells) > 2:
-        count = f"{len(cells)} columns"
-        cause = "a text holds a tab or a comma, or there is a further column, such as an index"
-    else:
-        count = "1 column"
-        cause = "a text holds a line break, it is a title, or another delimiter parts the columns"
-    return f"has {count}, not a post and a comment: {reprlib.repr(cells)}; perhaps {cause}"
+        cause = "a tab or a comma, or there is a further column, such as an index"
+        return f"has {len(cells)} columns, {problem} {cause}"
+    return f"has 1 column, {problem} a line break, it is a title, or another delimiter parts them"
+
+
+def _linked_rows(path: Path) -> list[tuple[int | None, dict[str, Any]]]:
+    """Return a file's comments, each with its post from a file such as `posts.csv` beside it."""
+    for other in _siblings(path, _NAMED_COMMENTS, _NAMED_POSTS):
+        with suppress(InputError, ValueError):
+            comments, posts = list(_named_rows(path)), _named_rows(other)
+            link = next((key for key in _POST_IDS if comments and key in comments[0][1]), "")
+            by_id = {_id(row, link if link in row else "id"): row for _, row in posts}
+            if link and any(_id(row, link) in by_id for _, row in comments):
+                return [(at, _joined(by_id.get(_id(row, link), {}), row)) for at, row in comments]
+    return []
+
+
+def _siblings(path: Path, own: re.Pattern[str], other: re.Pattern[str]) -> Iterable[Path]:
+    """Yield the files whose names differ only in the word for what they hold."""
+
+    def rests(file: Path, word: re.Pattern[str]) -> set[str]:
+        stem = file.name.removesuffix(".gz").rpartition(".")[0]
+        return {stem[: found.start()] + stem[found.end() :] for found in word.finditer(stem)}
+
+    for file in sorted(path.parent.glob("*")) if (names := rests(path, own)) else ():
+        if file != path and has_suffix(file, POST_SUFFIXES) and names & rests(file, other):
+            yield file
+
+
+def _named_rows(path: Path) -> Numbered:
+    odd = OddEntries()
+    rows = [(line, row) for line, row in _objects(path, odd) if isinstance(row, dict)]
+    odd.judge(path, len(rows), Counter())
+    for line, row in rows:
+        yield line, Fields({normalize_heading(key): row[key] for key in row}, "posts")
+
+
+def _id(row: dict[str, Any], key: str) -> str:
+    return as_text(row.get(key), key).removeprefix("t3_")  # Reddit puts this before a post's id
+
+
+def _joined(post: dict[str, Any], comment: dict[str, Any]) -> dict[str, Any]:
+    body = post.get("post") or post.get("text") or post.get("description")
+    text, label = comment.get("comment") or comment.get("text"), comment.get("sentiment")
+    return {"title": post.get("title"), "post": body, "comment": text, "sentiment": label}

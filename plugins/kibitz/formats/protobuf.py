@@ -1,8 +1,6 @@
 """This module reads Bilibili's protobuf files."""
 
-from functools import cache
 from pathlib import Path
-from typing import Any
 
 from google.protobuf import descriptor_pb2, message_factory, text_format
 from google.protobuf.message import DecodeError
@@ -20,16 +18,19 @@ message_type { name: "Entry"
 message_type { name: "Segment"
   field { name: "entries" number: 1 type: TYPE_MESSAGE type_name: ".Entry" label: LABEL_REPEATED } }
 """
+# The class is built here, because code from protoc is tied to one protobuf version.
+_FILE = text_format.Parse(_SCHEMA, descriptor_pb2.FileDescriptorProto())
+_SEGMENT = message_factory.GetMessages([_FILE])["Segment"]
 
 
-def read_protobuf(path: Path) -> CommentFile:
+def read(path: Path) -> CommentFile:
     """Read a protobuf segment. Several segments joined end to end are also a valid segment."""
     data = read_bytes(path)
     wrong_file = wrong_format_error(path, data[:500].decode(errors="replace"), "Bilibili protobuf")
     if data[:1] not in _SEGMENT_STARTS:
         raise wrong_file
     try:
-        entries = _segment_class().FromString(data).entries
+        entries = _SEGMENT.FromString(data).entries
     except DecodeError as error:
         if data.lstrip().startswith((b'{"', b"<!", b"<?", b"<h")):
             raise wrong_file from error
@@ -42,10 +43,3 @@ def read_protobuf(path: Path) -> CommentFile:
             else:
                 result.add(Comment(entry.milliseconds / 1000, clean_text(entry.text.decode())))
     return result
-
-
-@cache
-def _segment_class() -> Any:
-    """Build the message class here, because code from protoc is tied to one protobuf version."""
-    file = text_format.Parse(_SCHEMA, descriptor_pb2.FileDescriptorProto())
-    return message_factory.GetMessages([file])["Segment"]

@@ -1,16 +1,17 @@
-"""This module reads and writes SRT (SubRip) and WebVTT subtitles, which are both lists of cues."""
+"""This module reads the formats that list timed texts line by line, and writes SRT and WebVTT."""
 
 import html
 import io
 import re
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
+from kibitz.errors import InputError
 from kibitz.formats.comment import ORIGIN_COLOURS, Comment, CommentFile, clean_text
 from kibitz.formats.odd_entries import BAD_TIME, OddEntry
-from kibitz.formats.textfile import read_text, wrong_format_error
+from kibitz.formats.textfile import numbered_lines, read_text, wrong_format_error
 from kibitz.formats.times import format_time, parse_end, parse_time
 
 _SECONDS_SHOWN = 4
@@ -33,9 +34,13 @@ _ESCAPE = re.compile(f"({_SRT_SPECIAL})\u2060|&#?\\w{{1,30}};")
 _VTT_NOT_A_CUE = re.compile(r"\s*(?:NOTE|STYLE|REGION|WEBVTT)\b")
 # Players that convert cues to ASS would read these characters as markup.
 _VTT_ESCAPES = str.maketrans({"{": "&#123;", "\\": "&#92;"})
+TWITCH_LINE = re.compile(r"\[(?P<time>\d+:[\d:.]+)\] (?P<sender>[^\s:]+):(?P<text>.*)")
+# A log has a heading, or starts at an hour of two digits. TwitchDownloader starts at [0:00:05].
+_CLOCK_LOG = re.compile(r"\s*(?:\W*(?:Start logging|Log opened|Session Start)|\[(?!00)\d\d:\d\d:)")
+_STRUCTURE = re.compile(r"(?i)</?(?:sync|p|body|sami)\b[^<>]*>|\[br\]")
 
 
-def read(path: Path, is_vtt: bool) -> CommentFile:
+def read_srt_or_vtt(path: Path, is_vtt: bool = False) -> CommentFile:
     text, result = read_text(path), CommentFile()
     cues = _parse_cues(text)
     if not cues and (not text.lstrip().startswith("WEBVTT") if is_vtt else text.strip()):
@@ -68,31 +73,11 @@ def add_cue(start: object, end: object, source: str, line: int | None, result: C
     result.add(comment.with_origin(origin[1] if origin else None))
 
 
-def render_srt(comments: Iterable[Comment]) -> bytes:
-    cues = []
-    for number, (timing, comment) in enumerate(_timing_lines(comments, ","), 1):
-        text = _SRT_TO_ESCAPE.sub("\\1\u2060", comment.text)
-        if origin := comment.origin:
-            text = f'<font color="#{ORIGIN_COLOURS[origin][1]}" class="{origin}">{text}</font>'
-        cues.append(f"{number}\n{timing}\n{text}\n\n")
-    return "".join(cues).encode()
-
-
-def render_vtt(comments: Iterable[Comment]) -> bytes:
-    blocks = ["WEBVTT"]
-    for timing, comment in _timing_lines(comments, "."):
-        text = html.escape(comment.text, quote=False).translate(_VTT_ESCAPES)
-        if origin := comment.origin:
-            text = f"<c.{origin}.{ORIGIN_COLOURS[origin][0]}>{text}</c>"
-        blocks.append(f"{timing}\n{text}")
-    return "".join(f"{block}\n\n" for block in blocks).encode()
-
-
 def _parse_cues(text: str) -> list[tuple[int, str, list[list[str]]]]:
     """Return each cue's line number, its timing, and the lines below it, split at blank lines."""
     cues: list[tuple[int, str, list[list[str]]]] = []
     blocks: list[list[str]] = [[]]
-    for line, source in enumerate(io.StringIO(text, newline=None), 1):
+    for line, source in numbered_lines(text):
         if source.startswith("\ufeff"):  # a joined file starts here
             blocks.append([])
         source = source.rstrip("\n").strip("\ufeff\x1a\x00")
@@ -106,9 +91,63 @@ def _parse_cues(text: str) -> list[tuple[int, str, list[list[str]]]]:
     return cues
 
 
-def _timing_lines(comments: Iterable[Comment], separator: str) -> Iterator[tuple[str, Comment]]:
-    """Yield each comment with its timing line. Players require them in order of time."""
-    for comment in sorted(comments, key=lambda comment: comment.time):
-        times = (comment.time, comment.end or comment.time + _SECONDS_SHOWN)
-        timing = " --> ".join(format_time(time, 3).zfill(12) for time in times)
-        yield timing.replace(".", separator), comment
+def read_with_ffmpeg(path: Path, demuxer: str) -> CommentFile:
+    import av
+
+    text, result = "\n".join(map(clean_text, read_text(path).splitlines())), CommentFile()
+    try:
+        with av.open(io.BytesIO(text.encode()), "r", demuxer) as file:
+            for packet in file.demux():
+                if packet.size and packet.pts is not None:
+                    ticks = packet.pts, packet.pts + (packet.duration or 0)
+                    start, end = (float(each * packet.time_base) for each in ticks)
+                    source = _STRUCTURE.sub(" ", bytes(packet).decode(errors="replace"))
+                    with result.odd.skipping(None):
+                        add_cue(start, end, source, None, result)
+    except av.FFmpegError as error:
+        raise wrong_format_error(path, text, demuxer.upper()) from error
+    result.skipped.pop("empty", None)  # such a cue only ends the one before it
+    return result
+
+
+def read_twitch_text(path: Path) -> CommentFile:
+    text, result = read_text(path), CommentFile()
+    if _CLOCK_LOG.match(text):
+        problem = "seems to give times of day, as a chat client's log does, and not of a video"
+        raise InputError(path, f"{problem}; download the video's chat as JSON")
+    for line, source in numbered_lines(text):
+        with result.odd.skipping(line):
+            if parts := TWITCH_LINE.match(source := clean_text(source)):
+                comment = Comment(parse_time(parts["time"]), parts["text"].strip(), line=line)
+                result.add(comment, [parts["sender"]])
+            elif source:
+                raise ValueError(
+                    f"{source[:60]!r} is not chat like [0:01:23] name: text; in "
+                    "TwitchDownloader, choose relative timestamps or JSON"
+                )
+    return result
+
+
+def render_srt(comments: Iterable[Comment]) -> bytes:
+    cues = []
+    for number, comment in enumerate(comments, 1):
+        text = _SRT_TO_ESCAPE.sub("\\1\u2060", comment.text)
+        if origin := comment.origin:
+            text = f'<font color="#{ORIGIN_COLOURS[origin][1]}" class="{origin}">{text}</font>'
+        cues.append(f"{number}\n{_timing(comment).replace('.', ',')}\n{text}\n\n")
+    return "".join(cues).encode()
+
+
+def render_vtt(comments: Iterable[Comment]) -> bytes:
+    blocks = ["WEBVTT\n\n"]
+    for comment in comments:
+        text = html.escape(comment.text, quote=False).translate(_VTT_ESCAPES)
+        if origin := comment.origin:
+            text = f"<c.{origin}.{ORIGIN_COLOURS[origin][0]}>{text}</c>"
+        blocks.append(f"{_timing(comment)}\n{text}\n\n")
+    return "".join(blocks).encode()
+
+
+def _timing(comment: Comment) -> str:
+    times = (comment.time, comment.end or comment.time + _SECONDS_SHOWN)
+    return " --> ".join(format_time(time, 3).zfill(12) for time in times)
