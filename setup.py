@@ -39,7 +39,7 @@ setup(
     # fairseq imports a user dir under its folder's name, so the installed copy needs a unique one.
     packages=[*find_packages("plugins"), "kibitz_user_dir"],
     package_dir={"kibitz": "plugins/kibitz", "kibitz_user_dir": "user_dir"},
-    package_data={"kibitz": ["py.typed", "serve/static/*", "evaluation/page/*.html", "*/data/*"]},
+    package_data={"kibitz": ["py.typed", "serve/static/*", "*/data/*"]},
     install_requires=[
         *FAIRSEQ,
         "torch>=2.7",

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 from kibitz.errors import InputError, KibitzError
-from kibitz.evaluation.page import check_page_path, write_page
-from kibitz.evaluation.page.document import as_html
-from kibitz.evaluation.page.embedding import character_vectors, load_encoder, measure_spread
+from kibitz.evaluation.page import as_html, check_page_path, write_page
+from kibitz.evaluation.page_pictures import character_vectors, load_encoder, measure_spread
 from kibitz.evaluation.report import Report, ReportRow
 from kibitz.metrics import Estimate, Sample
 from tests.evaluation.markup_reader import parse
@@ -131,7 +130,11 @@ def test_an_encoder_embeds_a_comment_alike_whatever_stands_beside_it(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("", "is a folder"), ("report.pdf", "must end in .html"), ("file/a/r.html", "is a file")],
+    [
+        ("", "is a folder"),
+        ("report.pdf", "must end in .html"),
+        ("file/a/r.html", "cannot be written: Not a directory"),
+    ],
 )
 def test_a_bad_path_is_refused_beforehand(tmp_path, name, message):
     (tmp_path / "file").touch()

@@ -5,7 +5,7 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from kibitz.evaluation.page.document import as_html
+from kibitz.evaluation.page import as_html
 from kibitz.evaluation.report import Report, ReportRow
 from kibitz.evaluation.tables import render
 from kibitz.metrics import ORDER, Difference, Estimate, describe, in_order

@@ -13,8 +13,8 @@ from rapidfuzz.distance import Levenshtein
 from kibitz.errors import KibitzError
 from kibitz.formats import read_comments
 from kibitz.media import Line, NoSpeech, read_subtitles, transcription, video_speech
-from kibitz.media.voice import Clip, Span, group_spans
-from kibitz.media.whisper import Whisper
+from kibitz.media.sound import Clip, Span, group_spans
+from kibitz.media.transcription import Whisper
 from tests.commands import in_process
 from tests.media.recordings import RATE, tone, write_recording
 

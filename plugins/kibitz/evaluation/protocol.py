@@ -32,9 +32,9 @@ from kibitz.evaluation.splits import RECENT, Split, open_split
 from kibitz.evaluation.splits.base import INPUTS
 from kibitz.evaluation.splits.videos import DECOY_GAP
 from kibitz.metrics import TOKENIZATION, WordVectors, fit_vectors, read_vectors
-from kibitz.metrics.bootstrap import FEW_GROUPS, RESAMPLES
 from kibitz.metrics.embedding import MAX_TEXTS
-from kibitz.metrics.rouge import ROUGE_VARIANT
+from kibitz.metrics.measure import FEW_GROUPS, RESAMPLES
+from kibitz.metrics.overlap import ROUGE_VARIANT
 from kibitz.sentiment import Labeller, load_labeller, stored_spec
 
 RANKING, WRITING, LATENTS = PARTS = ("ranking", "writing", "latents")

@@ -11,8 +11,8 @@ import numpy as np
 from kibitz.errors import InputError
 from kibitz.evaluation.report import Outcome, Report, signature
 from kibitz.metrics import TOKENIZATION, Sample, WordVectors, text_measures
-from kibitz.metrics.bootstrap import FEW_GROUPS, RESAMPLES
-from kibitz.metrics.rouge import ROUGE_VARIANT
+from kibitz.metrics.measure import FEW_GROUPS, RESAMPLES
+from kibitz.metrics.overlap import ROUGE_VARIANT
 from kibitz.metrics.sample import tokenized
 
 LOW_COVERAGE = 0.9

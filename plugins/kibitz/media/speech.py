@@ -14,8 +14,7 @@ from kibitz.formats import CommentFile, ass, cues
 from kibitz.formats.times import format_time
 from kibitz.media.recording import Recording, is_same_language, language_of
 from kibitz.media.subtitles import Line, read_subtitles, report_skipped, spoken_lines
-from kibitz.media.transcription import transcribe
-from kibitz.media.whisper import whisper_name
+from kibitz.media.transcription import transcribe, whisper_name
 
 __all__ = ["Line", "NoSpeech", "listen", "read_subtitles", "video_speech"]
 

@@ -1,26 +1,131 @@
-"""This module transcribes a video a minute at a time, and saves its progress after each."""
+"""This module transcribes a video with Whisper a minute at a time, and saves its progress."""
 
 import json
 import logging
 import math
+import zlib
+from collections.abc import Hashable
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field
+from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
+from kibitz.errors import KibitzError, import_extra
+from kibitz.formats import clean_text
 from kibitz.media.cache import cache_key, fingerprint, store
-from kibitz.media.sound import SAMPLE_RATE, read_sound, sound_seconds
+from kibitz.media.sound import PAUSE, SAMPLE_RATE, Clip, find_clips, read_sound, sound_seconds
 from kibitz.media.subtitles import Line
-from kibitz.media.voice import PAUSE, Clip, find_clips
-from kibitz.media.whisper import Whisper, is_loop, load_whisper
 from kibitz.outputs import cache_folder
 from kibitz.progress import progress
 
 logger = logging.getLogger(__name__)
 
+SIZES = ("tiny", "base", "small", "medium", "large", "large-v2", "large-v3", "large-v3-turbo")
+_ENGLISH_SIZES = ("tiny.en", "base.en", "small.en", "medium.en")
+_SECONDS_A_TIMESTAMP = 0.02
+_MAX_TOKENS, _MAX_TOKENS_A_SECOND = 440, 25
+_MIN_SECONDS_FOR_LANGUAGE = 4  # a shorter clip is often taken for another language
+_LOOP_COMPRESSION = 2.4  # Whisper's authors take text that compresses better than this for a loop
 _MINUTE = 60 * SAMPLE_RATE
 _LEAD = SAMPLE_RATE // 2  # the samples that the detector hears again before a voice begins
+
+
+def whisper_name(recognizer: str) -> str:
+    """Return the hub name or folder of the model that `whisper:SIZE` stands for."""
+    kind, _, name = recognizer.strip().partition(":")
+    if kind.lower() == "whisper":
+        if name.lower() in (*SIZES, *_ENGLISH_SIZES):
+            return f"openai/whisper-{name.lower()}"
+        if name and (folder := Path(name).expanduser()).is_dir():
+            return str(folder.resolve())
+        if "/" in name:
+            return name
+    raise KibitzError(
+        f"{recognizer!r} is not a speech recognizer; write whisper:SIZE, where SIZE is "
+        f"{', '.join(SIZES)}, a hub name or a folder"
+    )
+
+
+class Whisper:
+    """A Whisper writes down what is said in a clip. It invents text if nobody speaks in it."""
+
+    def __init__(self, name: str) -> None:
+        import torch
+
+        transformers = import_extra("transformers", "speech")
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        try:
+            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+            if config.model_type != "whisper":
+                raise KibitzError(f"speech model {name} is a {config.model_type}, not a Whisper")
+            self._processor = transformers.WhisperProcessor.from_pretrained(name)
+            model = transformers.WhisperForConditionalGeneration.from_pretrained(
+                name, use_safetensors=True, dtype=torch.float32
+            )
+        except (OSError, ValueError) as error:
+            raise KibitzError(
+                f"speech model {name} is not a Whisper with safetensors weights in a folder or on "
+                f"a hub that can be reached: {str(error).splitlines()[0]}"
+            ) from error
+        self._model = model.eval().to("cuda" if torch.cuda.is_available() else "cpu")
+
+    def hear(self, clip: np.ndarray, language: str | None) -> tuple[list[Line], str | None]:
+        """Return a clip's lines, timed from its start, and the language to expect next.
+
+        `language` is the one to expect now. It is used if the clip is too short to tell its own.
+        """
+        import torch
+
+        model, seconds = self._model, len(clip) / SAMPLE_RATE
+        inputs = self._processor(clip, sampling_rate=SAMPLE_RATE, return_tensors="pt")
+        is_long = seconds >= _MIN_SECONDS_FOR_LANGUAGE
+        with torch.inference_mode():
+            encoded = model.get_encoder()(inputs.input_features.to(model.device))
+            spoken = language
+            is_multilingual = getattr(model.generation_config, "is_multilingual", False)
+            if is_multilingual and (is_long or not language):
+                detected = model.detect_language(encoder_outputs=encoded).item()
+                spoken = self._processor.tokenizer.convert_ids_to_tokens(detected)
+            output = model.generate(
+                encoder_outputs=encoded,
+                language=spoken,
+                task=spoken and "transcribe",
+                max_new_tokens=min(_MAX_TOKENS, int((seconds + 1) * _MAX_TOKENS_A_SECOND)),
+                return_timestamps=True,
+                return_dict_in_generate=True,
+                force_unique_generate_call=True,  # or it would go on to listen to the padding
+            )
+        return self._lines(output.sequences[0].tolist(), seconds), spoken if is_long else language
+
+    def _lines(self, tokens: list[int], seconds: float) -> list[Line]:
+        """Split tokens into lines. Each line's text stands between two timestamp tokens."""
+        zero = self._model.generation_config.no_timestamps_token_id + 1
+        lines: list[Line] = []
+        time, text = 0.0, ""
+        for is_timestamp, run in groupby(tokens, lambda token: token >= zero):
+            if is_timestamp:
+                times = [(token - zero) * _SECONDS_A_TIMESTAMP for token in run]
+                lines.append(Line(time, text, times[0]))
+                time, text = times[-1], ""
+            else:
+                text = clean_text(self._processor.decode(list(run), skip_special_tokens=True))
+        lines.append(Line(time, text, seconds))
+        return [line for line in lines if any(map(str.isalnum, line.text))]
+
+
+@lru_cache(maxsize=1)  # `prepare` listens to many videos with one model
+def load_whisper(name: str, revision: Hashable) -> Whisper:
+    """Load a model, or return the last one if its name and `revision` are the same."""
+    return Whisper(name)
+
+
+def is_loop(text: str) -> bool:
+    """Return whether a text says one thing over and over, as Whisper does when it is lost."""
+    return len(text.encode()) > _LOOP_COMPRESSION * len(zlib.compress(text.encode()))
 
 
 @dataclass

@@ -1,13 +1,23 @@
 """This package computes the metrics. Each is a `Measure`, so one bootstrap serves them all."""
 
-from kibitz.metrics.bootstrap import Difference, Estimate, compare, estimate
 from kibitz.metrics.catalogue import GROUPS, ORDER, MetricInfo, describe, in_order
-from kibitz.metrics.diversity import is_looping
 from kibitz.metrics.embedding import WordVectors, fit_vectors, read_vectors
-from kibitz.metrics.measure import Measure, average, macro_f1, mean_of, perplexity_of, ratio_of
-from kibitz.metrics.ranking import best_rank, ranking_measures
+from kibitz.metrics.measure import (
+    Difference,
+    Estimate,
+    Measure,
+    average,
+    best_rank,
+    compare,
+    estimate,
+    macro_f1,
+    mean_of,
+    perplexity_of,
+    ranking_measures,
+    ratio_of,
+)
 from kibitz.metrics.sample import Sample, read_samples, write_samples
-from kibitz.metrics.text import text_measures
+from kibitz.metrics.text import is_looping, text_measures
 from kibitz.metrics.tokens import TOKENIZATION, tokenize
 
 __all__ = [

@@ -1,11 +1,14 @@
-"""This module lists each metric's label, table, better direction and number of decimals."""
+"""This module says how each metric is shown, as `data/catalogue.yaml` lists it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-GROUPS = ("Ranking", "Diversity", "Overlap with real comments", "Control", "Latents")
-_RANKING, _DIVERSITY, _OVERLAP, _CONTROL, _LATENTS = GROUPS
-GROUPS_OF_WRITING = (_DIVERSITY, _OVERLAP, _CONTROL)  # these depend on how comments are decoded
+import yaml
+
+_TABLES = yaml.safe_load((Path(__file__).parent / "data" / "catalogue.yaml").read_bytes())
+GROUPS = tuple(_TABLES)
+GROUPS_OF_WRITING = ("Diversity", "Overlap with real comments", "Control")  # decoding changes these
 
 
 @dataclass(frozen=True)
@@ -19,38 +22,9 @@ class MetricInfo:
 
 
 _KNOWN = {
-    "r@1": MetricInfo("R@1", _RANKING, True, 1),
-    "r@5": MetricInfo("R@5", _RANKING, True, 1),
-    "r@10": MetricInfo("R@10", _RANKING, True, 1),
-    "mr": MetricInfo("MR", _RANKING, False, 1),
-    "mrr": MetricInfo("MRR", _RANKING, True, 3),
-    "mrr_unseen": MetricInfo("MRR unseen", _RANKING, True, 3),
-    "bleu_self@1": MetricInfo("BLEU_self@1", _DIVERSITY, False, 1),
-    "bleu_self@4": MetricInfo("BLEU_self@4", _DIVERSITY, False, 1),
-    "distinct@1": MetricInfo("Distinct-1", _DIVERSITY, True, 1),
-    "distinct@2": MetricInfo("Distinct-2", _DIVERSITY, True, 1),
-    "different": MetricInfo("Different", _DIVERSITY, True, 2),
-    "empty": MetricInfo("Empty", _DIVERSITY, False, 1),
-    "looping": MetricInfo("Looping", _DIVERSITY, False, 1),
-    "copied": MetricInfo("Copied", _DIVERSITY, None, 1),  # real viewers copy too
-    "copied_loosely": MetricInfo("Copied loosely", _DIVERSITY, None, 1),
-    "stock": MetricInfo("Stock phrases", _DIVERSITY, None, 1),
-    "bleu_ref@1": MetricInfo("BLEU_ref@1", _OVERLAP, True, 1),
-    "bleu_ref@4": MetricInfo("BLEU_ref@4", _OVERLAP, True, 2),
-    "rouge_l": MetricInfo("ROUGE-L", _OVERLAP, True, 1),
-    "cider": MetricInfo("CIDEr", _OVERLAP, True, 3),
-    "meteor": MetricInfo("METEOR", _OVERLAP, True, 1),
-    "average": MetricInfo("Average", _OVERLAP, True, 1),
-    "extrema": MetricInfo("Extrema", _OVERLAP, True, 1),
-    "greedy": MetricInfo("Greedy", _OVERLAP, True, 1),
-    "control": MetricInfo("Control", _CONTROL, True, 1),
-    "predictor_f1": MetricInfo("Predictor F1", _CONTROL, True, 1),
-    "context_gain": MetricInfo("Context gain", _LATENTS, True, 2),
-    "speech_gain": MetricInfo("Speech gain", _LATENTS, True, 2),
-    "frame_gain": MetricInfo("Frame gain", _LATENTS, True, 2),
-    "kl": MetricInfo("KL", _LATENTS, None, 2),
-    "active_units": MetricInfo("Active units", _LATENTS, None, 0),
-    "perplexity": MetricInfo("Perplexity", _LATENTS, False, 1),
+    key: MetricInfo(label, group, {"higher": True, "lower": False, "neither": None}[side], digits)
+    for group, metrics in _TABLES.items()
+    for key, (label, side, digits) in metrics.items()
 }
 _FAMILIES = ("mrr", "control", "kl", "active_units")  # each has variants, such as `kl_word`
 

@@ -4,10 +4,8 @@ It reads their word vectors from a file, or fits them by the SVD of positive PMI
 """
 
 import codecs
-import gzip
 import hashlib
 import logging
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -17,6 +15,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kibitz.errors import InputError
+from kibitz.formats.textfile import open_bytes
 from kibitz.metrics.measure import Measure, ratio_of
 from kibitz.metrics.sample import Tokenized
 from kibitz.metrics.tokens import Tokens, tokenize
@@ -83,13 +82,8 @@ def embedding_measures(samples: Sequence[Tokenized], vectors: WordVectors) -> di
         counts[item] = len(sample.hypotheses) if references else 0
         if hypotheses and references:
             generated, real = (_Embedded(each, vectors.matrix) for each in (hypotheses, references))
-            scores = np.stack(  # [metrics, hypotheses, references]
-                [
-                    generated.average @ real.average.T,
-                    generated.extrema @ real.extrema.T,
-                    _greedy(generated, real),
-                ]
-            )
+            means, extremes = generated.average @ real.average.T, generated.extrema @ real.extrema.T
+            scores = np.stack([means, extremes, _greedy(generated, real)])  # [3, texts, references]
             totals[item] = scores.max(axis=2).clip(-1, 1).sum(axis=1)
     return {key: ratio_of(total, counts, 100) for key, total in zip(_KEYS, totals.T, strict=True)}
 
@@ -178,18 +172,12 @@ def _as_vector(fields: list[bytes]) -> np.ndarray | None:
 
 def _split_lines(path: Path) -> Iterator[tuple[int, list[bytes]]]:
     """Yield each line's number and fields. Published files have gigabytes, so this streams."""
-    try:
-        with path.open("rb") as raw:
-            file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-            for line, data in enumerate(iter(lambda: file.readline(_MAX_LINE), b""), start=1):
-                if len(data) == _MAX_LINE:
-                    raise InputError(path, f"is longer than 1 MiB; {_LAYOUT}", line)
-                if fields := data.removeprefix(codecs.BOM_UTF8).split():
-                    yield line, fields
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(path, f"is a damaged gzip file ({error})") from error
-    except OSError as error:
-        raise InputError(path, f"cannot be read: {error.strerror}") from error
+    with open_bytes(path) as file:
+        for line, data in enumerate(iter(lambda: file.readline(_MAX_LINE), b""), start=1):
+            if len(data) == _MAX_LINE:
+                raise InputError(path, f"is longer than 1 MiB; {_LAYOUT}", line)
+            if fields := data.removeprefix(codecs.BOM_UTF8).split():
+                yield line, fields
 
 
 def fit_vectors(texts: Iterable[str]) -> WordVectors:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 from sklearn.preprocessing import normalize
 
 from kibitz.text.vocabulary import UNK
@@ -95,12 +95,11 @@ class TextIndex:
     def __init__(self, texts: Iterable[str], analyzer: Callable[[str], list[str]]) -> None:
         self.texts = list(dict.fromkeys(texts))
         self.rows = {text: row for row, text in enumerate(self.texts)}
-        self._counter = CountVectorizer(analyzer=analyzer)
-        self._weighting = TfidfTransformer(sublinear_tf=True)
-        self.text_vectors = self._weighting.fit_transform(self._counter.fit_transform(self.texts))
+        self._vectorizer = TfidfVectorizer(analyzer=analyzer, sublinear_tf=True)
+        self.text_vectors = self._vectorizer.fit_transform(self.texts)
 
     def cosines(self, query: Sequence[str], texts: Sequence[str] | None = None) -> np.ndarray:
         """Return the cosine of the query's lines, as one text, with `texts` or with every text."""
-        vector = self._weighting.transform(self._counter.transform(["\n".join(query)]))
+        vector = self._vectorizer.transform(["\n".join(query)])
         rows = slice(None) if texts is None else [self.rows[text] for text in texts]
         return (self.text_vectors[rows] @ vector.T).toarray()[:, 0]

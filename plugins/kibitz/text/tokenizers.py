@@ -169,11 +169,7 @@ def unsplit(text: str) -> str:
 
 
 PRESPLIT = PresplitTokenizer.name
+_CHOICES = (JiebaTokenizer, SentencePieceTokenizer, ChatTokenizer, SpaceTokenizer)
 # Users choose from TOKENIZERS. Only a benchmark's corpus is presplit.
-TOKENIZERS: dict[str, type[Tokenizer]] = {
-    JiebaTokenizer.name: JiebaTokenizer,
-    SentencePieceTokenizer.name: SentencePieceTokenizer,
-    ChatTokenizer.name: ChatTokenizer,
-    SpaceTokenizer.name: SpaceTokenizer,
-}
+TOKENIZERS: dict[str, type[Tokenizer]] = {kind.name: kind for kind in _CHOICES}
 CORPUS_TOKENIZERS: dict[str, type[Tokenizer]] = {**TOKENIZERS, PRESPLIT: PresplitTokenizer}

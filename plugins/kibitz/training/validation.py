@@ -19,7 +19,7 @@ from kibitz.corpus.profile import Profile, read_meta
 from kibitz.decoding.generator import Generator
 from kibitz.errors import KibitzError
 from kibitz.evaluation.gain import CONTEXT_GAIN, GAINS, Gain, evaluating, input_gains
-from kibitz.metrics.bootstrap import estimate
+from kibitz.metrics.measure import estimate
 from kibitz.training.dataset import CommentDataset
 
 logger = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from kibitz.evaluation.human.scales import ASPECTS, PAIRWISE, Scale
 from kibitz.evaluation.human.sheets import Ratings, read_sheet
 from kibitz.evaluation.markup import Cell, Document, Line, Table, cell_of
 from kibitz.metrics import Estimate, estimate, mean_of
-from kibitz.metrics.bootstrap import FEW_GROUPS
+from kibitz.metrics.measure import FEW_GROUPS
 
 _SIDES_SWAPPED = (1, 0, 2)
 

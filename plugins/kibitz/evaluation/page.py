@@ -1,4 +1,4 @@
-"""This module fills `report.html` with a report's tables, pictures and samples."""
+"""This module writes a report as one HTML file that needs no network and runs no script."""
 
 import random
 from base64 import b64encode
@@ -9,17 +9,16 @@ import jinja2
 
 from kibitz.errors import InputError
 from kibitz.evaluation.markup import BASELINES, MARK
-from kibitz.evaluation.page.embedding import load_encoder
 from kibitz.evaluation.report import Report
 from kibitz.evaluation.tables import tabulate
 from kibitz.formats import clean_text
-from kibitz.outputs import atomic_file
+from kibitz.outputs import check_file_name, write_file
 from kibitz.plots import require_plot_extra
 
 _CASES_SHOWN = 4
 _SUFFIXES = (".html", ".htm")
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    loader=jinja2.FileSystemLoader(Path(__file__).parent / "data"),
     autoescape=True,
     finalize=lambda value: clean_text(value) if type(value) is str else value,
 )
@@ -29,24 +28,22 @@ _TEMPLATES.filters["clean"] = clean_text
 
 def check_page_path(path: Path, embedder: str | None = None) -> None:
     """Refuse what `write_page` would refuse, before the work of an evaluation."""
-    if path.is_dir():
-        raise InputError(path, "is a folder; name a file to write")
+    check_file_name(path)
     if path.suffix.lower() not in _SUFFIXES:
         raise InputError(path, "the page's name must end in .html")
-    if not (parent := next(each for each in path.absolute().parents if each.exists())).is_dir():
-        raise InputError(path, f"cannot be written, since {parent} is a file")
     require_plot_extra()
     if embedder is not None:
+        from kibitz.evaluation.page_pictures import load_encoder
+
         load_encoder(embedder)
 
 
 def write_page(report: Report, path: Path, embedder: str | None = None) -> None:
     """Write the page. For the t-SNE, a Hugging Face `embedder` replaces TF-IDF of characters."""
     check_page_path(path, embedder)
-    from kibitz.evaluation.page.pictures import draw_pictures  # needs the extra, just checked
+    from kibitz.evaluation.page_pictures import draw_pictures  # needs the extra, just checked
 
-    with atomic_file(path) as partial:
-        partial.write_text(as_html(report, draw_pictures(report, embedder)), encoding="utf-8")
+    write_file(path, as_html(report, draw_pictures(report, embedder)).encode())
 
 
 def as_html(report: Report, pictures: Sequence[tuple[str, str, bytes]] = ()) -> str:
