@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from kibitz.cli.main import app
 from kibitz.errors import InputError, KibitzError
 from kibitz.evaluation.human.results import fleiss_kappa
-from kibitz.evaluation.human.scales import ASPECTS, GRADES, PAIRWISE
+from kibitz.evaluation.human.sheets import ASPECTS, GRADES, PAIRWISE
 from kibitz.metrics import Sample, write_samples
 
 CASES = 12

@@ -36,8 +36,7 @@ def export(
 ) -> None:
     """Write a shuffled sheet for raters, their instructions, and a key that they must not get."""
     from kibitz.evaluation.human.export import RATERS_FOLDER, export, read_cases
-    from kibitz.evaluation.human.key import KEY_FILE
-    from kibitz.evaluation.human.scales import SCALES
+    from kibitz.evaluation.human.sheets import KEY_FILE, SCALES
 
     cases = read_cases(files, real)
     key = export(cases, SCALES[scale], out, limit, seed)

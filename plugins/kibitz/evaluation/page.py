@@ -2,8 +2,8 @@
 
 import random
 from base64 import b64encode
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -46,14 +46,14 @@ def write_page(report: Report, path: Path, embedder: str | None = None) -> None:
     write_file(path, as_html(report, draw_pictures(report, embedder)).encode())
 
 
-def as_html(report: Report, pictures: Sequence[tuple[str, str, bytes]] = ()) -> str:
-    """Return the page. Each picture is a title, a caption and an SVG file."""
+def as_html(report: Report, pictures: dict[str, Any] | None = None) -> str:
+    """Return the page. `pictures` comes from `draw_pictures`."""
     models = [row for row in report.models if row.samples]
     rows = models or [row for row in report.baselines if row.samples]
     count = min((len(row.samples) for row in rows), default=0)
     return _TEMPLATES.get_template("report.html").render(
         document=tabulate(report),
-        pictures=pictures,
+        **pictures or {},
         rows=rows,
         kind="" if models else "baseline",
         count=count,

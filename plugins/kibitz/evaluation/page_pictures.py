@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import pdist
@@ -31,38 +31,39 @@ _PERPLEXITY = 30
 _UNIFORM_POINTS = 2000
 
 
-class Picture(NamedTuple):
-    """A Picture is one chart of the page, with its heading and caption."""
+class Spread(NamedTuple):
+    """A Spread says where each set of comments lies in the t-SNE, and how far apart they are."""
 
-    title: str
-    caption: str
-    svg: bytes
+    points: list[np.ndarray]  # [comments, 2] for each set
+    distances: list[float]  # the mean over each set's pairs
+    uniform: float  # the same, for uniform points in the rectangle that holds all sets
 
 
-def draw_pictures(report: Report, embedder: str | None) -> list[Picture]:
+def draw_pictures(report: Report, embedder: str | None) -> dict[str, Any]:
+    """Return what `report.html` needs for each picture, or None where there is no data for it."""
     rows = [*report.models, *report.baselines]
-    confusion = _confusion(rows, report.sentiments)
-    return [*filter(None, [_tradeoff(report), _spread(rows, embedder), _counts(rows), confusion])]
+    return {
+        "tradeoff": _tradeoff(report),
+        "spread": _spread(rows, embedder),
+        "counts": _counts([row for row in rows if row.samples]),
+        "confusion": _confusion(rows, report.sentiments),
+    }
 
 
-def _tradeoff(report: Report) -> Picture | None:
+def _tradeoff(report: Report) -> tuple[bytes, bool] | None:
+    """Return the picture, and whether it has baselines."""
     models, baselines = (
         [row for row in rows if row.metrics.keys() >= set(_TRADEOFF)]
         for rows in (report.models, report.baselines)
     )
     if not (rows := models + baselines):
         return None
-    bleu_self, bleu_ref = ([astuple(row.metrics[key]) for row in rows] for key in _TRADEOFF)
+    bleu = np.array([[astuple(row.metrics[key]) for row in rows] for key in _TRADEOFF])
     hollow = [False] * len(models) + [True] * len(baselines)
-    return Picture(
-        "Quality against diversity",
-        "Up and to the left is better, and lines are 95% intervals. Noise is diverse too, so "
-        "compare diversity at equal quality." + " Hollow marks are baselines." * bool(baselines),
-        plot_tradeoff([row.name for row in rows], np.array(bleu_self), np.array(bleu_ref), hollow),
-    )
+    return plot_tradeoff([row.name for row in rows], bleu[0], bleu[1], hollow), any(hollow)
 
 
-def _spread(rows: list[ReportRow], embedder: str | None) -> Picture | None:
+def _spread(rows: list[ReportRow], embedder: str | None) -> tuple[bytes, Spread, str | None] | None:
     written = [
         (row.name, _not_empty(text for sample in row.samples for text in sample.hypotheses))
         for row in rows
@@ -73,59 +74,26 @@ def _spread(rows: list[ReportRow], embedder: str | None) -> Picture | None:
     if len(real := _not_empty(text for case in cases for text in case.references)) > 1:
         sets.append(("Real comments", real))
     embed = character_vectors if embedder is None else load_encoder(embedder)
-    if (spread := measure_spread([texts for _, texts in sets], embed)) is None:
-        return None
-    return Picture(
-        "Spread of the comments",
-        f"One t-SNE of up to {max(map(len, spread.points)):,} non-empty comments a panel, drawn at "
-        f"random and embedded by {embedder or 'TF-IDF of their characters'}. A larger dot is a "
-        "repeated comment, and grey dots belong to the other panels. Beneath each is the mean "
-        f"distance between its comments; uniform points in the same region have "
-        f"{spread.uniform:.1f}. Distances compare within this picture only, and a few stock "
-        "comments that lie far apart also give a large one.",
-        plot_scatter([name for name, _ in sets], *spread),
-    )
+    spread = measure_spread([texts for _, texts in sets], embed)
+    return spread and (plot_scatter([name for name, _ in sets], *spread), spread, embedder)
 
 
-def _counts(rows: list[ReportRow]) -> Picture | None:
-    if not (rows := [row for row in rows if row.samples]):
-        return None
+def _counts(rows: list[ReportRow]) -> bytes | None:
     counts = [np.array([len(_not_empty(case.hypotheses)) for case in row.samples]) for row in rows]
-    return Picture(
-        "Non-empty comments per moment or post",
-        "Each bar divides the cases by how many of their comments have any text. A model that "
-        "saw little of a sentiment tends to write nothing when asked for it.",
-        plot_counts([row.name for row in rows], counts),
-    )
+    return plot_counts([row.name for row in rows], counts) if rows else None
 
 
-def _confusion(rows: list[ReportRow], sentiments: tuple[str, ...]) -> Picture | None:
-    if not (rows := [row for row in rows if row.confusion and np.any(row.confusion)]):
-        return None
+def _confusion(rows: list[ReportRow], sentiments: tuple[str, ...]) -> bytes | None:
+    rows = [row for row in rows if row.confusion and np.any(row.confusion)]
     matrices = [np.array(row.confusion) for row in rows]
-    classes = [
-        sentiments if len(sentiments) == len(matrix) else [str(n) for n in range(len(matrix))]
-        for matrix in matrices
-    ]
-    return Picture(
-        "Sentiment asked for against sentiment given",
-        "Percent of the comments asked for in each class. Perfect control fills the diagonal. "
-        "The comments are model-labelled, so the labeller's own mistakes show here too.",
-        plot_confusion([row.name for row in rows], matrices, classes),
-    )
+    sizes = map(len, matrices)
+    classes = [sentiments if n == len(sentiments) else list(map(str, range(n))) for n in sizes]
+    return plot_confusion([row.name for row in rows], matrices, classes) if rows else None
 
 
 def _not_empty(texts: Iterable[str]) -> list[str]:
     """Return the texts that have a token, which is how the metric Empty decides too."""
     return [text.strip() for text in texts if tokenize(text)]
-
-
-class Spread(NamedTuple):
-    """A Spread says where each set of comments lies in the t-SNE, and how far apart they are."""
-
-    points: list[np.ndarray]  # [comments, 2] for each set
-    distances: list[float]  # the mean over each set's pairs
-    uniform: float  # the same, for uniform points in the rectangle that holds all sets
 
 
 def measure_spread(sets: Sequence[Sequence[str]], embed: Embed) -> Spread | None:

@@ -105,14 +105,14 @@ class Whisper:
         """Split tokens into lines. Each line's text stands between two timestamp tokens."""
         zero = self._model.generation_config.no_timestamps_token_id + 1
         lines: list[Line] = []
-        time, text = 0.0, ""
+        tokenizer, time, text = self._processor.tokenizer, 0.0, ""
         for is_timestamp, run in groupby(tokens, lambda token: token >= zero):
             if is_timestamp:
                 times = [(token - zero) * _SECONDS_A_TIMESTAMP for token in run]
                 lines.append(Line(time, text, times[0]))
                 time, text = times[-1], ""
             else:
-                text = clean_text(self._processor.decode(list(run), skip_special_tokens=True))
+                text = clean_text(tokenizer.decode(list(run), skip_special_tokens=True))
         lines.append(Line(time, text, seconds))
         return [line for line in lines if any(map(str.isalnum, line.text))]
 

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kibitz.errors import InputError, KibitzError
-from kibitz.evaluation.human.key import Item, Key
-from kibitz.evaluation.human.scales import ASPECTS, GRADES, PAIRWISE, READING, Scale
+from kibitz.evaluation.human.sheets import ASPECTS, GRADES, PAIRWISE, READING, Item, Key, Scale
 from kibitz.formats import clean_text
 from kibitz.metrics import Sample, read_samples
 from kibitz.outputs import atomic_folder
@@ -22,22 +21,7 @@ COMMENTS = 5  # rated for each system and case, as in the SARN paper
 
 _MAX_CELL_LENGTH = 16_000  # characters; more might not fit a cell in Excel
 _TAG_LETTERS = "bcdfghjkmnpqrstvwxz"  # no vowels, or Excel might read an id as a date
-_INSTRUCTIONS = """How to rate
-
-Open {sheet} in a spreadsheet program. Widen the columns and turn on text wrapping.
-The column "context" holds the post, or the comments that came just before in the video;
-"source", if it is there, names the post or the video. Rows with one context stand together.
-
-{task}
-
-Nothing tells you who or what wrote a comment, and the order is random. Some or all of the
-comments are written or picked by programs, and may be offensive. The marks “ ” are not part
-of a comment, and (empty) stands for a comment with no text.
-
-Work alone. If you cannot judge a row, leave it blank. You may sort the rows and add columns,
-but keep the header and the column "id" as they are. Save your copy under your own name
-as CSV or as a workbook (.xlsx), and send it back.
-"""
+_INSTRUCTIONS = Path(__file__).parents[1] / "data" / INSTRUCTIONS_FILE
 
 Sides = list[tuple[str, list[str]]]  # a system and its comments, for each column of comments
 
@@ -51,11 +35,7 @@ class CaseComments(NamedTuple):
     comments: dict[str, Sequence[str]]  # by system
 
 
-class SheetRow(NamedTuple):
-    """A SheetRow is one thing to rate."""
-
-    case: CaseComments
-    sides: Sides
+SheetRow = tuple[CaseComments, Sides]  # one thing to rate
 
 
 def read_cases(paths: Sequence[Path], real: bool) -> list[CaseComments]:
@@ -102,7 +82,7 @@ def export(cases: list[CaseComments], scale: Scale, out: Path, limit: int, seed:
         log.warning("The samples have no context, so raters cannot tell whether a comment fits.")
     shuffled: list[SheetRow] = []
     for case in rng.sample(usable, min(limit, len(usable))):
-        own = [SheetRow(case, sides) for sides in _sides_of_rows(case, scale, rng)]
+        own = [(case, sides) for sides in _sides_of_rows(case, scale, rng)]
         shuffled += rng.sample(own, len(own))
 
     tag, digits = _id_tag(scale, shuffled), len(str(len(shuffled)))
@@ -117,7 +97,7 @@ def export(cases: list[CaseComments], scale: Scale, out: Path, limit: int, seed:
         key.save(folder)
         (folder / RATERS_FOLDER).mkdir()
         _write_sheet(folder / RATERS_FOLDER / SHEET_FILE, scale, rows)
-        instructions = _INSTRUCTIONS.format(sheet=SHEET_FILE, task=scale.task)
+        instructions = _INSTRUCTIONS.read_text("utf-8").format(sheet=SHEET_FILE, task=scale.task)
         (folder / RATERS_FOLDER / INSTRUCTIONS_FILE).write_text(instructions, encoding="utf-8-sig")
     return key
 

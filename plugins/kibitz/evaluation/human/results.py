@@ -2,21 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kibitz.errors import InputError
-from kibitz.evaluation.human.key import Item, Key
-from kibitz.evaluation.human.scales import ASPECTS, PAIRWISE, Scale
-from kibitz.evaluation.human.sheets import Ratings, read_sheet
+from kibitz.evaluation.human.sheets import (
+    ASPECTS,
+    PAIRWISE,
+    SCALES,
+    Item,
+    Key,
+    Ratings,
+    read_sheet,
+)
 from kibitz.evaluation.markup import Cell, Document, Line, Table, cell_of
 from kibitz.metrics import Estimate, estimate, mean_of
 from kibitz.metrics.measure import FEW_GROUPS
 
 _SIDES_SWAPPED = (1, 0, 2)
+
+Answers = dict[str, dict[str, list[int]]]  # what the raters gave, by question and by the row's id
 
 
 class Agreement(NamedTuple):
@@ -30,39 +38,27 @@ class Agreement(NamedTuple):
 class Results:
     """This holds what `kibitz human report` prints, as tables or as JSON."""
 
-    scale: Scale
+    scale: str
     raters: int
     cases: int
-    systems: dict[str, dict[str, Estimate]]  # if pairwise, the anchor's figures against each
     anchor: str | None  # if pairwise, the system whose wins and losses are counted
+    models: dict[str, dict[str, Estimate]]  # if pairwise, the anchor's figures against each
     agreement: dict[str, Agreement]  # by question
     blanks: dict[str, int]  # by sheet
     notes: list[str]
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            "scale": self.scale.name,
-            "raters": self.raters,
-            "cases": self.cases,
-            "anchor": self.anchor,
-            "models": {
-                name: {figure: vars(found) for figure, found in figures.items()}
-                for name, figures in self.systems.items()
-            },
-            "agreement": {question: each._asdict() for question, each in self.agreement.items()},
-            "blanks": self.blanks,
-            "notes": self.notes,
-        }
+        return asdict(self) | {"agreement": {k: v._asdict() for k, v in self.agreement.items()}}
 
     def tabulate(self) -> Document:
-        figures = list(self.scale.figures)
-        unit, digits = ("1 to 5", 2) if self.scale is ASPECTS else ("Percent", 1)
+        figures = list(SCALES[self.scale].figures)
+        unit, digits = ("1 to 5", 2) if self.scale == ASPECTS.name else ("Percent", 1)
         lines = [
             Line(
                 name if self.anchor is None else f"{self.anchor} against {name}",
                 [cell_of(found.get(figure), digits) for figure in figures],
             )
-            for name, found in self.systems.items()
+            for name, found in self.models.items()
         ]
         agreement = [
             Line(question, [Cell("–" if kappa is None else f"{kappa:.2f}"), Cell(str(rows))])
@@ -90,10 +86,10 @@ def read_results(folder: Path, paths: Sequence[Path]) -> Results:
     rated = [key.items[name] for rows in answers.values() for name in rows]
     asked = len(key.items) * len(key.scale.questions)
     return Results(
-        scale=key.scale,
+        scale=key.scale.name,
         raters=len(sheets),
         cases=len({item.case for item in rated}),
-        systems={name: _figures(key, answers, name) for name in key.systems if name != anchor},
+        models={name: _figures(key, answers, name) for name in key.systems if name != anchor},
         anchor=anchor,
         agreement={each: fleiss_kappa(list(rows.values())) for each, rows in answers.items()},
         blanks={str(path): asked - len(ratings) for path, ratings in sheets.items()},
@@ -101,9 +97,9 @@ def read_results(folder: Path, paths: Sequence[Path]) -> Results:
     )
 
 
-def _answers(key: Key, sheets: list[Ratings]) -> dict[str, dict[str, list[int]]]:
+def _answers(key: Key, sheets: list[Ratings]) -> Answers:
     """Group answers by question and row, in the key's order. The first system becomes side A."""
-    answers: dict[str, dict[str, list[int]]] = {}
+    answers: Answers = {}
     for question in key.scale.questions:
         rows = answers[question] = defaultdict(list)
         for name, item in key.items.items():
@@ -114,18 +110,15 @@ def _answers(key: Key, sheets: list[Ratings]) -> dict[str, dict[str, list[int]]]
     return answers
 
 
-def _figures(
-    key: Key, answers: dict[str, dict[str, list[int]]], system: str
-) -> dict[str, Estimate]:
+def _figures(key: Key, answers: Answers, system: str) -> dict[str, Estimate]:
     """Return a system's figures. Each row counts once, with the mean of all its raters."""
     figures = {}
     for figure, (question, values) in key.scale.figures.items():
         rows = [(key.items[name], given) for name, given in answers[question].items()]
         if rows := [(item, given) for item, given in rows if system in item.systems]:
             means = [np.mean([values[answer] for answer in given]) for _, given in rows]
-            figures[figure] = estimate(
-                mean_of(means), _bootstrap_groups([item for item, _ in rows])
-            )
+            groups = _bootstrap_groups([item for item, _ in rows])
+            figures[figure] = estimate(mean_of(means), groups)
     return figures
 
 

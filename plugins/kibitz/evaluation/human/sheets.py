@@ -1,16 +1,27 @@
-"""This module reads a rater's filled sheet, in the forms that spreadsheet programs save."""
+"""This module defines the rating scales and a sheet's key, and reads a rater's filled sheet."""
 
+import json
+import re
 import reprlib
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
+
+import yaml
 
 from kibitz.errors import InputError
-from kibitz.evaluation.human.key import Key
 from kibitz.formats import clean_text
 from kibitz.formats.fields import fields_by_name, normalize_heading
 from kibitz.formats.odd_entries import OddEntries
 from kibitz.formats.sheets import Row, read_table
+from kibitz.formats.textfile import read_text
+
+_BLANKS = {"", "-", "–", "—", "/", "n/a", "#n/a", "na", "nan", "null"}
+_WHOLE_NUMBER = re.compile(r"\+?0*([0-9])(?:[.,]0*)?(?:e\+?0+)?\s*(?:分|/\s*5)?")
+FORMAT_VERSION = 1
+KEY_FILE = "key.json"
 
 # An answer's index on the scale, by the row's id and the question. Blanks are absent.
 Ratings = dict[tuple[str, str], int]
@@ -18,12 +29,96 @@ Ratings = dict[tuple[str, str], int]
 _FIELDS = fields_by_name("ratings")
 
 
+@dataclass(frozen=True)
+class Scale:
+    """A Scale is what raters are shown and asked, and the answers that they may give."""
+
+    name: str
+    shown: Sequence[str]  # the columns that hold comments
+    answers: Mapping[str, Sequence[str]]
+    figures: Mapping[str, tuple[str, Sequence[int]]]
+    task: str  # the instructions for raters
+
+    @property
+    def questions(self) -> list[str]:
+        """Return the columns that raters fill."""
+        return list(dict.fromkeys(question for question, _ in self.figures.values()))
+
+    def read(self, cell: str) -> int | None:
+        """Return an answer's index, or None for a blank. Anything else raises ValueError."""
+        text = unicodedata.normalize("NFKC", cell).strip().casefold()
+        if text in _BLANKS:
+            return None
+        text = text.strip("'.。")
+        if number := _WHOLE_NUMBER.fullmatch(text):
+            text = number[1]
+        for index, (answer, others) in enumerate(self.answers.items()):
+            if text == answer.casefold() or text in others:
+                return index
+        *first, last = self.answers
+        raise ValueError(f"is {reprlib.repr(cell.strip())}; write {', '.join(first)} or {last}")
+
+
+_DEFINED = yaml.safe_load((Path(__file__).parents[1] / "data/scales.yaml").read_bytes())
+SCALES = {name: Scale(name, **parts) for name, parts in _DEFINED.items()}
+ASPECTS, GRADES, PAIRWISE, READING = SCALES.values()
+
+
+class Item(NamedTuple):
+    """An Item says which case and which systems one row of the sheet shows."""
+
+    case: int  # its place in the samples files, from 0
+    group: str | None  # the video or post, which intervals resample
+    systems: tuple[str, ...]  # one for each column of comments
+
+
+@dataclass
+class Key:
+    """A Key records whose comments each row of the sheet holds, which raters must not see."""
+
+    scale: Scale
+    systems: list[str]  # on the pairwise scale, the first is compared with each of the others
+    items: dict[str, Item]  # by the row's id
+    seed: int
+
+    def save(self, folder: Path) -> None:
+        items = {name: item._asdict() for name, item in self.items.items()}
+        about = {"format_version": FORMAT_VERSION, "scale": self.scale.name, "seed": self.seed}
+        content = about | {"systems": self.systems, "items": items}
+        text = json.dumps(content, ensure_ascii=False, indent=1)
+        (folder / KEY_FILE).write_text(text + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Key":
+        path = folder / KEY_FILE
+        if not path.is_file():
+            raise InputError(folder, f"has no {KEY_FILE}; name the --out of kibitz human export")
+        try:
+            content = json.loads(read_text(path))
+            if (version := content["format_version"]) != FORMAT_VERSION:
+                problem = f"has format version {version}, and this Kibitz reads {FORMAT_VERSION}"
+                raise InputError(path, problem)
+            items = {
+                name: Item(int(item["case"]), item["group"], tuple(item["systems"]))
+                for name, item in content["items"].items()
+            }
+            key = cls(SCALES[content["scale"]], list(content["systems"]), items, content["seed"])
+            sides = {len(item.systems) for item in items.values()}
+            named = {system for item in items.values() for system in item.systems}
+            if sides != {len(key.scale.shown)} or named != set(key.systems):
+                raise ValueError("the items do not fit the scale or the systems")
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            problem = "is damaged; exporting the same files with the same options makes it again"
+            raise InputError(path, problem) from error
+        return key
+
+
 def read_sheet(path: Path, key: Key) -> Ratings:
     wanted = ("id", *key.scale.questions)
     ratings: Ratings = {}
     first_lines: dict[tuple[str, str], int] = {}
     for line, (written_id, *cells) in _records(path, wanted):
-        name = _normalized(written_id)
+        name = unicodedata.normalize("NFKC", written_id).casefold()
         for question, cell in zip(key.scale.questions, cells, strict=True):
             try:
                 answer = key.scale.read(cell)
@@ -82,10 +177,6 @@ def _no_header(rows: list[Row], path: Path, wanted: tuple[str, ...]) -> InputErr
 
 def _column_names(cells: Sequence[str]) -> list[str | None]:
     return [_FIELDS.get(normalize_heading(cell)) for cell in cells]
-
-
-def _normalized(cell: str) -> str:
-    return unicodedata.normalize("NFKC", clean_text(cell)).casefold()
 
 
 def _unknown_id(written_id: str, key: Key) -> str:
