@@ -16,6 +16,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from tempfile import TemporaryFile, mkdtemp
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -26,25 +27,37 @@ _NEW, _OLD, _DISPOSABLE = "new", "old", "disposable.json"  # the entries of a sc
 _FINDER_SETTINGS = ".DS_Store"  # macOS puts this in every folder that is looked at
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NAMES_SHOWN = 3
-_Paths = Sequence[Path]
-_COMMAND: ContextVar[tuple[_Paths, _Paths]] = ContextVar("outputs and inputs", default=((), ()))
+
+
+class Command(NamedTuple):
+    """A Command lists the paths that the running command writes and reads."""
+
+    outputs: Sequence[Path] = ()
+    inputs: Sequence[Path] = ()
+    is_ours: Callable[[Path], bool] = lambda file: False  # whether it shows that Kibitz wrote it
+
+
+_COMMAND: ContextVar[Command | None] = ContextVar("command", default=None)
 
 
 def cache_folder(kind: str) -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kibitz", kind)
+    """Return a folder in the user's cache. Nothing may depend on its being there, or writable."""
+    with suppress(RuntimeError):  # the user has no home folder
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kibitz", kind)
+    return Path(os.devnull, kind)
 
 
 @contextmanager
-def guarding(outputs: _Paths, inputs: _Paths) -> Iterator[None]:
+def guarding(command: Command) -> Iterator[None]:
     """Keep a command from destroying what it reads, or a file that Kibitz did not write.
 
-    A file cannot show that a user has corrected it. So each output's digest is noted in the cache,
-    and only a file with a noted digest is replaced.
+    Some files, such as a transcript, cannot show that a user has corrected them. So each output's
+    digest is noted in the cache, and such a file is replaced only if its digest is there.
     """
-    for output in outputs:
+    for output in command.outputs:
         if not output.is_dir():
-            _check_replaceable(output, inputs)
-    token = _COMMAND.set(([output.resolve() for output in outputs], inputs))
+            _check_replaceable(output, command)
+    token = _COMMAND.set(command)
     try:
         yield
     finally:
@@ -56,12 +69,12 @@ def atomic_file(target: Path) -> Iterator[Path]:
     """Yield a path to write to. It replaces `target` if the block raises no error."""
     if target.is_dir():
         raise InputError(target, "is a folder; name a file to write")
-    place, (outputs, inputs) = target.resolve(), _COMMAND.get()
+    place, command = target.resolve(), _COMMAND.get() or Command()
     with _scratch_folder(target, wait=True) as scratch:
         yield (new := scratch / _NEW / place.name)
-        if place in outputs or target.parent.resolve() in outputs:
-            _check_replaceable(target, inputs)  # a user may have saved it during the work
-            with suppress(OSError):  # without a cache, the next run refuses to replace it
+        if {place, target.parent.resolve()} & set(map(Path.resolve, command.outputs)):
+            _check_replaceable(target, command)  # a user may have saved it during the work
+            with suppress(OSError):  # a cache that cannot be written is done without
                 _receipts(new).mkdir(parents=True, exist_ok=True)
                 (_receipts(new) / _digest(new)).touch()
         new.replace(place)
@@ -90,7 +103,7 @@ def atomic_folder(target: Path, is_ours: Callable[[Path], bool]) -> Iterator[Pat
     anything else is refused, both before the block and after it.
     """
     place = target.resolve()
-    for path in _COMMAND.get()[1]:
+    for path in (_COMMAND.get() or Command()).inputs:
         if path.resolve().is_relative_to(place):
             raise InputError(target, f"holds the input {path}, which would be lost; name another")
     with _scratch_folder(target, wait=False) as scratch:
@@ -113,17 +126,20 @@ def atomic_folder(target: Path, is_ours: Callable[[Path], bool]) -> Iterator[Pat
             new.rename(place)
 
 
-def _check_replaceable(file: Path, inputs: _Paths) -> None:
+def _check_replaceable(file: Path, command: Command) -> None:
     if not file.exists():
         return
-    if any(path.exists() and path.samefile(file) for path in inputs):
+    if any(path.exists() and path.samefile(file) for path in command.inputs):
         raise InputError(file, "is also an input, which would be lost; name a new file")
-    if file.is_file():
-        receipts = _receipts(file)
-        if not file.stat().st_size or (receipts.is_dir() and (receipts / _digest(file)).exists()):
-            return
+    if file.is_file() and (_is_noted(file) or not file.stat().st_size or command.is_ours(file)):
+        return
     problem = "is not a file as Kibitz last wrote it, and would be lost"
     raise InputError(file, f"{problem}; name a new file, or delete it first")
+
+
+def _is_noted(file: Path) -> bool:
+    receipts = _receipts(file)
+    return os.access(receipts, os.X_OK) and os.access(receipts / _digest(file), os.F_OK)
 
 
 def _receipts(file: Path) -> Path:

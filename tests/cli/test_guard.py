@@ -6,9 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from kibitz.cli.guard import _is_wholly_ours
 from kibitz.errors import InputError
-from kibitz.formats import Comment, write_comments
-from kibitz.outputs import atomic_file, guarding
+from kibitz.evaluation.page import as_html
+from kibitz.evaluation.report import Report
+from kibitz.formats import Comment, read_comments, write_comments
+from kibitz.metrics import Sample, write_samples
+from kibitz.outputs import Command, atomic_file, guarding
 from tests.commands import in_process
 from tests.media.recordings import write_recording
 
@@ -55,6 +59,37 @@ def test_a_transcript_is_replaced_until_it_is_corrected():
     assert out.read_text() == corrected
 
 
+@pytest.mark.parametrize("suffix", [".xml", ".ass", ".srt", ".vtt", ".csv", ".jsonl.gz"])
+def test_a_generated_track_is_replaced_with_no_cache_until_a_viewer_is_in_it(suffix, monkeypatch):
+    Path("a.srt").write_text(SRT)
+    monkeypatch.setenv("XDG_CACHE_HOME", "a.srt")  # nothing can be read or written below a file
+    own = [Comment(1, "written", generated=True), Comment(2, "found", None, True, retrieved=True)]
+    write_comments(out := Path("out" + suffix), own)
+    kibitz(f"convert a.srt {out}")
+    assert read_comments(out).comments == [Comment(1, "hello")]
+    write_comments(out, [*own, Comment(3, "mine")])
+    with pytest.raises(InputError, match="delete it first"):
+        kibitz(f"convert a.srt {out}")
+
+
+def test_an_average_is_replaced_with_no_cache_but_a_trained_checkpoint_is_not():
+    for name in ("a.pt", "b.pt", "trained.pt"):
+        shutil.copy(STORED / "sotvae_tiny.pt", name)
+    for _ in range(2):
+        kibitz("average a.pt b.pt --out mean.pt")
+        shutil.rmtree("cache")
+    with pytest.raises(InputError, match="delete it first"):
+        kibitz("average a.pt b.pt --out trained.pt")
+
+
+def test_a_page_and_samples_show_that_they_are_kibitzs():
+    Path("page.html").write_text(as_html(Report("", [], [])), "utf-8")
+    write_samples("own.jsonl", [Sample(["a"], ["b"]), Sample(["a"], ["b"], retrieved=[True])])
+    Path("mine.jsonl").write_text('{"hypotheses": ["a"], "references": ["b"]}')
+    ours = [path.name for path in sorted(Path().glob("*.*")) if _is_wholly_ours(path)]
+    assert ours == ["own.jsonl", "page.html"]
+
+
 @pytest.mark.parametrize("link", [os.symlink, os.link])
 @pytest.mark.parametrize(
     "command",
@@ -84,7 +119,7 @@ def test_an_export_is_not_replaced_by_its_own_copy():
 def test_a_file_that_is_saved_during_the_work_stays(output):
     file = Path("samples/a.jsonl")
     refused = pytest.raises(InputError, match="would be lost")
-    with refused, guarding([Path(output)], []), atomic_file(file) as unfinished:
+    with refused, guarding(Command([Path(output)])), atomic_file(file) as unfinished:
         unfinished.write_text("new")
         file.write_text("mine")
     assert file.read_text() == "mine"

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from kibitz.errors import InputError
-from kibitz.outputs import atomic_file
+from kibitz.outputs import write_file
 
 logger = logging.getLogger(__name__)
 
@@ -29,8 +29,7 @@ def fingerprint(path: Path) -> tuple[str, int, int]:
 def store(entry: Path, content: bytes | memoryview) -> None:
     """Write an entry whole. A cache that cannot be written is done without."""
     try:
-        with atomic_file(entry) as partial:
-            partial.write_bytes(content)
+        write_file(entry, content)
     except (OSError, InputError):
         _warn_once(entry.parent)
 

@@ -3,6 +3,7 @@
 import logging
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,16 @@ def average_checkpoints(paths: Sequence[Path], out: Path) -> None:
     for key in ("val_loss", "best", "ema", "ema_fp32_params"):
         averaged["extra_state"].pop(key, None)
     write_checkpoint(out, averaged)
+
+
+def is_average(path: Path) -> bool:
+    """Tell whether a file is as `average_checkpoints` leaves it. Training always notes a loss."""
+    checkpoint = read_checkpoint(path)
+    with suppress(KeyError, TypeError, IndexError):
+        is_bare = not {RERANKER_KEY, "last_optimizer_state"} & set(checkpoint)
+        is_ours = "profile" in checkpoint["task_state"]
+        return is_ours and is_bare and "val_loss" not in checkpoint["extra_state"]
+    return False
 
 
 def _identity(model: SavedModel, config: dict[str, Any]) -> dict[str, Any]:

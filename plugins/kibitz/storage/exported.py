@@ -95,7 +95,7 @@ def _hide_folders(config: dict[str, Any]) -> None:
 def _find_folders(config: dict[str, Any]) -> None:
     for group, name in _FOLDERS:
         key = config.get(f"{name}_key", "")
-        if key.isalnum() and (entry := cache_folder("folders") / key).is_file():
+        if key.isalnum() and os.access(entry := cache_folder("folders") / key, os.R_OK):
             config[group][name] = os.fsdecode(entry.read_bytes())
 
 
