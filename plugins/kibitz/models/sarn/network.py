@@ -56,7 +56,7 @@ class SARN(CommentModel):
     """SARN writes a reply from a post, a latent for the whole reply, and one for each word."""
 
     config_class = SARNConfig
-    choice = Choice(oversample=32, temperature=0.7, context_weight=0.4, word_reward=2.0)
+    choice = Choice(oversample=32, temperature=0.7, context_weight=0.15, word_reward=1.0)
 
     def __init__(self, config: SARNConfig, dimensions: Dimensions) -> None:
         super().__init__()

@@ -36,7 +36,7 @@ class SoTVAE(CommentModel):
 
     config_class = SoTVAEConfig
     takes_speech = True
-    choice = Choice(oversample=32)
+    choice = Choice(oversample=32, context_weight=1.2)
 
     def __init__(self, config: SoTVAEConfig, dimensions: Dimensions) -> None:
         super().__init__()
