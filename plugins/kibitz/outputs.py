@@ -207,9 +207,8 @@ def _scratch_folder(target: Path, wait: bool) -> Iterator[Path]:
         if isinstance(error, Timeout) and error.lock_file == str(lock):
             raise InputError(target, "is being written by another run; wait for it") from error
         named = [str(name) for name in (error.filename, error.filename2) if name]
-        if any(name.startswith(str(scratch)) for name in named) or (
-            not named and error.errno in _NO_ROOM
-        ):
+        is_full = not named and error.errno in _NO_ROOM
+        if is_full or any(name.startswith(str(scratch)) for name in named):
             raise OSError(error.errno, error.strerror, str(target)) from error
         raise
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from kibitz.corpus.speech import holds_speech
 from kibitz.errors import InputError, KibitzError
 from kibitz.text import Vocabulary
-from kibitz.text.backbone import BackboneTokenizer
+from kibitz.text.pretrained import BackboneTokenizer
 from kibitz.text.tokenizers import CORPUS_TOKENIZERS
 
 if TYPE_CHECKING:

@@ -19,23 +19,13 @@ _PIPED_WIDTH, _MIN_WIDTH = 120, 40
 _LATEX_COLUMNS = 5  # as many as the width of a page holds
 # An underscore inside a word needs no escape, and names have many of them.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
+_LATEX_NAMES = {"\\": "backslash", "`": "asciigrave", "~": "asciitilde", "^": "asciicircum"}
+_LATEX_NAMES |= {"<": "less", ">": "greater", "|": r"bar{}\allowbreak"}
 _LATEX_ESCAPES = str.maketrans(
-    {
-        **{each: f"\\{each}" for each in "&%$#_{}"},
-        # After the end of a row, a bare [ or * would be read as its argument.
-        **{each: f"{{{each}}}" for each in "[]*"},
-        "\\": r"\textbackslash{}",
-        "`": r"\textasciigrave{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}\allowbreak{}",
-        "↑": r"$\uparrow$",
-        "↓": r"$\downarrow$",
-        PLUS_MINUS: r"$\pm$",
-        "–": "--",
-    }
+    {each: f"\\{each}" for each in "&%$#_{}"}
+    | {each: f"{{{each}}}" for each in "[]*"}  # bare, they would be an argument of a row's end
+    | {each: rf"\text{name}{{}}" for each, name in _LATEX_NAMES.items()}
+    | {"↑": r"$\uparrow$", "↓": r"$\downarrow$", PLUS_MINUS: r"$\pm$", "–": "--"}
 )
 
 
@@ -70,14 +60,11 @@ class Table:
         """Split into the fewest tables of at most `most_columns` columns, about equal in width."""
         count = math.ceil(len(self.columns) / most_columns)
         size = math.ceil(len(self.columns) / count)
-        parts = (slice(at, at + size) for at in range(0, len(self.columns), size))
-        groups = self.lines, self.baselines
-        return [
-            Table(
-                self.title, self.columns[part], *([Line(n, c[part]) for n, c in g] for g in groups)
-            )
-            for part in parts
-        ]
+        return [self._part(slice(at, at + size)) for at in range(0, len(self.columns), size)]
+
+    def _part(self, part: slice) -> "Table":
+        groups = ([Line(n, cells[part]) for n, cells in g] for g in (self.lines, self.baselines))
+        return Table(self.title, self.columns[part], *groups)
 
 
 @dataclass
@@ -129,14 +116,8 @@ def as_terminal(document: Document) -> str:
 def _rich_table(table: Table, gap: str, name_width: int) -> rich.table.Table:
     names = rich.table.Column(table.title, max_width=name_width, overflow="fold")
     figures = (rich.table.Column(heading, no_wrap=True) for heading in table.columns)
-    block = rich.table.Table(
-        names,
-        *figures,
-        box=rich.box.HORIZONTALS,
-        show_edge=False,
-        pad_edge=False,
-        padding=(0, 0, 0, 1),
-    )
+    block = rich.table.Table(names, *figures, box=rich.box.HORIZONTALS, padding=(0, 0, 0, 1))
+    block.show_edge = block.pad_edge = False
     for index, (name, cells) in enumerate([*table.lines, *table.baselines]):
         if index == len(table.lines):
             block.add_section()
@@ -151,9 +132,8 @@ def as_markdown(document: Document) -> str:
 
     parts = []
     for table in document.tables:
-        rows = [
-            escape(name, *map(Cell.text, cells)) for name, cells in table.lines + table.baselines
-        ]
+        lines = table.lines + table.baselines
+        rows = [escape(name, *map(Cell.text, cells)) for name, cells in lines]
         if table.baselines:
             rows.insert(len(table.lines), [f"*{BASELINES}*", *[""] * len(table.columns)])
         heads = [escape(table.title, *table.columns), ["---", *["---:"] * len(table.columns)]]
@@ -176,10 +156,8 @@ def _latex_table(table: Table) -> str:
     rows = [" & ".join(map(_latex, (table.title, *table.columns))) + r" \\", r"\midrule"]
     for index, (name, cells) in enumerate([*table.lines, *table.baselines]):
         if index == len(table.lines):
-            rows += [
-                r"\midrule",
-                rf"\multicolumn{{{len(cells) + 1}}}{{l}}{{\emph{{{BASELINES}}}}} \\",
-            ]
+            heading = rf"\multicolumn{{{len(cells) + 1}}}{{l}}{{\emph{{{BASELINES}}}}} \\"
+            rows += [r"\midrule", heading]
         values = [_latex(cell.value) + rf"\rlap{{{MARK}}}" * cell.marked for cell in cells]
         rows.append(" & ".join([_latex(name), *values]) + r" \\")
         if any(spans := [cell.interval and rf"{{\scriptsize {cell.interval}}}" for cell in cells]):

@@ -20,9 +20,9 @@ from kibitz.plots.charts import plot_confusion, plot_counts, plot_scatter, plot_
 from kibitz.text.pretrained import load_pretrained
 from kibitz.text.tfidf import TextIndex
 
-_TRADEOFF = ("bleu_self@1", "bleu_ref@1")
 Embed = Callable[[Sequence[str]], np.ndarray]
 
+_TRADEOFF = ("bleu_self@1", "bleu_ref@1")
 _SVD_SIZE = 50
 _BATCH_SIZE, _MAX_TOKENS = 64, 64
 _MAX_POINTS = 2000  # for all sets together, which t-SNE lays out in seconds

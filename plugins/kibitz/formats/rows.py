@@ -25,8 +25,7 @@ _TIMES = [name for name, field in fields_by_name("comments").items() if field ==
 _FIELDS = fields_by_name("comments") | {name + unit: "time" for name in _TIMES for unit in _UNITS}
 _ENDS = {name + unit: kind for name, kind in fields_by_name("subtitles").items() for unit in _UNITS}
 _SENDER = re.compile(r"(sender|user|author|commenter)(name|displayname)?|displayname")
-_VIEWER_TYPES = {"", "text_message", "paid_message", "highlighted_message", "resubscription"}
-_VIEWER_TYPES |= {"membership_item", "send_message_in_subscriber_only_mode"}
+_VIEWER_TYPES = {normalize_heading(key): {"", *kinds} for key, kinds in NAMES["viewers"].items()}
 _SCRIPT_STARTS = ("@", "＠", "/")  # a niconico video's owner starts player commands with these
 _OPERATOR_CODES = ("2", "3", "6", "7")  # values of niconico's `premium` that no viewer has
 
@@ -161,16 +160,7 @@ def _names(sender: Any) -> list[Any]:
 def _reason_to_leave_out(row: Mapping[str, Any], text: str, layout: Layout, parent: Any) -> str:
     if layout.mode and str(lookup(row, layout.mode)) in DRAWING_MODES:
         return DRAWING
-    if (
-        as_text(row.get("messagetype"), "message_type") not in _VIEWER_TYPES
-    ):  # chat-downloader's notices
-        return NOT_VIEWERS
-    if as_text(row.get("messagetypecode"), "messageTypeCode") not in (
-        "",
-        "1",
-        "10",
-        "11",
-    ):  # Chzzk's
+    if any(as_text(row.get(key), key) not in kinds for key, kinds in _VIEWER_TYPES.items()):
         return NOT_VIEWERS
     by_owner = lookup(parent, "fork") == "owner" or str(row.get("fork")) in ("1", "owner")
     by_owner = by_owner or str(row.get("premium")) in _OPERATOR_CODES

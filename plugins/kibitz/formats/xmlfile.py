@@ -90,11 +90,13 @@ def _scan(document: str, tag: str, path: Path, result: CommentFile) -> None:
             else:
                 pairs = _ATTRIBUTE.findall(token["attributes"])
                 fields = {name.lower(): _unescape(value[1:-1]) for name, value in pairs}
-                with result.odd.skipping(line):
+                try:  # this is faster than `skipping`, for millions of comments
                     if tag == "chat":
                         add_row({"vpos": None, **fields, "content": text}, Choice(), line, result)
                     else:
                         _add_bilibili(text, fields, version, line, result)
+                except ValueError as error:
+                    result.odd.add(error, line)
         elif token["version"]:
             version = token["version"]
         elif token["entity"]:

@@ -44,9 +44,8 @@ def mean_of(values: ArrayLike, scale: float = 1.0) -> Measure:
 
 def ratio_of(numerators: ArrayLike, denominators: ArrayLike, scale: float = 1.0) -> Measure:
     """Divide the sum of numerators by that of denominators. An item with 0 / 0 does not count."""
-    return Measure(
-        _columns(numerators, denominators), lambda sums: scale * divide(sums[:, 0], sums[:, 1])
-    )
+    statistics = _columns(numerators, denominators)
+    return Measure(statistics, lambda sums: scale * divide(sums[:, 0], sums[:, 1]))
 
 
 def perplexity_of(nats: ArrayLike, tokens: ArrayLike) -> Measure:
@@ -58,9 +57,7 @@ def perplexity_of(nats: ArrayLike, tokens: ArrayLike) -> Measure:
 
 def macro_f1(true: ArrayLike, predicted: ArrayLike, classes: int) -> Measure:
     """Return macro-F1 in percent, from class indices. A class that never occurs is left out."""
-    is_true, is_predicted = (
-        np.eye(classes)[np.asarray(labels, dtype=np.int64)] for labels in (true, predicted)
-    )
+    is_true, is_predicted = np.eye(classes)[np.array([true, predicted], np.int64)]
 
     def formula(sums: np.ndarray) -> np.ndarray:
         hits, mentions = sums[:, :classes], sums[:, classes:]
@@ -81,9 +78,7 @@ def average(measures: Sequence[Measure]) -> Measure:
     One that applies to no item counts as 0, which is its `value`.
     """
     ends = np.cumsum([each.statistics.shape[1] for each in measures])
-    applies = [
-        not np.isnan(each.formula(each.statistics.sum(0, keepdims=True))[0]) for each in measures
-    ]
+    applies = ~np.isnan([e.formula(e.statistics.sum(0, keepdims=True))[0] for e in measures])
 
     def formula(sums: np.ndarray) -> np.ndarray:
         parts = zip(measures, np.split(sums, ends[:-1], axis=1), strict=True)

@@ -62,8 +62,8 @@ def cider(samples: Sequence[Tokenized]) -> Measure:
 
     lengths = np.array([len(text) for text in rows])
     similarity *= np.exp(-((lengths[hypotheses] - lengths[references]) ** 2) / (2 * _SIGMA**2))
-    per_sample = np.bincount(items, similarity, len(samples))
-    per_sample /= [max(len(sample.references), 1) for sample in samples]
+    sizes = [max(len(sample.references), 1) for sample in samples]
+    per_sample = np.bincount(items, similarity, len(samples)) / sizes
     return ratio_of(per_sample, [len(sample.comparable) for sample in samples], 10)
 
 

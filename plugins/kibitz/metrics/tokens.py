@@ -43,9 +43,7 @@ def ngram_counts(texts: Sequence[Tokens], n: int) -> csr_array:
     column: dict[Tokens, int] = defaultdict(count().__next__)
     columns = [column[text[at : at + n]] for text in texts for at in range(len(text) - n + 1)]
     starts = np.cumsum([0, *(max(len(text) - n + 1, 0) for text in texts)])
-    counts = csr_array(
-        (np.ones(len(columns)), columns, starts), shape=(len(texts), max(len(column), 1))
-    )
+    counts = csr_array((np.ones(len(columns)), columns, starts), (len(texts), max(len(column), 1)))
     counts.sum_duplicates()
     return counts
 

@@ -14,7 +14,7 @@ import torch
 
 from kibitz.corpus.profile import Profile, read_meta
 from kibitz.errors import InputError
-from kibitz.outputs import atomic_file
+from kibitz.outputs import write_file
 from kibitz.storage.checkpoints import (
     RERANKER_KEY,
     UNTRAINED,
@@ -77,8 +77,7 @@ def store_index(model: Path, saved: SavedModel, arrays: Arrays, corpus: str = ""
         with suppress(InputError):  # a damaged one is replaced
             path = path if _belongs(path, model, saved) else own
     stamps = _stamps(model, saved) | {"corpus": _as_array(corpus)}
-    with atomic_file(path) as unfinished:
-        unfinished.write_bytes(safetensors.numpy.save(arrays | stamps))
+    write_file(path, safetensors.numpy.save(arrays | stamps))
     return path
 
 

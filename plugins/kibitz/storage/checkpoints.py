@@ -23,7 +23,7 @@ from kibitz.core.stock import as_comment_model
 from kibitz.core.task import TASKS, ModelTask
 from kibitz.corpus.profile import Profile
 from kibitz.errors import InputError, KibitzError
-from kibitz.outputs import atomic_file
+from kibitz.outputs import write_file
 from kibitz.storage.exported import SavedModel, read_exported
 from kibitz.storage.paths import is_path, without_paths
 from kibitz.storage.versions import EARLIER_INPUTS, fill_in_settings
@@ -101,8 +101,7 @@ def corpus_digest(data: Path) -> str:
 
 def write_checkpoint(path: Path, checkpoint: dict[str, Any]) -> None:
     torch.save(checkpoint, content := io.BytesIO())  # torch would hide a full disk's OSError
-    with atomic_file(path) as unfinished:
-        unfinished.write_bytes(content.getbuffer())
+    write_file(path, content.getbuffer())
 
 
 def _saved_in_checkpoint(path: Path) -> SavedModel:

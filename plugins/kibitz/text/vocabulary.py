@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
-from kibitz.text.backbone import BackboneTokenizer
+from kibitz.text.pretrained import BackboneTokenizer
 from kibitz.text.tokenizers import Tokenizer
 
 SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
 BOS, PAD, EOS, UNK = range(len(SPECIALS))
 SEPARATOR = "<sep>"  # stands between the comments of a context
+_RESERVED = (*SPECIALS, SEPARATOR)
 
 
 class Vocabulary:
@@ -21,21 +22,16 @@ class Vocabulary:
         self.counts = dict(counts)
         self.symbols = [*SPECIALS, *counts]
         # If a viewer types "</s>", it must be an unknown word and not the end of the comment.
-        self.word_ids = {
-            symbol: index
-            for index, symbol in enumerate(self.symbols)
-            if symbol not in (*SPECIALS, SEPARATOR)
-        }
+        self.word_ids = {word: n for n, word in enumerate(self.symbols) if word not in _RESERVED}
 
     @classmethod
     def most_common(
         cls, tokenizer: Tokenizer, counts: Mapping[str, int], size: int
     ) -> "Vocabulary":
         """Keep the most frequent tokens, up to `size` symbols including the special ones."""
-        reserved = (*SPECIALS, SEPARATOR)
-        words = [word for word, count in counts.items() if count and word not in reserved]
+        words = [word for word, count in counts.items() if count and word not in _RESERVED]
         words.sort(key=lambda word: (-counts[word], word))
-        kept = {word: counts[word] for word in words[: size - len(reserved)]}
+        kept = {word: counts[word] for word in words[: size - len(_RESERVED)]}
         return cls(tokenizer, {SEPARATOR: 0, **kept})
 
     @classmethod

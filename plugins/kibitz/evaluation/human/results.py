@@ -9,15 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kibitz.errors import InputError
-from kibitz.evaluation.human.sheets import (
-    ASPECTS,
-    PAIRWISE,
-    SCALES,
-    Item,
-    Key,
-    Ratings,
-    read_sheet,
-)
+from kibitz.evaluation.human.sheets import ASPECTS, PAIRWISE, Item, Key, Ratings, Scale, read_sheet
 from kibitz.evaluation.markup import Cell, Document, Line, Table, cell_of
 from kibitz.metrics import Estimate, estimate, mean_of
 from kibitz.metrics.measure import FEW_GROUPS
@@ -38,7 +30,7 @@ class Agreement(NamedTuple):
 class Results:
     """This holds what `kibitz human report` prints, as tables or as JSON."""
 
-    scale: str
+    scale: Scale
     raters: int
     cases: int
     anchor: str | None  # if pairwise, the system whose wins and losses are counted
@@ -48,16 +40,15 @@ class Results:
     notes: list[str]
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {"agreement": {k: v._asdict() for k, v in self.agreement.items()}}
+        agreement = {question: each._asdict() for question, each in self.agreement.items()}
+        return asdict(self) | {"scale": self.scale.name, "agreement": agreement}
 
     def tabulate(self) -> Document:
-        figures = list(SCALES[self.scale].figures)
-        unit, digits = ("1 to 5", 2) if self.scale == ASPECTS.name else ("Percent", 1)
+        figures = list(self.scale.figures)
+        unit, digits = ("1 to 5", 2) if self.scale is ASPECTS else ("Percent", 1)
+        against = "" if self.anchor is None else f"{self.anchor} against "
         lines = [
-            Line(
-                name if self.anchor is None else f"{self.anchor} against {name}",
-                [cell_of(found.get(figure), digits) for figure in figures],
-            )
+            Line(against + name, [cell_of(found.get(figure), digits) for figure in figures])
             for name, found in self.models.items()
         ]
         agreement = [
@@ -86,7 +77,7 @@ def read_results(folder: Path, paths: Sequence[Path]) -> Results:
     rated = [key.items[name] for rows in answers.values() for name in rows]
     asked = len(key.items) * len(key.scale.questions)
     return Results(
-        scale=key.scale.name,
+        scale=key.scale,
         raters=len(sheets),
         cases=len({item.case for item in rated}),
         models={name: _figures(key, answers, name) for name in key.systems if name != anchor},

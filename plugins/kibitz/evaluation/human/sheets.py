@@ -18,15 +18,14 @@ from kibitz.formats.odd_entries import OddEntries
 from kibitz.formats.sheets import Row, read_table
 from kibitz.formats.textfile import read_text
 
+FORMAT_VERSION, KEY_FILE = 1, "key.json"
+
+_FIELDS = fields_by_name("ratings")
 _BLANKS = {"", "-", "–", "—", "/", "n/a", "#n/a", "na", "nan", "null"}
 _WHOLE_NUMBER = re.compile(r"\+?0*([0-9])(?:[.,]0*)?(?:e\+?0+)?\s*(?:分|/\s*5)?")
-FORMAT_VERSION = 1
-KEY_FILE = "key.json"
 
 # An answer's index on the scale, by the row's id and the question. Blanks are absent.
 Ratings = dict[tuple[str, str], int]
-
-_FIELDS = fields_by_name("ratings")
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,10 @@ subtitles:
 units:  # The name of a time, an end or a duration may end in one of these.
   ms: [ms, msec, millis, milliseconds, 毫秒]
   s: [sec, secs, seconds, inseconds, 秒]
+viewers:  # In a row of a layout, any other value under these keys marks a notice.
+  message_type: [text_message, paid_message, highlighted_message, resubscription, membership_item,
+    send_message_in_subscriber_only_mode]  # chat-downloader
+  messageTypeCode: ["1", "10", "11"]  # Chzzk
 
 layouts:  # `Layout` in rows.py explains the keys.
   AcFun: {rows: danmakus, time: position, unit: ms, text: body, marks: [danmakuId], mode: mode}

@@ -177,18 +177,16 @@ def _add_pairs(rows: list[Row], columns: Columns, path: Path, result: PostFile) 
         cells = [clean_text(cell) for column, cell in enumerate(written) if column in used]
         while len(cells) > 2 and not cells[-1]:
             cells.pop()
-        # pandas writes 0 and 1 as the header of unnamed columns.
-        if line == rows[0].line and (
-            cells == ["0", "1"] or columns.positions or _LABEL_HEADING.fullmatch(cells[-1])
-        ):
+        is_numbered = cells == ["0", "1"]  # pandas writes this header for unnamed columns
+        may_be_header = is_numbered or columns.positions or _LABEL_HEADING.fullmatch(cells[-1])
+        if line == rows[0].line and may_be_header:
             problem = f"{reprlib.repr(columns.headings)} could be a header or a pair"
             raise InputError(path, f"{problem}; {_ADVICE}", line)
         with result.odd.skipping(line):
             if len(cells) != 2:
                 raise ValueError(f"{_column_problem(cells)}; {_ADVICE}")
-            result.add_row(
-                Fields({"post": cells[0], "comment": cells[1]}, "posts"), line, path.parent
-            )
+            pair = Fields({"post": cells[0], "comment": cells[1]}, "posts")
+            result.add_row(pair, line, path.parent)
 
 
 def _column_problem(cells: list[str]) -> str:

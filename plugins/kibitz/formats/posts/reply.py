@@ -11,12 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from kibitz.formats.comment import DAMAGE, MAX_COMMENT_LENGTH, OWN, clean_text
-from kibitz.formats.fields import (
-    Fields,
-    as_sentiment,
-    as_text,
-    lookup,
-)
+from kibitz.formats.fields import Fields, as_sentiment, as_text, lookup
 from kibitz.formats.odd_entries import OddEntries
 
 MAX_POST_LENGTH = 50_000  # Reddit allows 40,000 characters
