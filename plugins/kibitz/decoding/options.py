@@ -4,7 +4,8 @@ The commands, the server and `evaluate` derive theirs from these classes, so it 
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from kibitz.errors import KibitzError
@@ -58,6 +59,11 @@ class Options:
         # Options are hashed, to find those that can share a batch.
         object.__setattr__(self, "block_words", tuple(self.block_words))
         object.__setattr__(self, "allow", Moderator(self.allow).allow)
+
+    @cached_property
+    def unseeded(self) -> "Options":
+        """Return what the prompts of one batch must agree in."""
+        return replace(self, seed=None)
 
     @property
     def mode(self) -> str:

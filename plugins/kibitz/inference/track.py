@@ -50,7 +50,8 @@ class Track:
         self, every: int = 2, density: float | None = None, n: int | None = None, **options: Any
     ) -> None:
         """Replace the `Pace` and the `Options`, and keep the history."""
-        self.pace, self.options = Pace(every, density, n), self._pipeline.settle(Options(**options))
+        pace, asked = Pace(every, density, n), Options(n=n or 1, **options)
+        self.pace, self.options = pace, self._pipeline.settle(asked)
 
     @property
     def uses_own_context(self) -> bool:
@@ -95,7 +96,7 @@ class Track:
     def _if_due(self, prompt: Prompt, forecast: Forecast | None = None) -> Prompt | None:
         if not (count := self.pace.n or self._comments_due(prompt, forecast)):
             return None
-        options = replace(self.options, n=count)
+        options = self.options if count == self.options.n else replace(self.options, n=count)
         is_sampled = options.top_p or self._model.network.samples_words
         if self.uses_own_context and not (options.beam or is_sampled):
             options = replace(options, top_p=_OWN_CONTEXT_TOP_P)

@@ -1,6 +1,7 @@
 """This module holds the filters that every loaded model has."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from kibitz.decoding.blocklist import contains_any
 from kibitz.moderation import Moderator, speaks_of_self_harm
@@ -8,6 +9,7 @@ from kibitz.pipeline.records import SELF_HARM, Candidate, Prompt
 
 # Comments answer what is recent, so one viewer's words do not silence a whole track.
 _RECENT_SECONDS, _RECENT_TEXTS = 15, 20
+_speaks_of_self_harm = lru_cache(1024)(speaks_of_self_harm)  # moments share most of their texts
 
 
 class SelfHarm:
@@ -16,7 +18,7 @@ class SelfHarm:
     def check(self, prompt: Prompt, candidates: Sequence[Candidate]) -> Iterable[str | None]:
         sources = (prompt.context.just_written, prompt.context.just_said)
         recent = (text for source in sources for text in source(_RECENT_SECONDS)[-_RECENT_TEXTS:])
-        return [SELF_HARM if any(map(speaks_of_self_harm, recent)) else None] * len(candidates)
+        return [SELF_HARM if any(map(_speaks_of_self_harm, recent)) else None] * len(candidates)
 
 
 class BlockedWords:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from kibitz.decoding.options import BOTH, RERANKER, WRITTEN, Options, Ranking
@@ -59,7 +60,8 @@ class Pipeline:
         The model draws at once for those whose options differ only in the seed. The other stages
         take them in turn, since a moment of a track must know what the one before has chosen.
         """
-        prompts = [replace(each, options=self.settle(each.options)) for each in prompts]
+        settle = cache(self.settle)
+        prompts = [replace(each, options=settle(each.options)) for each in prompts]
         searches = {
             data: CommentSearch(Path(data)) for data in {p.options.search for p in prompts} if data
         }
@@ -78,9 +80,9 @@ class Pipeline:
     def _draw(self, prompts: Sequence[Prompt]) -> list[list[Candidate]]:
         alike = defaultdict(list)
         for prompt in prompts:
-            alike[replace(prompt.options, seed=None)].append(prompt)
+            alike[prompt.options.unseeded].append(prompt)
         drawn = {options: iter(self.writer.draw(own)) for options, own in alike.items()}
-        return [next(drawn[replace(prompt.options, seed=None)]) for prompt in prompts]
+        return [next(drawn[prompt.options.unseeded]) for prompt in prompts]
 
     def _answer(self, prompt: Prompt, drawn: list[Candidate]) -> Answer:
         options = prompt.options
