@@ -4,7 +4,7 @@ import base64
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 from fastapi import Depends
@@ -33,15 +33,15 @@ class Service:
 
     @property
     def commenter(self) -> Commenter:
-        if not isinstance(self.model, Commenter):
+        if self.model.task.dimensions.posts:
             raise KibitzError("this model replies to posts; use POST /v1/replies")
-        return self.model
+        return cast(Commenter, self.model)
 
     @property
     def replier(self) -> Replier:
-        if not isinstance(self.model, Replier):
+        if not self.model.task.dimensions.posts:
             raise KibitzError("this model comments on videos; use POST /v1/comments")
-        return self.model
+        return cast(Replier, self.model)
 
     def options(self, style: Style) -> dict[str, Any]:
         return style.options() | self.fixed_options
