@@ -167,7 +167,7 @@ class ModelEvaluator:
     def _predicted_classes(self) -> list[int]:
         starts = range(0, len(self._prompts), _BATCH_SIZE)
         batches = (self.model.forecast(self._prompts[at : at + _BATCH_SIZE]) for at in starts)
-        return np.argmax([each.sentiments for batch in batches for each in batch], 1).tolist()
+        return [int(np.argmax(each.sentiments or ())) for batch in batches for each in batch]
 
 
 def check_data(task: Any, model: Path, split: Split) -> None:

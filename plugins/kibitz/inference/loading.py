@@ -10,12 +10,13 @@ from omegaconf import OmegaConf
 
 from kibitz.core.precision import AUTO, default_device, placed
 from kibitz.core.recipes import RECIPES
-from kibitz.core.stock import as_comment_model, pin_backbone
+from kibitz.core.stock import as_comment_model
 from kibitz.core.task import PostTask, VideoTask
 from kibitz.corpus.profile import Profile
 from kibitz.errors import InputError, KibitzError
 from kibitz.inference.commenter import Commenter
 from kibitz.inference.replier import Replier
+from kibitz.models.pretrained_lm import PretrainedLM
 from kibitz.pipeline import Filter, Pipeline, Proposer, Scorer
 from kibitz.pipeline.filters import BlockedWords, Moderation, SelfHarm
 from kibitz.pipeline.index import Retriever
@@ -116,7 +117,8 @@ def _load_untrained(
         raise KibitzError("name a model after hf:, as in hf:OWNER/NAME or hf:./folder")
     settings = {"backbone": name, "backbone_revision": None, "lora_rank": 0}
     config = OmegaConf.create({"_name": "pretrained_lm", **settings})
-    profile = Profile(PostTask.name, Vocabulary.of_backbone(pin_backbone(config)), class_names(3))
+    vocabulary = Vocabulary.of_backbone(PretrainedLM.pin_backbone(config))
+    profile = Profile(PostTask.name, vocabulary, class_names(3))
     posts = PostTask(_UNTRAINED_INPUTS, profile)
     videos = VideoTask(_UNTRAINED_INPUTS, replace(profile, task=VideoTask.name, has_speech=True))
     network = placed(posts.build_model(config).eval(), device, precision)

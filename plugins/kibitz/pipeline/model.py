@@ -65,9 +65,8 @@ class LoadedModel:
             )
         if sizes.speech and not texts:
             ages = []  # as in training, where an empty context has a known age
-        context = Context(
-            texts, ages, *said if sizes.speech else ((), None), frames, context.second
-        )
+        lines, line_ages = said if sizes.speech else ([], None)
+        context = Context(texts, ages, lines, line_ages, frames, context.second)
         return Prompt(context, (self._post if sizes.posts else self._moment)(context), options)
 
     def _post(self, post: Context) -> Example:

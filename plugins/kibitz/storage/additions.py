@@ -137,7 +137,7 @@ def _stamps(model: Path, saved: SavedModel) -> Arrays:
 def _digest(weights: dict[str, torch.Tensor]) -> str:
     digest = sha256()
     for name in sorted(weights):
-        digest.update(weights[name].contiguous().reshape(-1).view(torch.uint8).numpy())
+        digest.update(weights[name].contiguous().reshape(-1).view(torch.uint8).numpy().data)
     return digest.hexdigest()
 
 
