@@ -46,6 +46,15 @@ def test_the_manuals_stages_do_what_it_says(tmp_path):
     assert "ruined" not in done.stdout and re.search(r"Refused candidates: spoiler \d", done.stderr)
 
 
+def test_a_text_that_two_propose_keeps_the_scores_of_both():
+    class Favours:
+        def propose(self, prompt):
+            yield Candidate("nice", scores={"favourite": 1000})
+
+    [best] = kibitz.load(SHOWS, proposers=[Favours(), Offers("nice")]).suggest(["that soup"], n=1)
+    assert (best.text, best.scores["favourite"]) == ("nice", 1000)
+
+
 def test_what_is_refused_is_counted_and_never_a_fallback(caplog):
     model = kibitz.load(SHOWS, proposers=[Offers(INSULT, ADDRESS, "nice")], scorers=[Prefers()])
     caplog.clear()

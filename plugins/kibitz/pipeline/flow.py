@@ -90,9 +90,13 @@ class Pipeline:
         if not (retrievers or self.proposers or options.oversample > 1):
             return self._filter(prompt, drawn)  # there is nothing to choose
         prompt, pool = replace(prompt, wanted=self.writer.wanted(prompt, drawn)), drawn
+        given: dict[str, dict[str, float]] = defaultdict(dict)  # the proposers' scores, by text
         for proposer in (*self.proposers, *retrievers):
             # The last to propose a text keeps it, so a real comment never counts as generated.
             new = {each.text: each for each in proposer.propose(prompt)}
+            for text, each in new.items():
+                given[text].update(each.scores)
+                new[text] = replace(each, scores=given[text])
             pool = [*(each for each in pool if each.text not in new), *new.values()]
         allowed = self._filter(prompt, pool)
         chosen = self.selection.select(prompt, self._score(prompt, allowed)) if allowed else []
