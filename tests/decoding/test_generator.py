@@ -45,6 +45,8 @@ def test_k_latents_give_k_comments_which_differ(demo):
 def test_at_temperature_zero_all_latents_agree(demo):
     found = generate(demo, "--sampling-latents", 4, "--latent-temperature", 0)
     assert {len(set(texts)) for texts in found.values()} == {1}
+    scores = generate(demo, "--sampling-latents", 4, "--latent-temperature", 0, kind="P")
+    assert {len(set(lines)) for lines in scores.values()} == {1}
 
 
 def test_comments_have_the_sentiment_asked_for(demo):
@@ -111,6 +113,7 @@ def test_interactive_takes_plain_comments(demo, tmp_path):
     [
         (("--sentiment", "angry"), "negative, neutral, positive.*predicted"),
         (("--sampling-latents", 0), "--sampling-latents must be"),
+        (("--steering", 1), "--steering is for sotvae_plus"),
         (("--latent-temperature", "nan"), "--latent-temperature must be"),
         (("--prefix-size", 1), "--prefix-size"),
         (("--num-shards", 2, "--shard-id", 2), "--shard-id"),

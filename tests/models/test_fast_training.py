@@ -8,6 +8,7 @@ import torch
 
 from kibitz.core import Batch
 from kibitz.core.collation import collate
+from kibitz.core.recipes import RECIPES
 from kibitz.core.word_loss import token_nll, word_nll
 from kibitz.training.dataset import CommentDataset, ExampleList
 from tests.models.properties import (
@@ -86,3 +87,8 @@ def test_an_epoch_keeps_comments_of_one_context_together_and_serves_each_once():
     assert sorted(order) == list(range(400))
     assert all(len(set(group)) == 1 for group in contexts[order].reshape(-1, 4))
     assert len(set(contexts[order[:64]])) > 10
+
+
+@pytest.mark.parametrize("arch", ["matching_transformer_small", "spacefusion_small"])
+def test_a_model_that_contrasts_its_rows_shares_no_context(arch):
+    assert RECIPES[arch]["comments_per_context"] == 1

@@ -74,7 +74,8 @@ class Batch:
         index = to_device(rows, self.context.device)
         names = ("context", "ages", "frames", "has_frame", "seconds", "groups", "is_speech")
         inputs: dict[str, Any] = {name: getattr(self, name) for name in names}
-        return Batch(**{name: v if v is None else v[index] for name, v in inputs.items()})
+        inputs |= {name: each[index] for name, each in inputs.items() if each is not None}
+        return Batch(**inputs)
 
     def distinct(self) -> "Batch":
         """Return one row of inputs for each number in `context_index`."""

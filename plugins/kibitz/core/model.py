@@ -73,6 +73,7 @@ class CommentModel(BaseFairseqModel):
     is_pretrained: ClassVar[bool] = False  # true if its `pmi` is good enough to choose its draws
     is_wrapper: ClassVar[bool] = False  # true for one of fairseq's own models, its `stock`
     autocasts: ClassVar[bool] = True  # true if all its layers can train in bfloat16
+    steers: ClassVar[bool] = False  # true if it acts on `Draw.steering`
     choice: ClassVar[Choice] = Choice()
     has_latents: bool = True
     samples_words: bool = False  # true if, with no latents, its draws differ by sampling words

@@ -1,6 +1,6 @@
 """This module puts fairseq's own ("stock") encoder-decoders behind our models' interface."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import torch
@@ -77,6 +77,12 @@ def pin_backbone(cfg: Any) -> bytes | None:
     """Call `CommentModel.pin_backbone` of the architecture. fairseq's own have no backbone."""
     model = ARCH_MODEL_REGISTRY.get(cfg._name, object)
     return model.pin_backbone(cfg) if issubclass(model, CommentModel) else None
+
+
+def default_settings(architecture: str) -> dict[str, Any]:
+    """Return the defaults of an architecture's `config_class`. fairseq's own have none."""
+    config_class = getattr(ARCH_MODEL_REGISTRY.get(architecture), "config_class", None)
+    return {each.name: each.default for each in fields(config_class)} if config_class else {}
 
 
 def as_comment_model(model: Any) -> CommentModel:

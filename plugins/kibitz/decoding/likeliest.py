@@ -7,6 +7,7 @@ likely only under that draw, so each is judged again under the prior's mean, by 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
@@ -66,7 +67,8 @@ class LikeliestGenerator:
             sentiment: _unlike([text for text, own in ranked if own == sentiment], count)
             for sentiment, count in Counter(places).items()
         }
-        return [pool[next(best[sentiment]), sentiment] for sentiment in places]
+        # One hypothesis can fill several places, and fairseq changes its scores in place.
+        return [deepcopy(pool[next(best[sentiment]), sentiment]) for sentiment in places]
 
     def _scores(self, context: Batch, pool: list[Hypothesis]) -> np.ndarray:
         """Return each comment's likelihood, and the evidence that it fits context and sentiment."""

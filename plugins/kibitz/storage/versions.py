@@ -2,13 +2,12 @@
 
 from argparse import Namespace
 from collections.abc import Mapping
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from fairseq.models import ARCH_MODEL_REGISTRY
 from omegaconf import open_dict
 
+from kibitz.core.stock import default_settings
 from kibitz.errors import InputError
 from kibitz.storage.exported import SavedModel
 
@@ -29,9 +28,7 @@ EARLIER_INPUTS = {"end_cut_candidates": True}
 
 def later_settings(architecture: str) -> dict[str, Any]:
     """Return the architecture's settings that version 1 lacked, with today's defaults."""
-    config_class = getattr(ARCH_MODEL_REGISTRY.get(architecture), "config_class", None)
-    declared = fields(config_class) if config_class else ()
-    return {each.name: each.default for each in declared if each.name in _VERSION_1}
+    return {name: v for name, v in default_settings(architecture).items() if name in _VERSION_1}
 
 
 def stored_settings(settings: Mapping[str, Any]) -> dict[str, str]:

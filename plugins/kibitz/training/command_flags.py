@@ -148,6 +148,8 @@ def _is_value_of(name: str, value: Any, trained: Flags) -> bool:
 
 def _settle_search(args: Namespace, typed: Collection[str]) -> None:
     """Widen the beam to what the other flags need. Sampling draws one comment a beam."""
+    if "no_repeat_ngram_size" not in typed:
+        args.no_repeat_ngram_size = -1  # as off as 0, but the task may choose another
     if "beam" not in typed:
         args.beam = max(args.nbest, args.diverse_beam_groups, 1 if args.sampling else args.beam)
     elif args.sampling and "nbest" not in typed:

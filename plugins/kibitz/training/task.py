@@ -221,8 +221,10 @@ class CommentingTask(ModelTask):
         if args.score_reference and as_comment_model(models[0]).is_wrapper:
             return super().build_generator(models, args, **kwargs)
         models = list(map(as_comment_model, models))
-        if (oversample := self._oversample(models[0], args)) > 1:
-            args.no_repeat_ngram_size = args.no_repeat_ngram_size or 2
+        if cfg.steering != STEERING and not models[0].steers:
+            raise KibitzError("--steering is for sotvae_plus, stream_lm and pretrained_lm")
+        if (oversample := self._oversample(models[0], args)) > 1 and args.no_repeat_ngram_size < 0:
+            args.no_repeat_ngram_size = 2
         sampling = LatentSampling(
             cfg.sampling_latents,
             cfg.sentiment,

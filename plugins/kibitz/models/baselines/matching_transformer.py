@@ -91,4 +91,5 @@ class MatchingTransformer(CommentModel):
         return [embedding(replace(batch, frames=part)) for embedding, part in parts]
 
 
-register_sizes("matching_transformer", {"criterion": "margin"})
+# A decoy is the comment of the row before, so neighbouring rows must not share a context.
+register_sizes("matching_transformer", {"criterion": "margin", "comments_per_context": 1})

@@ -132,5 +132,6 @@ def _distance(first: Tensor, second: Tensor) -> Tensor:
 
 
 for size, sizes in _SIZES.items():
-    recipe = REPLY_RECIPES[size] | {"criterion": "fusion"}
+    # The fusion term pushes a batch's posts apart, so they must differ.
+    recipe = REPLY_RECIPES[size] | {"criterion": "fusion", "comments_per_context": 1}
     register_architecture("spacefusion", "spacefusion" + size, sizes=sizes, recipe=recipe)

@@ -69,6 +69,7 @@ class PretrainedLM(CommentModel):
     """This model has a pretrained backbone go on with a transcript of the moment or the post."""
 
     config_class = PretrainedLMConfig
+    steers = True
     takes_speech, is_pretrained = True, True
     has_latents, samples_words, takes_sentiment, sentiment_is_optional = False, True, True, True
 

@@ -13,7 +13,7 @@ Start with `SoTVAE.forward` in network.py, which follows the paper from top to b
     3.4      12, 13     the sentiment predictor          diversity.py, `SentimentPredictor`
     3.4      14, 15     the decoder and its softmax      network.py; the blocks: layers/decoder.py
     3.5      16 to 21   the loss                         below; the sum: training/criterions.py
-    4.2      22, 23     BLEU_ref and BLEU_self           metrics/bleu.py
+    4.2      22, 23     BLEU_ref and BLEU_self           metrics/text.py
     A        24, 25     reparameterization               core/latents.py, `Gaussian.sample`, `mix`
     C        26 to 28   co-attention in detail           encoder.py; the pooling: layers/memory.py
 

@@ -51,6 +51,7 @@ class SoTVAEPlus(CommentModel):
     """This model adds to So-TVAE's latent a long context, a pointer and sentiment steering."""
 
     config_class = SoTVAEPlusConfig
+    steers = True
     takes_sentiment, takes_speech = True, True
 
     def __init__(self, config: SoTVAEPlusConfig, dimensions: Dimensions) -> None:

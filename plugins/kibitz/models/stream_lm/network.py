@@ -68,6 +68,7 @@ class StreamLM(CommentModel):
     """
 
     config_class = StreamLMConfig
+    steers = True
     takes_speech = True
     has_latents, samples_words, sentiment_is_optional = False, True, True
 

@@ -7,7 +7,6 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from functools import cache, wraps
-from importlib import import_module
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -15,6 +14,7 @@ from typing import Any
 import torch
 from fairseq import options
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
+from fairseq.models import distributed_fairseq_model
 
 from kibitz.core.task import TASKS
 from kibitz.errors import KibitzError
@@ -105,7 +105,7 @@ def _write_results_whole(module: Any) -> None:
 
 def _allow_torch_ddp_on_cpu() -> None:
     """Let the default DDP back end train on CPUs. fairseq names a GPU even if there is none."""
-    wrappers: Any = import_module("fairseq.models.distributed_fairseq_model")
+    wrappers: Any = distributed_fairseq_model
     wrap = wrappers.DistributedDataParallel
 
     def wrap_on_any_device(module: torch.nn.Module, **named: Any) -> Any:

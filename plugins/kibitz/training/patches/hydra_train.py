@@ -55,7 +55,7 @@ def complete(cfg: DictConfig, line: Namespace) -> bool:
     flags = {_flag(key): value for key, value in given.items()}
     argv = [
         f"--{name.replace('_', '-')}={flags[name]}"
-        for name in DECIDING_FLAGS
+        for name in (*DECIDING_FLAGS, "required_batch_size_multiple")
         if flags.get(name) is not None
     ]
     argv.append(str(flags.get("data") or ""))

@@ -113,6 +113,8 @@ def _resume(
         flags = ", ".join(map(dashed, sorted(measuring)))
         logger.warning("%s changed, so the search for the best checkpoint starts anew.", flags)
         state.pop("best", None)
+    elif _PATIENCE not in state and before.get("kl_weight", 1) < 1:
+        state.pop("best", None)  # an earlier release weighted the KL in it, so it cannot be beaten
     elif "best" in state and not reset_meters:
         _patience().update(state.get(_PATIENCE) or {"best": state["best"], "num_runs": 0})
     _stop_if_finished(trainer)
