@@ -132,14 +132,11 @@ class _RecordStore:
 def _write_frames(folder: Path, videos: list[str], frames: VideoFrames | None) -> int:
     """Copy each video's frame features, and return how many videos have any."""
     writer, with_frames = RaggedWriter(folder, "frames", np.float16), 0
-    if frames is None:
-        writer.append([], [0] * len(videos))
-        return 0
-    for video in progress(videos, "Copying frames"):
-        features = frames.read(video)
+    for video in progress(videos, "Copying frames") if frames else videos:
+        features = frames.read(video) if frames else np.empty(0)
         writer.append(features, [len(features)])
         with_frames += bool(len(features))
-    if not with_frames:
+    if frames and not with_frames:
         problem = f"has frames for none of the records' videos, such as {videos[0]!r}"
         raise InputError(frames.file.path, problem)
     return with_frames

@@ -9,7 +9,7 @@ from kibitz.corpus.arrays import Ragged, RaggedWriter, TextWriter
 from kibitz.corpus.comment_files import CommentReader, lacks_comment_columns, video_name
 from kibitz.corpus.copies import copied_videos, copy_warnings, group_together
 from kibitz.corpus.frames import store_encoded_frames, store_given_features
-from kibitz.corpus.matching import match_features, match_subtitles, match_videos, subtitle_files
+from kibitz.corpus.matching import match_files, match_subtitles, subtitle_files
 from kibitz.corpus.moments import TASK
 from kibitz.corpus.preparation import Preparation, Settings, preparing
 from kibitz.corpus.speech import SPEECH, SPEECH_TIMES
@@ -17,7 +17,7 @@ from kibitz.corpus.splits import TRAIN, UNSPLIT, find_sources, hold_out, missing
 from kibitz.corpus.summary import Summary, late_comment_warnings
 from kibitz.corpus.unreadable import UnreadableFiles
 from kibitz.errors import InputError, KibitzError
-from kibitz.media import VIDEO_SUFFIXES
+from kibitz.media.frames import VIDEO_SUFFIXES
 from kibitz.media.speech import Line, NoSpeech, read_subtitles, video_speech
 from kibitz.progress import progress
 
@@ -65,7 +65,7 @@ def prepare_danmaku(
     with preparing(out, settings, inputs) as preparation:
         encoder = preparation.load_encoder(frame_encoder) if videos and not features else None
         folder, skipped = preparation.folder, preparation.skipped
-        media = {*VIDEO_SUFFIXES, ".npy"} if features else VIDEO_SUFFIXES
+        media = (*VIDEO_SUFFIXES, ".npy") if features else VIDEO_SUFFIXES
         skipped["files in other formats"] = sum(
             path.suffix.lower() not in media and path.resolve() not in not_comments
             for path in ignored
@@ -89,14 +89,14 @@ def prepare_danmaku(
                 names = every_name
             if not names:
                 raise InputError(source, _TOO_FEW)
-            files = match_videos(every_name, videos) if videos else {}
+            files = match_files(every_name, videos, "video", VIDEO_SUFFIXES) if videos else {}
             subtitled = match_subtitles(every_name, subtitles, subtitle_paths) if subtitles else {}
             skipped["unmatched subtitle files"] = len(subtitle_paths) - len(subtitled)
             lines = _store_speech(
                 preparation, names, subtitled, files, speech, unreadable, warnings
             )
             if features:
-                own = match_features(every_name, features)
+                own = match_files(every_name, features, "feature file", [".npy"])
                 width = store_given_features(folder, names, own, files, unreadable)
                 if lacking := [name for name in names if name not in own]:
                     warnings.append(

@@ -8,31 +8,26 @@ from pathlib import Path
 from kibitz import formats
 from kibitz.corpus.splits import visible_files
 from kibitz.errors import InputError
-from kibitz.media import VIDEO_SUFFIXES
 from kibitz.media.subtitles import is_subtitle_file
 
 _LANGUAGE = re.compile(r"\.[a-z]{2,3}(?:[-_]\w{2,8}){0,2}", re.IGNORECASE)  # as in ep1.zh-Hans.srt
 
 
-def match_videos(names: Sequence[str], folder: Path) -> dict[str, Path]:
+def match_files(
+    names: Sequence[str], folder: Path, kind: str, suffixes: Sequence[str]
+) -> dict[str, Path]:
+    """Return each name's file of this `kind`, such as its video, if `folder` has one."""
     if not folder.is_dir():
-        raise InputError(folder, "is not a folder of videos")
-    videos = (path for path in visible_files(folder) if path.suffix.lower() in VIDEO_SUFFIXES)
-    return _match(names, folder, [(path.with_suffix(""), path) for path in videos], "video", "mp4")
-
-
-def match_features(names: Sequence[str], folder: Path) -> dict[str, Path]:
-    if not folder.is_dir():
-        raise InputError(folder, "is not a folder of features")
-    files = (path for path in visible_files(folder) if path.suffix.lower() == ".npy")
-    return _match(names, folder, [(p.with_suffix(""), p) for p in files], "features", "npy")
+        raise InputError(folder, f"is not a folder of {kind}s")
+    files = (path for path in visible_files(folder) if path.suffix.lower() in suffixes)
+    return _match(names, folder, [(p.with_suffix(""), p) for p in files], kind, suffixes[0])
 
 
 def match_subtitles(names: Sequence[str], folder: Path, files: Iterable[Path]) -> dict[str, Path]:
     """Match by name. A file in a folder that mirrors one of comments serves only that folder."""
     stems = [(stem, path) for path in files for stem in _stems(path)]
     mirrored = {(folder / name).parent for name in names} - {folder}
-    return _match(names, folder, stems, "subtitles", "srt", mirrored)
+    return _match(names, folder, stems, "subtitles", ".srt", mirrored)
 
 
 def subtitle_files(folder: Path, source: Path) -> list[Path]:
@@ -82,7 +77,7 @@ def _match(
             matches[found[0]].append((not in_place, name))
     if not matches:
         raise InputError(
-            folder, f"has no {kind} named as a comment file is, such as {names[0]}.{suffix}"
+            folder, f"has no {kind} named as a comment file is, such as {names[0]}{suffix}"
         )
     chosen = {}
     for path, matching_names in matches.items():

@@ -18,12 +18,11 @@ import numpy as np
 
 from kibitz.corpus import moments, threads
 from kibitz.corpus.arrays import ArrayWriter, Ragged, RaggedWriter, Texts, TextWriter, open_array
-from kibitz.corpus.ownership import is_prepared_file, list_own_files
-from kibitz.corpus.profile import Profile
+from kibitz.corpus.profile import Profile, is_prepared_file, list_own_files
 from kibitz.corpus.splits import TRAIN
 from kibitz.corpus.summary import Summary
 from kibitz.errors import InputError, KibitzError
-from kibitz.media import DEFAULT_ENCODER, FrameEncoder, load_encoder
+from kibitz.media.encoders import DEFAULT_ENCODER, FrameEncoder, load_encoder
 from kibitz.outputs import atomic_folder
 from kibitz.progress import progress
 from kibitz.sentiment import class_index, class_names, load_labeller

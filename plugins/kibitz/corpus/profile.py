@@ -163,3 +163,30 @@ def read_meta(folder: Path) -> dict[str, Any] | None:
     except (OSError, ValueError):
         return None
     return meta if isinstance(meta, dict) and {"format_version", "task"} <= meta.keys() else None
+
+
+def list_own_files(folder: Path) -> None:
+    """Record the names of a finished folder's files in its `meta.json`."""
+    meta = (read_meta(folder) or {}) | {"files": sorted(path.name for path in folder.iterdir())}
+    (folder / "meta.json").write_text(json.dumps(meta, indent=2) + "\n")
+
+
+def is_prepared_file(path: Path) -> bool:
+    """Return whether `kibitz prepare` wrote this file, so that preparing again may remove it."""
+    meta = read_meta(path.parent)
+    return meta is not None and path.name in (meta.get("files") or _unlisted_files(meta))
+
+
+def _unlisted_files(meta: Mapping[str, Any]) -> list[str]:
+    """Return the names that the first release wrote for this kind of corpus. It kept no list."""
+    plain, ragged = ["labels", "splits"], ["comments.text", "comments.tokens", "frames"]
+    if meta["task"] == "post_commenting":
+        plain += ["owners", "borrowed"]
+        ragged += ["posts.text", "posts.tokens"]
+    elif "benchmark" in meta.get("made_with", ()):
+        plain += ["owners", "records", "distances", "places"]
+        ragged += ["videos.text", "contexts", "candidates", "others.text", "others.tokens"]
+    else:
+        ragged += ["videos.text", "times"]
+    arrays = [*plain, *ragged, *(f"{name}.offsets" for name in ragged)]
+    return ["meta.json", "dict.txt", "tokenizer.model", *(f"{name}.npy" for name in arrays)]

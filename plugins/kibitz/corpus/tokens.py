@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -28,9 +28,7 @@ class StoredTokens:
         """Return the rows from `start` to before `end`."""
         bounds = self._stored.offsets[start : end + 1]
         tokens, cuts = self._stored.values[bounds[0] : bounds[-1]].tolist(), bounds - bounds[0]
-        return [
-            tokens[slice(*pair)] for pair in zip(cuts.tolist(), cuts[1:].tolist(), strict=False)
-        ]
+        return [tokens[begin:stop] for begin, stop in pairwise(cuts.tolist())]
 
     def whole(self) -> Ragged:
         return self._stored

@@ -1,25 +1,14 @@
 """This package reads videos and images: a feature vector for each picture, and what is said."""
 
-from kibitz.media.encoders import DEFAULT_ENCODER, FrameEncoder, load_encoder
-from kibitz.media.frames import (
-    VIDEO_SUFFIXES,
-    default_cache,
-    image_features,
-    read_features,
-    video_features,
-    video_seconds,
-)
+from kibitz.media.encoders import FrameEncoder, load_encoder
+from kibitz.media.frames import image_features, read_features, video_features, video_seconds
 from kibitz.media.speech import NoSpeech, video_speech
-from kibitz.media.subtitles import SUBTITLE_SUFFIXES, Line, read_subtitles, write_subtitles
+from kibitz.media.subtitles import Line, read_subtitles, write_subtitles
 
 __all__ = [
-    "DEFAULT_ENCODER",
-    "SUBTITLE_SUFFIXES",
-    "VIDEO_SUFFIXES",
     "FrameEncoder",
     "Line",
     "NoSpeech",
-    "default_cache",
     "image_features",
     "load_encoder",
     "read_features",

@@ -17,18 +17,14 @@ from kibitz.media.pictures import read_image
 from kibitz.media.recording import MAX_HOURS, Recording
 from kibitz.outputs import cache_folder
 
-VIDEO_SUFFIXES = {".mp4", ".m4v", ".mkv", ".webm", ".mov", ".flv", ".avi", ".ts", ".mpg", ".wmv"}
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mkv", ".webm", ".mov", ".flv", ".avi", ".ts", ".mpg", ".wmv")
 _BATCH_SIZE = 8
-
-
-def default_cache() -> Path:
-    return cache_folder("frames")
 
 
 def video_features(video: Path, encoder: FrameEncoder, cache: Path | None = None) -> np.ndarray:
     """Return float16 [seconds, features], from the cache if video and encoder are unchanged."""
     key = cache_key(video, encoder.name, encoder.fingerprint)
-    entry = (cache or default_cache()) / f"{key}.npy"
+    entry = (cache or cache_folder("frames")) / f"{key}.npy"
     with suppress(OSError, ValueError, EOFError):  # the entry is missing or damaged
         return np.load(entry)
     features = _encode(read_frames(video, encoder.side), encoder)

@@ -86,7 +86,8 @@ def render(drawing: Drawing, height: float, typeface: Typeface, path: Path) -> N
         figure.add_artist(bars)
         for photo in drawing.photos:
             box = Bbox.from_bounds(photo.left, photo.top, photo.width, photo.height)
-            figure.add_artist(BboxImage(TransformedBbox(box, page), data=np.asarray(photo.image)))
+            place, rows = TransformedBbox(box, page), np.asarray(photo.image)
+            figure.add_artist(BboxImage(place, data=rows, interpolation="antialiased"))
         for label in drawing.labels:
             figure.text(
                 label.left,
