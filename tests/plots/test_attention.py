@@ -77,8 +77,7 @@ def test_bars_have_their_words_colours_and_weights(draw):
 def test_a_picture_is_shown_upright_and_in_shape_with_what_it_adds(draw, tmp_path):
     picture = Image.new("RGB", (90, 30), "blue")
     picture.paste("lime", (0, 0, 90, 15))
-    picture.save(tmp_path / "x.png")
-    figure = draw([], [("one", []), ("two", [])], pictures=[(tmp_path / "x.png", [2.5, -0.5])])
+    figure = draw([], [("one", []), ("two", [])], pictures=[(np.asarray(picture), [2.5, -0.5])])
     assert {"+2.5 nats", "-0.5 nats"} <= {text.get_text() for text in figure.texts}
     page = np.asarray(Image.open(tmp_path / "plot.png").convert("RGB"))
     lime, blue = (np.flatnonzero((page[:, 100] == c).all(1)) for c in ([0, 255, 0], [0, 0, 255]))

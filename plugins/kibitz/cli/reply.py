@@ -39,6 +39,7 @@ def reply(
     **options: Any,
 ) -> None:
     """Write different replies to a post, or to each of many."""
+    from kibitz.media.pictures import read_image
     from kibitz.plots.attention import check_plot_path, plot_attention
 
     if text is not None and file is not None:
@@ -69,7 +70,8 @@ def reply(
         )
         if not gains and not any(weights for _, weights in rows):
             raise InputError(model, "gives no attention over the post's words to draw")
-        pictures = list(zip(image or [], gains, strict=False))  # the model may see only the first
+        seen = zip(image or [], gains, strict=False)  # the model may see only the first
+        pictures = [(read_image(path, None), nats) for path, nats in seen]
         words = replier.words(posts[0])
         plot_attention(attention_plot, words, rows, "search" not in options, pictures)
     threads = [

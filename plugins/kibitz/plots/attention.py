@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from kibitz.errors import InputError, KibitzError
@@ -45,11 +46,11 @@ def plot_attention(
     words: Sequence[str],
     replies: Sequence[tuple[str, Sequence[float]]],
     generated: bool = True,
-    pictures: Sequence[tuple[Path, Sequence[float]]] = (),
+    pictures: Sequence[tuple[np.ndarray, Sequence[float]]] = (),
 ) -> None:
     """Draw a post, and each reply beside its accumulated attention: one weight a word, or none.
 
-    Each of the `pictures` is a file, with the nats that it adds to each reply's log-likelihood.
+    Each of the `pictures` is uint8 RGB, with the nats that it adds to each reply's log-likelihood.
     """
     check_plot_path(path)
     if not (words or pictures):
@@ -61,7 +62,7 @@ def plot_attention(
     texts = [clean_text(text) for text, _ in replies]
     typeface = Typeface([*words, *texts])
     drawing = Drawing(_WIDTH, typeface.width)
-    images = [_shrunk(file) for file, _ in pictures]
+    images = [_shrunk(pixels) for pixels, _ in pictures]
     bottom = _draw_pictures(drawing, images, _draw_post(drawing, words))
     for number, (text, (_, weights)) in enumerate(zip(texts, replies, strict=True), start=1):
         drawing.bars.append(Bar(_MARGIN, bottom + _GAP, _WIDTH - 2 * _MARGIN, 0.5, _PALE))
@@ -97,10 +98,8 @@ def _draw_post(drawing: Drawing, words: Sequence[str]) -> float:
     return baseline + _POST_SIZE / 3
 
 
-def _shrunk(file: Path) -> Image.Image:
-    from kibitz.media.pictures import read_image
-
-    image, (width, height) = Image.fromarray(read_image(file, None)), _PICTURE_SIZE
+def _shrunk(pixels: np.ndarray) -> Image.Image:
+    image, (width, height) = Image.fromarray(pixels), _PICTURE_SIZE
     image.thumbnail((width * _PIXELS_PER_POINT, height * _PIXELS_PER_POINT))
     return image
 
