@@ -200,3 +200,15 @@ def test_a_newer_or_damaged_folder_is_refused(source, tmp_path):
     np.save(data / "labels.npy", np.array([{}]), allow_pickle=True)
     with pytest.raises(InputError, match=r"labels\.npy"):
         open_array(data, "labels")
+
+
+@pytest.mark.parametrize("file", ["a", "several"])
+def test_a_videos_length_shows_that_its_times_are_milliseconds(source, tmp_path, file, caplog):
+    (source / "a.jsonl").unlink()
+    (source / f"{file}.csv").write_text("time,text,video\n500,one,a\n1500,two,a\n2500,three,a")
+    for name in "ab":
+        write_video(source / f"{name}.mp4", ["red"] * 8)
+    prepare_danmaku(source, out := tmp_path / "data", SPACE, videos=source, frame_encoder="pixels")
+    times = dict(zip(Texts(out, "videos"), Ragged.open(out, "times"), strict=True))
+    assert (list(times["a"]), list(times["b"])) == ([0.5, 1.5, 2.5], list(range(12)))
+    assert caplog.text.count("as milliseconds") == 1

@@ -2,14 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from kibitz import formats
+from kibitz.corpus.matching import match_files
 from kibitz.corpus.preparation import Preparation
 from kibitz.corpus.splits import SourceFile
 from kibitz.corpus.unreadable import UnreadableFiles
 from kibitz.errors import InputError
+from kibitz.media.frames import VIDEO_SUFFIXES, video_seconds
 from kibitz.progress import progress
 
 
@@ -34,6 +38,7 @@ class CommentReader:
     time_column: str | None
     text_column: str | None
     time_unit: str | None
+    videos: Path | None = None  # their lengths show whether plain numbers are milliseconds
     read_by_default_columns: list[Path] = field(default_factory=list)
 
     def read_videos(
@@ -43,7 +48,7 @@ class CommentReader:
         seen: dict[str, Path] = {}
         for source in progress(sources, "Reading and labelling"):
             with unreadable.noting(source.path, "comment files"):
-                file = self._read(source.path)
+                file = self._read(source)
                 file.drop_generated()
                 file.comments = preparation.without_wrong_labels(file.comments, source.path)
             if source.path in unreadable:
@@ -62,13 +67,23 @@ class CommentReader:
                     )
                 yield formats.clean_text(name), source, comments
 
-    def _read(self, path: Path) -> formats.CommentFile:
+    def _read(self, source: SourceFile) -> formats.CommentFile:
+        path, length = source.path, partial(self._video_seconds, video_name(source))
+        read = partial(formats.read_comments, path, time_unit=self.time_unit, video_seconds=length)
         try:
-            return formats.read_comments(path, self.time_column, self.text_column, self.time_unit)
+            return read(self.time_column, self.text_column)
         except formats.MissingColumn as error:
             try:
-                file = formats.read_comments(path, time_unit=self.time_unit)
+                file = read()
             except formats.MissingColumn:
                 raise error from None
             self.read_by_default_columns.append(path)
             return file
+
+    def _video_seconds(self, own_name: str, named: str | None) -> int | None:
+        name = formats.clean_text(named or own_name)
+        if self.videos:
+            with suppress(InputError):  # a missing or damaged video is reported with the frames
+                files = match_files([name], self.videos, "video", VIDEO_SUFFIXES)
+                return video_seconds(files[name])
+        return None

@@ -58,7 +58,7 @@ def prepare_danmaku(
         lambda path: formats.is_comment_file(path) and path.resolve() not in not_comments,
         describes_corpus=lacks_comment_columns,
     )
-    reader = CommentReader(time_column, text_column, time_unit)
+    reader = CommentReader(time_column, text_column, time_unit, videos)
     unreadable = UnreadableFiles(source, skip_unreadable)
     warnings: list[str] = []
     inputs = [path for path in (source, videos, subtitles, features) if path]
