@@ -3,14 +3,14 @@
 # pictures, then on unseen pictures. See table.sh, and ../cartoons/split.py for SRC.
 source "$(dirname "$0")/table.sh"
 SIZE=${SIZE-_small}
-TRAIN="--max-update 600 --batch-size 64 --disable-validation ${TRAIN-}"
+TRAIN="--max-update 600 --batch-size 128 --disable-validation ${TRAIN-}"
 
 python "$root/examples/cartoons/split.py" "$src" "$out/corpora"
 src=$out/corpora/known
 prepare posts --tokenizer spm --vocab-size 8000 --frame-encoder facebook/dinov2-small
 row sotvae sotvae
 row no_coattention sotvae --coattention off
-row unified_transformer unified_transformer
+row livebot_s2s livebot_s2s
 row stream_lm stream_lm
 table --only ranking,latents
 

@@ -38,9 +38,7 @@ def folder(tmp_path_factory):
         Image.new("RGB", (60, 45), name).save(folder / f"src/{name}.png")
     flags = "--tokenizer", "space", "--frame-encoder", save_dinov2(folder / "net")
     data = prepare(folder, folder / "data", *flags)
-    flags = (
-        "--arch sotvae_tiny --max-update 80 --images 1 --validate-interval 40 --save-interval 40"
-    )
+    flags = "--arch sotvae_tiny --max-update 80 --validate-interval 40 --save-interval 40"
     train(data, folder / "model", *flags.split())
     return folder
 

@@ -78,7 +78,7 @@ def test_only_batch_attention_lets_training_see_a_neighbour(kind):
     context[1, :3] = 7
     with means_for_samples():
         outputs = [model(each) for each in (BATCH, replace(BATCH, context=context))]
-    firsts = [each.words.features.chunk(each.passes)[-1][:3] for each in outputs]
+    firsts = [each.words.features.chunk(int(each.passes))[-1][:3] for each in outputs]
     assert moves(*firsts) == (kind != "off") == (outputs[0].passes == 2)
 
 

@@ -40,7 +40,7 @@ def scores(model, batch):
         return model.match(batch)
     with means_for_samples():
         output = model(batch)
-    return token_nll(output.words).chunk(1 if model.training else output.passes)[0]
+    return token_nll(output.words).chunk(1 if model.training else int(output.passes))[0]
 
 
 def first_state(model, batch, temperature=1.0):

@@ -10,7 +10,9 @@ from fairseq.models import ARCH_MODEL_NAME_REGISTRY, ARCH_MODEL_REGISTRY, MODEL_
 from fairseq.tasks import TASK_DATACLASS_REGISTRY
 
 from kibitz.core.recipes import COMPETING_FLAGS, STOCK_RECIPE, recipe_of
+from kibitz.core.task import PostInputs
 from kibitz.corpus import threads
+from kibitz.corpus.arrays import Ragged
 from kibitz.corpus.profile import read_meta
 from kibitz.decoding.options import PLAIN_BEAM
 from kibitz.errors import KibitzError
@@ -67,6 +69,7 @@ def defaults_for(argv: Sequence[str], command: str = TRAIN) -> Flags:
         if not given.arch and arch not in ARCH_MODEL_REGISTRY:
             raise KibitzError(f"{path}: holds a {arch}; name its plugin's folder as --user-dir")
         defaults = dict(trained if resumes else recipe_of(arch) or STOCK_RECIPE)
+        defaults = _image_slots(rest) | defaults
         defaults["tensorboard_logdir"] = str(Path(given.save_dir, "tensorboard"))
     defaults = {flag: value for flag, value in defaults.items() if value is not None}
     for flag in _dropped(given, trained if resumes else {}):
@@ -107,6 +110,15 @@ def _declared(config_class: Any) -> Flags:
     flags = [each for each in fields(config_class) if each.metadata] if config_class else []
     plain = {each.name: each.default for each in flags if each.default is not MISSING}
     return {name: value for name, value in plain.items() if not str(value).startswith("${")}
+
+
+def _image_slots(rest: Sequence[str]) -> Flags:
+    """Give a model no more slots than a post has images. Empty ones would drown the others."""
+    for folder in map(Path, rest):
+        if (meta := read_meta(folder)) and meta["task"] == threads.TASK and meta.get("frame_dim"):
+            most = int(Ragged.open(folder, "frames").lengths().max())
+            return {"images": min(most, PostInputs.images)}
+    return {}
 
 
 def _task(given: argparse.Namespace, rest: Sequence[str]) -> str | None:
