@@ -146,7 +146,7 @@ def test_a_third_partys_architecture_is_named_with_the_way_to_load_it(folder):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda config: config.update(format_version=3), "format version 3.*upgrade Kibitz"),
+        (lambda config: config.update(format_version=99), "format version 99.*upgrade Kibitz"),
         (lambda config: config["model"].update(x="__import__('os').getpid()"), "holds code"),
         (lambda config: config["model"].update(embed_dim=8), "weights that do not fit"),
         (lambda config: config["model"].update(embed_dim="wide"), "cannot build a model"),

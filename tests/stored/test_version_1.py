@@ -56,7 +56,7 @@ def test_training_goes_on_from_it_with_its_own_choices(arch, start, tmp_path):
     else:
         flags += ["--finetune-from-model", STORED / f"{arch}.pt"]
     checkpoint, _ = train(STORED / data, tmp_path, *flags)
-    assert torch.load(checkpoint)["task_state"]["profile"]["format_version"] == 2
+    assert torch.load(checkpoint)["task_state"]["profile"]["format_version"] == 3
     assert_as_then(checkpoint, f"{arch}.pt")
 
 

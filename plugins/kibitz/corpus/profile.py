@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from kibitz.media import FrameEncoder
 
 FORMAT_VERSION = 2  # of the prepared folder; one with no encoder's fingerprint is still version 1
-CHECKPOINT_VERSION = 2  # of a checkpoint, which stores it in its profile
+CHECKPOINT_VERSION = 3  # of a checkpoint, which stores it in its profile
 _TOKENIZERS = CORPUS_TOKENIZERS | {BackboneTokenizer.name: BackboneTokenizer}
 _FINGERPRINT_TOLERANCE = 0.01  # of its length; another processor or a GPU rounds differently
 

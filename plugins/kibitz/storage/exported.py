@@ -20,7 +20,7 @@ from kibitz.outputs import cache_folder
 
 logger = logging.getLogger(__name__)
 
-FORMAT, FORMAT_VERSION = "kibitz-model", 2
+FORMAT, FORMAT_VERSION = "kibitz-model", 3
 CARD, INDEX, RERANKER = "README.md", "comment-index.safetensors", "reranker.safetensors"
 CONFIG, _WEIGHTS, _DICTIONARY, _TOKENIZER = NEEDED = (
     "config.json",

@@ -26,6 +26,11 @@ _VERSION_1 = {
 EARLIER_INPUTS = {"end_cut_candidates": True}
 
 
+def earlier_oversample(version: int) -> int:
+    """Return the default of --oversample. Before version 3, fairseq-generate printed every draw."""
+    return 1 if version < 3 else 0
+
+
 def later_settings(architecture: str) -> dict[str, Any]:
     """Return the architecture's settings that version 1 lacked, with today's defaults."""
     return {name: v for name, v in default_settings(architecture).items() if name in _VERSION_1}

@@ -32,7 +32,7 @@ from kibitz.errors import InputError, KibitzError
 from kibitz.moderation import Moderator
 from kibitz.options import checked, option
 from kibitz.storage.checkpoints import corpus_digest, read_saved, refuse_code
-from kibitz.storage.versions import EARLIER_INPUTS, fill_in_settings
+from kibitz.storage.versions import EARLIER_INPUTS, earlier_oversample, fill_in_settings
 from kibitz.text import Tokenizer, Vocabulary
 from kibitz.training.criterions import TermsCriterion
 from kibitz.training.dataset import CommentDataset, ExampleList
@@ -144,6 +144,9 @@ class CommentingTask(ModelTask):
         self._adopt(Profile.from_state(state_dict["profile"], "the checkpoint"))
         inputs = self.inputs_class(**EARLIER_INPUTS | state_dict["inputs"])
         self.cfg = replace(self.cfg, **{flag: getattr(inputs, flag) for flag in self.input_flags})
+        self.cfg.oversample = self.cfg.oversample or earlier_oversample(
+            state_dict["profile"]["format_version"]
+        )
         if data_has_speech and not self.dimensions.speech:
             logger.warning("The model was trained without speech, so it does not read this data's.")
 
