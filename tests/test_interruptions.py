@@ -12,6 +12,7 @@ import pytest
 
 from kibitz.errors import InputError
 from kibitz.outputs import atomic_file, atomic_folder
+from tests.commands import in_process
 
 # Python ignores the signal that a file-size limit sends, and gets an error as from a full disk.
 # With the signal's default back, the process dies at that very write.
@@ -33,11 +34,13 @@ def contents(folder):
 
 @pytest.mark.parametrize("killed", [False, True], ids=["full disk", "kill"])
 @pytest.mark.parametrize("command", ARGUMENTS)
-def test_the_earlier_output_stays(demo, tmp_path, command, killed):
+def test_the_earlier_output_stays(demo, tmp_path, command, killed, monkeypatch):
     shutil.copytree(demo.data, tmp_path / "data")
     shutil.copytree(demo.folder / "comments", tmp_path / "src")
     shutil.copy(demo.checkpoint, tmp_path / "model.pt")
-    (tmp_path / "track.xml").write_text("the earlier track")
+    with monkeypatch.context() as patch:
+        patch.chdir(tmp_path)
+        in_process("kibitz", "comment", *ARGUMENTS["comment"].replace("-n 9", "-n 1").split())
     before = contents(tmp_path)
 
     handler = "SIG_DFL" if killed else "SIG_IGN"

@@ -242,7 +242,7 @@ def test_fairseqs_bf16_flag_needs_no_tpu_and_fp16_names_its_flag(demo, tmp_path)
 
 def test_a_device_holds_one_copy_of_a_half_precision_model(demo):
     commenter = kibitz.load(demo.stream_checkpoint, device="meta", precision="bf16")
-    assert commenter.model is commenter._writing_model
+    assert commenter.model is commenter.pipeline.model.for_writing
     assert {weight.dtype for weight in commenter.model.parameters()} == {torch.bfloat16}
 
 

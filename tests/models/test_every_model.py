@@ -75,8 +75,10 @@ def test_padding_is_ignored_under_other_special_ids(flags, monkeypatch):
     def losses(some):
         batch = batch_of(some, dimensions)
         with means_for_samples():
-            terms = model(batch).terms or {}
-        return scores(model, batch), torch.tensor([term.total() for term in terms.values()])
+            terms = model(batch).terms
+        # The other criterions' terms compare a batch's rows, or draw at random.
+        totals = [term.total() for term in terms.values() if model.criterion == "elbo"]
+        return scores(model, batch), torch.tensor(totals)
 
     unpadded, totals = zip(*(losses([example]) for example in examples), strict=True)
     torch.testing.assert_close(losses(examples), (torch.cat(unpadded), sum(totals)))

@@ -172,8 +172,8 @@ def test_a_file_that_cannot_be_used_changes_nothing_and_its_error_stays(page):
     assert len(page.texts("#problem p")) == 2 and page["#loaded"].text == "6 read"
     page.pick("comment", "crowd.jsonl")
     page.wait_for("#loaded", "42 read")
-    [left] = page.texts("#problem p")
-    assert left.startswith("viewers.xml: ")
+    left, warning = page.texts("#problem p")
+    assert left.startswith("viewers.xml: ") and warning.endswith("1 of 42 comments.")
 
 
 def test_a_download_finishes_the_track_first(page, gate):
