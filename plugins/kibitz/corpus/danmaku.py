@@ -123,8 +123,8 @@ def prepare_danmaku(
         summary = preparation.finish(TASK, text_splits, width)
         seconds = Ragged.open(folder, "frames").lengths()
         stored = Ragged.open(folder, "times")
-        for row, times in enumerate(Ragged.open(folder, SPEECH_TIMES) if any(lines) else ()):
-            if len(times) and times[0] >= seconds[row] > 0:
+        for row in np.flatnonzero(lines).tolist():
+            if Ragged.open(folder, SPEECH_TIMES)[row][0] >= seconds[row] > 0:
                 warnings.append(f"the subtitles of {names[row]!r} begin after its video's end")
         warnings += late_comment_warnings(
             {names[row]: (stored[row], seconds[row]) for row in np.flatnonzero(seconds)}

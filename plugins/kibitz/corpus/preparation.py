@@ -12,7 +12,7 @@ from importlib.metadata import version
 from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 
@@ -64,6 +64,8 @@ class Settings:
 
 class InputComment(Protocol):
     """This is what preparation needs from a comment, whichever file format it came from."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
 
     @property
     def text(self) -> str: ...

@@ -47,7 +47,7 @@ def read_labelled(path: Path, classes: int | None = None) -> LabelledTexts:
     return LabelledTexts([text for _, text, _ in kept], indices, classes, len(rows) - len(kept))
 
 
-def _read_rows(path: Path) -> Iterator[tuple[int, str, str]]:
+def _read_rows(path: Path) -> Iterator[tuple[int | None, str, str]]:
     for line, row in jsonl.read_rows(path):
         for key in ("text", "label"):
             if key not in row:
