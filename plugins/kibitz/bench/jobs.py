@@ -60,9 +60,9 @@ class Activities:
         workload = StreamWorkload if is_stream else Workload
         self._workload = workload(_training_flags(job), 300 if job.tiny else words, frame_dim)
         self._job, self._task = job, self._workload.task
-        # Long or padded contexts make large matrices from a few moments.
+        # The plain references pad their contexts, which makes large matrices from a few moments.
         plain = 2 if job.model == "sotvae" else 8
-        self._moments = 4 if job.tiny else plain if job.system == PLAIN else 16 if is_stream else 64
+        self._moments = 4 if job.tiny else plain if job.system == PLAIN else 64
 
     def work(self) -> Work:
         methods = (self.training, self.ranking, self.generation, self.one_length)
