@@ -1,11 +1,12 @@
 """These are the loss terms that several models share: of a sentiment, and of the pace."""
 
 from functools import partial
+from typing import Any
 
 import torch.nn.functional as F
 from torch import Tensor
 
-from kibitz.core import Batch, LossTerm
+from kibitz.core import Batch, CommentModel, LossTerm
 
 
 def sentiment_terms(batch: Batch, **logits: Tensor | None) -> dict[str, LossTerm]:
@@ -23,6 +24,15 @@ def pace_terms(batch: Batch, log_means: Tensor | None) -> dict[str, LossTerm]:
         return {}
     total = partial(_geometric_nll, log_means.float(), batch.following)
     return {"pace": LossTerm(total, "pace_weight")}
+
+
+def prediction_terms(
+    model: CommentModel, batch: Batch, encoded: Any, comment_sentiment: Tensor
+) -> dict[str, LossTerm]:
+    """Return the losses of the moment's predicted sentiment and pace, and of the comment's own."""
+    predicted = model.predict_sentiment(encoded)
+    terms = sentiment_terms(batch, sentiment=predicted, comment_sentiment=comment_sentiment)
+    return terms | pace_terms(batch, model.predict_pace(encoded))
 
 
 def _cross_entropy(logits: Tensor, classes: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from kibitz.layers.memory import AttentionPooling
 from kibitz.layers.pointer import HISTORY, CopySource, Pointer, histories
 from kibitz.layers.recurrent import mlp
 from kibitz.layers.steering import WordSentiments
-from kibitz.layers.terms import pace_terms, sentiment_terms
+from kibitz.layers.terms import prediction_terms
 from kibitz.models.sotvae.config import SentimentLatentConfig
 from kibitz.models.sotvae.diversity import Guidance, MixtureDiversity, SentimentPredictor
 from kibitz.models.sotvae.encoder import Pooled
@@ -89,11 +89,7 @@ class SoTVAEPlus(CommentModel):
             source, history = encoded.source.value, packing.pack(histories(batch.previous))
             weights = self.pointer(source, features, history, packing)
             words = replace(words, copying=source.copying(weights, targets, packing))
-        terms = sentiment_terms(
-            batch,
-            sentiment=self.predict_sentiment(encoded),
-            comment_sentiment=self.word_sentiments(batch.comment),
-        ) | pace_terms(batch, self.predict_pace(encoded))
+        terms = prediction_terms(self, batch, encoded, self.word_sentiments(batch.comment))
         return ModelOutput(words, guidance.latents, terms=terms)
 
     def encode(self, batch: Batch) -> State:

@@ -21,7 +21,7 @@ from kibitz.layers.memory import AttentionPooling, Memory
 from kibitz.layers.pointer import HISTORY, CopySource, Pointer, histories
 from kibitz.layers.recurrent import mlp
 from kibitz.layers.steering import WordSentiments
-from kibitz.layers.terms import pace_terms, sentiment_terms
+from kibitz.layers.terms import prediction_terms
 from kibitz.models.stream_lm.history import History, HistoryReader
 from kibitz.models.stream_lm.marker import APART, RELATED, UNTOLD, Marker
 from kibitz.models.stream_lm.stream import Stream
@@ -76,7 +76,7 @@ class StreamLM(CommentModel):
         super().__init__()
         size, width = config.block_size(), config.embed_dim
         self._dimensions, self.takes_sentiment = dimensions, True
-        self._sampled_words = config.sampled_words
+        self.sampled_words = config.sampled_words
         self.reader = HistoryReader(dimensions, size, config.encoder_layers, config.age_dropout)
         self.frame_embedding = FrameEmbedding(dimensions, width, config.frame_dropout)
         self.frame_pooling = AttentionPooling(width, single=self.frame_embedding.slots == 1)
@@ -112,14 +112,10 @@ class StreamLM(CommentModel):
         features, _ = self.decoder(history.states.index_select(0, own), packing, upper)
         weights = self.pointer(source, features, packing.pack(histories(batch.previous)), packing)
         words = WordScores.of(self.output, features, targets)
-        if self.training and self._sampled_words:
-            words = words.sampled(np.concatenate(comments), self._sampled_words)
+        if self.training and self.sampled_words:
+            words = words.sampled(np.concatenate(comments), self.sampled_words)
         words = replace(words, copying=source.copying(weights, targets, packing))
-        terms = sentiment_terms(
-            batch,
-            sentiment=self.predict_sentiment(encoded),
-            comment_sentiment=self.word_sentiments(batch.comment),
-        ) | pace_terms(batch, self.predict_pace(encoded))
+        terms = prediction_terms(self, batch, encoded, self.word_sentiments(batch.comment))
         return ModelOutput(words, latents={}, terms=terms)
 
     def encode(self, batch: Batch) -> State:
