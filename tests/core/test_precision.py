@@ -66,5 +66,5 @@ def test_a_small_layer_beside_a_large_one_stays_exact():
 @pytest.mark.skipif(not int8.HAS_KERNELS, reason="needs AVX2")
 def test_the_vnni_kernel_gives_the_portable_ones_products_where_none_can_saturate():
     weight, rows = torch.randn(300, 256), torch.randint(-127, 0, (5, 256), dtype=torch.int8)
-    expected = int8.Kernel(weight)(rows)
-    torch.testing.assert_close(int8._VNNIKernel(weight)(rows), expected)
+    expected = int8.Kernel(*int8.quantized(weight))(rows)
+    torch.testing.assert_close(int8._VNNIKernel(*int8.quantized(weight))(rows), expected)

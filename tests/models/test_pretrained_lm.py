@@ -1,4 +1,5 @@
 import json
+import pickle
 import re
 import shutil
 from collections import Counter
@@ -13,6 +14,7 @@ import torch
 import transformers
 
 import kibitz
+from kibitz.core import int8
 from kibitz.core.collation import batch_in_order
 from kibitz.core.word_loss import token_nll
 from kibitz.decoding.options import Options, Ranking
@@ -20,7 +22,7 @@ from kibitz.errors import InputError, KibitzError
 from kibitz.formats import Comment, read_comments
 from kibitz.inference.track import Track
 from kibitz.metrics import is_looping
-from kibitz.models.pretrained_lm import tree
+from kibitz.models.pretrained_lm import quantization, tree
 from kibitz.models.pretrained_lm.backbone import Backbone
 from kibitz.models.pretrained_lm.transcript import _POST_OPENING, _VIDEO_OPENING
 from kibitz.sentiment import Labels
@@ -185,6 +187,24 @@ def test_lora_stores_only_what_was_trained_and_merges_into_the_backbone(demo, ba
         for each in (checkpoint, f"hf:{backbones['llama']}")
     )
     assert merged == pytest.approx(unmerged, rel=0.01) and merged[0] > untrained[0] + 1
+
+    with mock.patch("kibitz.core.precision._LARGE_BACKBONE", 0):
+        large = kibitz.load(tmp_path / "export", "cpu")
+    assert large.model.is_int8 == int8.HAS_KERNELS
+    assert large.rank([], CANDIDATES, scoring="sum") == pytest.approx(merged, abs=0.3)
+    copied = pickle.loads(pickle.dumps(large))
+    assert copied.rank([], CANDIDATES) == large.rank([], CANDIDATES)
+
+
+@torch.no_grad()
+def test_int8_stays_close_where_one_activation_is_huge():
+    torch.manual_seed(0)
+    layer, inputs = torch.nn.Linear(256, 64, bias=False), torch.randn(8, 256)
+    inputs[:, 7] = 300
+    layer.weight[:, 7] = 0
+    exact = layer(inputs)
+    plain, rotated = int8.Int8Linear(layer)(inputs), quantization._Linear(layer, None)(inputs)
+    assert (rotated - exact).norm() < 0.4 * (plain - exact).norm()
 
 
 def test_fairseq_generate_samples_in_a_sentiment_and_prints_plain_text(demo, tuned):

@@ -59,5 +59,5 @@ def _choose_threads(model: Any) -> None:
     import torch
 
     small = sum(weight.numel() for weight in model.parameters()) < _SMALL_MODEL
-    if small and "OMP_NUM_THREADS" not in os.environ:
+    if small and not model.is_int8 and "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(1)  # a second thread doubles a small model's slowest answers

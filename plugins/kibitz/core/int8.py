@@ -4,8 +4,10 @@ The fast kernels are oneDNN's, which torch's compiler also calls. FBGEMM's are n
 torch's quantized tensors, which are deprecated.
 """
 
+from collections.abc import Callable
 from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -13,6 +15,7 @@ _HAS_AVX2 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 HAS_KERNELS = _HAS_AVX2 and torch.backends.mkldnn.is_available()
 
 _USUAL_ROWS = 256  # oneDNN lays the weights out for so many; any number then works
+_BLOCK_ROWS = 64  # of a weight are quantized at once, so that they stay in the processor's cache
 _ZERO = 128  # as an unsigned byte
 _PLAIN_OUTPUT: tuple = (1.0, 0, torch.float32, "none", [], "")  # no rescaling, no activation
 _ONE_BY_ONE = ([1, 1], [0, 0], [1, 1], 1)  # a convolution's stride, padding, dilation and groups
@@ -24,30 +27,40 @@ class Int8Linear(nn.Module):
     One scale for the whole input would be faster, but a comment would then depend on its batch.
     """
 
-    def __init__(self, layer: nn.Linear) -> None:
+    def __init__(self, layer: nn.Linear, rows: Callable[[slice], Tensor] | None = None) -> None:
+        """If `rows` is given, it returns the rows of the weight to use in place of the layer's."""
         super().__init__()
-        self._product = best_kernel()(layer.weight.detach())
-        self._bias = torch.zeros(()) if layer.bias is None else layer.bias.detach()
+        kernel, weight = best_kernel(), layer.weight.detach()
+        table = quantized_table(rows or weight.__getitem__, weight.shape, kernel.quantized)
+        self._product = kernel(*table)
+        self._bias = torch.zeros(()) if layer.bias is None else layer.bias.detach().float().clone()
 
     def forward(self, inputs: Tensor) -> Tensor:
-        rows, scale = _quantized(inputs.flatten(0, -2), 127)
+        rows, scale = quantized(inputs.flatten(0, -2))
         products = self._product(rows)
         torch.addcmul(self._bias, products, scale, out=products)
         return products.unflatten(0, inputs.shape[:-1])
 
 
 class Kernel:
-    """A Kernel quantizes an [outputs, inputs] weight once, and then multiplies int8 rows by it.
+    """A Kernel packs an int8 [outputs, inputs] weight once, and then multiplies int8 rows by it.
 
     This one runs on any processor, but on most it is a plain loop, far slower than fp32.
     """
 
-    largest_weight = 127
-
-    def __init__(self, weight: Tensor) -> None:
-        integers, scale = _quantized(weight, self.largest_weight)
-        self._scale, self._zeros = scale[:, 0], torch.zeros(len(weight), dtype=torch.long)
+    def __init__(self, integers: Tensor, scale: Tensor) -> None:
+        self._width = integers.shape[1]
+        self._scale, self._zeros = scale[:, 0], torch.zeros(len(scale), dtype=torch.long)
         self._weight = self._packed(integers)
+
+    def __reduce__(self) -> tuple[type, tuple[Tensor, Tensor]]:
+        """A packed weight cannot be read, but its product with the identity gives it back."""
+        integers = self(torch.eye(self._width, dtype=torch.int8)) / self._scale
+        return type(self), (integers.round_().T.to(torch.int8).contiguous(), self._scale[:, None])
+
+    @staticmethod
+    def quantized(weight: Tensor) -> tuple[Tensor, Tensor]:
+        return quantized(weight)
 
     def _packed(self, weight: Tensor) -> Tensor:
         return weight.T.contiguous()
@@ -77,7 +90,13 @@ class _AVX2Kernel(Kernel):
     the time when there are few rows. Its convolution keeps them packed.
     """
 
-    largest_weight = 64  # AVX2 adds two products in 16 bits, which hold little over 2 * 255 * 64
+    @staticmethod
+    def quantized(weight: Tensor) -> tuple[Tensor, Tensor]:
+        """AVX2 adds two neighbouring products in 16 bits, which hold little over 255 * 128.
+
+        So the sum of each pair of weights must fit a byte too, even after rounding up.
+        """
+        return quantized(weight, _magnitude(weight[:, :-1:2] + weight[:, 1::2]) * (127 / 126))
 
     def _packed(self, weight: Tensor) -> Tensor:
         shape = [1, weight.shape[1], 1, _USUAL_ROWS]
@@ -105,15 +124,30 @@ def best_kernel() -> type[Kernel]:
     if not HAS_KERNELS:
         return Kernel
     ones = torch.ones(64, 64)
-    products = _VNNIKernel(ones)((127 * ones).to(torch.int8))
+    products = _VNNIKernel(*quantized(ones))((127 * ones).to(torch.int8))
     return _VNNIKernel if torch.allclose(products, 127 * 64 * ones) else _AVX2Kernel
 
 
-def _quantized(rows: Tensor, largest: int) -> tuple[Tensor, Tensor]:
-    """Return int8 rows whose magnitude is at most `largest`, and their [rows, 1] scales."""
-    magnitude = torch.maximum(rows.amax(-1, keepdim=True), -rows.amin(-1, keepdim=True))
-    scale = magnitude.clamp_(min=1e-20) / largest
+def quantized(rows: Tensor, least_range: Tensor | float = 0.0) -> tuple[Tensor, Tensor]:
+    """Return int8 rows and their [rows, 1] scales."""
+    scale = _magnitude(rows).clamp_(min=least_range).clamp_(min=1e-20) / 127
     return (rows / scale).round_().to(torch.int8).contiguous(), scale
+
+
+def quantized_table(
+    rows: Callable[[slice], Tensor], shape: torch.Size, quantize: Callable = quantized
+) -> tuple[Tensor, Tensor]:
+    """Quantize a matrix of this shape a few rows at a time, so that it is never whole in fp32."""
+    # glibc cannot reuse torch's aligned blocks for others of the same size, but it can NumPy's.
+    integers, scale = torch.from_numpy(np.empty(shape, np.int8)), torch.empty(shape[0], 1)
+    for start in range(0, shape[0], _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        integers[block], scale[block] = quantize(rows(block))
+    return integers, scale
+
+
+def _magnitude(rows: Tensor) -> Tensor:
+    return torch.maximum(rows.amax(-1, keepdim=True), -rows.amin(-1, keepdim=True))
 
 
 def _unsigned(rows: Tensor) -> Tensor:

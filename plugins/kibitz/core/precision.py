@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from copy import deepcopy
 from typing import Any, TypeVar
 
@@ -19,6 +20,8 @@ DTYPES = {FP32: torch.float32, BF16: torch.bfloat16, FP16: torch.float16, INT8: 
 ModelT = TypeVar("ModelT", bound=nn.Module)
 
 _FEWEST_INT8_WEIGHTS = 256 * 256  # in a smaller layer, quantizing costs more than it saves
+_LARGE_BACKBONE = 300e6  # weights; from here on, fp32 is too slow and too large for a CPU
+_OPENING_IN: ContextVar[str] = ContextVar("the precision of the model being opened", default=FP32)
 
 
 def is_native(precision: str) -> bool:
@@ -58,6 +61,22 @@ def default_device(precision: str = AUTO) -> str:
     return "cuda" if torch.cuda.is_available() and precision != INT8 else "cpu"
 
 
+@contextmanager
+def opening_in(precision: str, device: str) -> Iterator[None]:
+    """Tell a model that is built in this block how it will run. It may then skip fp32."""
+    token = _OPENING_IN.set(precision if torch.device(device).type == "cpu" else FP32)
+    try:
+        yield
+    finally:
+        _OPENING_IN.reset(token)
+
+
+def opens_in_int8(weights: int) -> bool:
+    """Tell whether a pretrained backbone with so many weights is to be read straight into int8."""
+    is_large = weights >= _LARGE_BACKBONE and is_native(INT8)
+    return _OPENING_IN.get() == INT8 or (_OPENING_IN.get() == AUTO and is_large)
+
+
 def placed(model: ModelT, device: str, precision: str) -> ModelT:
     """Move a model for inference. In half precision, a GPU gets no fp32 copy of it."""
     if torch.device(device).type != "cpu" and precision in (BF16, FP16):
@@ -74,7 +93,7 @@ def reduced(model: ModelT, precision: str) -> ModelT:
     """
     device = next(model.parameters()).device
     precision = resolve(precision, device)
-    if precision == FP32:
+    if precision == FP32 or getattr(model, "is_int8", False):
         return model
     if precision == FP16 or device.type != "cpu":
         is_converted = next(model.parameters()).dtype == DTYPES[precision]

@@ -8,7 +8,7 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from kibitz.core.precision import AUTO, default_device, placed
+from kibitz.core.precision import AUTO, default_device, opening_in, placed
 from kibitz.core.recipes import RECIPES
 from kibitz.core.stock import as_comment_model
 from kibitz.core.task import PostTask, VideoTask
@@ -75,7 +75,8 @@ def load(
         name = path.as_posix().removeprefix(UNTRAINED)
         return _load_untrained(name, device, precision, replies, **stages)
     saved = read_saved(path := locate(path))
-    task, network = build_saved(saved, path)
+    with opening_in(precision, device):
+        task, network = build_saved(saved, path)
     reranker = Reranker.read(path, saved, task.dimensions.speech) if saved.reranker else None
     network, index = placed(network, device, precision), _usable_index(path, saved)
     pipeline = build_pipeline(task, network, precision, reranker, index, **stages)
@@ -121,7 +122,10 @@ def _load_untrained(
     profile = Profile(PostTask.name, vocabulary, class_names(3))
     posts = PostTask(_UNTRAINED_INPUTS, profile)
     videos = VideoTask(_UNTRAINED_INPUTS, replace(profile, task=VideoTask.name, has_speech=True))
-    network = placed(posts.build_model(config).eval(), device, precision)
+    with opening_in(precision, device):
+        network = posts.build_model(config).eval()
+    network.finish_training()
+    network = placed(network, device, precision)
     stages["scorers"] = (SentimentCheck(load_labeller(None), profile.sentiments), *scorers)
     replier = Replier(build_pipeline(posts, network, precision, **stages))
     if replies:

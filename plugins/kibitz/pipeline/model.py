@@ -11,7 +11,7 @@ import torch
 
 from kibitz.core import Batch, CommentModel
 from kibitz.core.collation import batch_in_order
-from kibitz.core.precision import AUTO, reduced
+from kibitz.core.precision import AUTO, INT8, reduced
 from kibitz.corpus.examples import PACE_SECONDS, UNKNOWN_AGE, Example
 from kibitz.decoding.options import Options, Ranking
 from kibitz.errors import KibitzError
@@ -37,7 +37,8 @@ class LoadedModel:
     def __init__(self, task: Any, network: CommentModel, precision: str = AUTO) -> None:
         """Precision `auto` ranks in bfloat16 where that is faster, but writes in fp32. In
         generation, one rounding error can change a word, and with it the rest of the comment."""
-        self.task, self.network, self.precision = task, network, precision
+        self.task, self.network = task, network
+        self.precision = INT8 if network.is_int8 else precision
         self.device = next(network.parameters()).device
         self.for_writing = network if precision == AUTO else reduced(network, precision)
         # These are the classes that it can be asked for, and the earlier comments that it reads.

@@ -1,6 +1,7 @@
 """`pretrained_lm` fine-tunes a Hugging Face causal language model, or prompts it as it is.
 
 backbone.py     opens the pretrained model at a fixed revision, and adds LoRA
+quantization.py turns it into int8 as it is read, for a CPU
 transcript.py   writes a moment or a post as the text that the backbone continues
 tree.py         reads many continuations in one pass, so that what they share is read once
 network.py      joins these into a model, with heads for the sentiment and the pace

@@ -9,7 +9,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import nn
 
 from kibitz.errors import InputError, import_extra
@@ -53,10 +52,13 @@ class Backbone:
         return tokenizer
 
     def model(self) -> Any:
-        """Return the model in fp32, with plain linear layers that precision and LoRA can find."""
+        """Return the model, with plain linear layers that precision and LoRA can find.
+
+        Its weights keep the files' own precision, so they are only mapped, and not yet read.
+        """
         model, report = self._load(
             "AutoModelForCausalLM",
-            dtype=torch.float32,
+            dtype="auto",
             attn_implementation="eager",  # under a tree's mask, the fused kernel is slower on a CPU
             weights_only=True,
             output_loading_info=True,

@@ -14,12 +14,14 @@ from fairseq.models import register_model
 from torch import Tensor, nn
 
 from kibitz.core import Batch, CommentModel, Dimensions, Draw, ModelOutput, Rows
+from kibitz.core.precision import opens_in_int8
 from kibitz.core.rows import Shared, to_device
 from kibitz.core.word_loss import WordLogits
 from kibitz.errors import InputError, KibitzError
 from kibitz.layers.steering import WordSentiments
 from kibitz.layers.terms import pace_terms, sentiment_terms
 from kibitz.models.pretrained_lm.backbone import Backbone, with_lora
+from kibitz.models.pretrained_lm.quantization import in_int8
 from kibitz.models.pretrained_lm.transcript import Transcript
 from kibitz.models.pretrained_lm.tree import (
     ROOT,
@@ -89,12 +91,10 @@ class PretrainedLM(CommentModel):
         self._dimensions, self._marker_dropout = dimensions, config.marker_dropout
         self._tokenizer = backbone.tokenizer()
         self.transcript = Transcript(self._tokenizer, dimensions)
-        if not reads_trees(model := backbone.model()):
-            raise InputError(
-                backbone.name,
-                "does not take an attention mask with positions, as a model with ALiBi or with a "
-                "recurrent state cannot; choose another backbone",
-            )
+        model, self._name = backbone.model(), backbone.name
+        self.is_int8 = opens_in_int8(model.num_parameters())
+        if not self.is_int8:
+            self._check(model.float())
         self.backbone = (with_lora(model, config.lora_rank) if config.lora_rank else model).train()
         classes = dimensions.required_sentiments()
         self.predictor = nn.Linear(model.get_output_embeddings().in_features, classes + 1)
@@ -118,12 +118,25 @@ class PretrainedLM(CommentModel):
         return state
 
     def load_state_dict(self, state_dict: Any, *args: Any, **kwargs: Any) -> Any:
-        return super().load_state_dict(self._frozen() | dict(state_dict), *args, **kwargs)
+        if not (frozen := self._frozen()):
+            self.backbone.float()  # every weight was trained, and none is left to its files
+        return super().load_state_dict(frozen | dict(state_dict), *args, **kwargs)
 
     def finish_training(self) -> None:
         """Add LoRA's updates into the backbone's weights, which is faster to run."""
-        if hasattr(self.backbone, "merge_and_unload"):
+        if self.is_int8:
+            self.backbone = in_int8(self.backbone)
+            self._check(self.backbone)
+        elif hasattr(self.backbone, "merge_and_unload"):
             self.backbone = self.backbone.merge_and_unload()
+
+    def _check(self, model: Any) -> None:
+        if not reads_trees(model):
+            raise InputError(
+                self._name,
+                "does not take an attention mask with positions, as a model with ALiBi or with a "
+                "recurrent state cannot; choose another backbone",
+            )
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
         """torch calls this to move or convert a model. The backbone's buffers are only moved.

@@ -167,11 +167,16 @@ def _shallow_copy(cache: Any) -> Any:
 @torch.no_grad()
 def reads_trees(model: Any) -> bool:
     """Tell whether a model obeys the mask and the positions. One with a recurrent state cannot."""
-    plain = model(input_ids=torch.tensor([[1, 2, 4, 5]], device=model.device)).logits[0, -2:]
+
+    def logits(other: int) -> Tensor:
+        """Read a branch beside another one, whose token must make no difference."""
+        [first] = read(model, [Continuation(ROOT, [1, other]), Continuation(ROOT, [1, 6])])
+        stem = first.branches[1]
+        [second] = read(model, [Continuation(stem, [other]), Continuation(stem, [4, 5], 2)])
+        return second.logits
+
     try:
-        [first] = read(model, [Continuation(ROOT, [1, 2]), Continuation(ROOT, [1, 3])])
-        stem = first.branches[0]
-        [second] = read(model, [Continuation(stem, [3]), Continuation(stem, [4, 5], predicted=2)])
+        found = logits(2)
+        return len(found) == 2 and torch.allclose(found, logits(3), atol=1e-3)
     except (TypeError, ValueError, AttributeError, IndexError, RuntimeError):
         return False
-    return second.logits.shape == plain.shape and torch.allclose(second.logits, plain, atol=1e-3)
