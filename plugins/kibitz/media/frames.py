@@ -15,6 +15,7 @@ from kibitz.media.cache import cache_key, store
 from kibitz.media.encoders import FrameEncoder
 from kibitz.media.pictures import read_image
 from kibitz.media.recording import MAX_HOURS, Recording
+from kibitz.media.scenes import as_jpeg, by_scene
 from kibitz.outputs import cache_folder
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mkv", ".webm", ".mov", ".flv", ".avi", ".ts", ".mpg", ".wmv")
@@ -31,6 +32,11 @@ def video_features(video: Path, encoder: FrameEncoder, cache: Path | None = None
     np.save(content := io.BytesIO(), features)
     store(entry, content.getbuffer())
     return features
+
+
+def video_pictures(video: Path) -> list[bytes]:
+    """Return a JPEG file for each second. It stays the same until the scene changes."""
+    return list(by_scene(read_frames(video, None), as_jpeg))
 
 
 def video_seconds(video: Path) -> int:

@@ -1,0 +1,44 @@
+"""This module picks the frames that are worth a look, for a model to which a look costs much."""
+
+import io
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+import numpy as np
+from PIL import Image
+
+SHORTEST_SCENE = 5  # seconds
+_GRID = (32, 32)  # frames are compared by the mean colours of so many cells
+_CHANGED_LEVELS = 20  # a cell has changed if one of its colours has moved by more, out of 255
+_CHANGED_SHARE = 0.15  # and a scene has changed if more than this share of its cells have
+_LONGEST_SIDE = 768  # pixels
+
+Seen = TypeVar("Seen")
+
+
+def by_scene(frames: Iterable[np.ndarray], look: Callable[[np.ndarray], Seen]) -> Iterator[Seen]:
+    """Yield, for each second's frame, what `look` returned for the first frame of its scene.
+
+    A frame is compared with the last one that was looked at, so that a slow change adds up.
+    """
+    start, first = 0, None
+    for second, frame in enumerate(frames):
+        if first is None or (second - start >= SHORTEST_SCENE and _differ(first, _cells(frame))):
+            start, first, seen = second, _cells(frame), look(frame)
+        yield seen
+
+
+def as_jpeg(picture: np.ndarray) -> bytes:
+    """Return an RGB picture as a JPEG file that is small enough to send. It keeps its shape."""
+    image = Image.fromarray(picture)
+    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    image.save(content := io.BytesIO(), "JPEG", quality=85)
+    return content.getvalue()
+
+
+def _cells(frame: np.ndarray) -> np.ndarray:
+    return np.asarray(Image.fromarray(frame).resize(_GRID, Image.Resampling.BOX), np.int16)
+
+
+def _differ(first: np.ndarray, second: np.ndarray) -> bool:
+    return (np.abs(first - second).max(-1) > _CHANGED_LEVELS).mean() > _CHANGED_SHARE
