@@ -8,9 +8,11 @@ if TYPE_CHECKING:
     from kibitz.inference import Commenter, Replier
     from kibitz.pipeline import Filter, Proposer, Scorer
 
+STARTER = "starter"  # the name of the default model; a folder of that name is "./starter"
+
 
 def load(
-    model: str | Path,
+    model: str | Path = STARTER,
     device: str | None = None,
     precision: str = "auto",
     *,
@@ -19,13 +21,13 @@ def load(
     filters: "Sequence[Filter]" = (),
     scorers: "Sequence[Scorer]" = (),
 ) -> "Commenter | Replier":
-    """Open a checkpoint, an export by its folder or its hub name, or an untrained `hf:NAME`.
+    """Open a checkpoint, an export by its folder or hub name, `starter`, or an untrained `hf:NAME`.
 
-    That one can both comment and reply. With `replies`, it is opened for posts alone.
+    The last two can both comment and reply. With `replies`, they are opened for posts alone.
     The default `device` is a GPU, if any. `precision` can be fp32, bf16, fp16, or on a CPU int8.
     Your own `proposers`, `filters` and `scorers` join Kibitz's.
     """
     from kibitz.inference import loading  # fairseq takes seconds to import
 
     stages = {"proposers": proposers, "filters": filters, "scorers": scorers}
-    return loading.load(Path(model), device, precision, replies, **stages)
+    return loading.load(model, device, precision, replies, **stages)

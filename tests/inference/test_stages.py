@@ -97,7 +97,7 @@ def test_the_server_moderates_and_evaluate_measures_the_bare_model(rude):
             answer = client.post("/v1/replies", json={"post": "day 1", "seed": 1}).json()
             assert (INSULT in str(answer), "refused" in answer) == (bool(allow), not allow)
             answer = client.post("/v1/replies", json={"post": DESPAIR}).json()
-            assert (answer["replies"], answer["warnings"]) == ([], [SELF_HARM_NOTICE])
+            assert (answer["replies"], answer["warnings"][0]) == ([], SELF_HARM_NOTICE)
     flags = ("--split", "train", "--limit", 3, "--only", "writing", "--samples", rude / "samples")
     assert "moderation:off" in in_process(
         "kibitz", "evaluate", rude / "data", "--path", f"m={path}", *flags, "--json"

@@ -51,7 +51,7 @@ def test_cut_texts_are_counted_by_the_commands_and_the_server(demo, replier, tmp
     long = "the soup is hot " * 50
     in_process("kibitz", "reply", demo.post_checkpoint, long, "-n", 1)
     with serving(replier) as server:
-        [warning] = server.call("/v1/replies", {"post": long, "n": 1})["warnings"]
+        *_, warning = server.call("/v1/replies", {"post": long, "n": 1})["warnings"]
     assert warning.endswith("model reads: 1 of 1 posts.") and warning in caplog.messages
 
     write_comments(said := tmp_path / "a.srt", [Comment(1, long), Comment(9, "the soup")])

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option, echo
 
+from kibitz import STARTER
 from kibitz.cli import flags
 from kibitz.cli.convert import MaxDelay
 from kibitz.decoding.options import Options, Pace
@@ -17,7 +18,8 @@ from kibitz.progress import progress
 @flags.with_flags(Options, besides=("mmi_model", "search"))
 @flags.with_flags(Pace)
 def comment(
-    model: flags.Model,
+    model: flags.AnyModel = STARTER,
+    *,
     out: Annotated[Path, Option(help="The track to write; its suffix picks the format.")],
     comments: Annotated[Path | None, Option(help="The video's comments so far.")] = None,
     video: Annotated[Path | None, Option(help="The video.")] = None,

@@ -16,11 +16,20 @@ import kibitz
 from kibitz.decoding.blocklist import read_block_words
 from kibitz.errors import InputError
 from kibitz.formats import textfile
+from kibitz.formats.examples import read_examples
 from kibitz.options import written_type
 
 logger = logging.getLogger(__name__)
 
 STDIN = "standard input"  # its name in messages
+MODEL_HELP = "A checkpoint, an export (its folder or hub name), hf:NAME, or starter."
+_FILE_READERS = {"block_words": read_block_words, "examples": read_examples}
+
+
+def model_name(text: str) -> str | Path:
+    """Keep `starter` as a name, since a Path could not tell it from the folder `./starter`."""
+    return text if text == kibitz.STARTER else Path(text)
+
 
 FrameEncoder = Annotated[
     str | None, Option(help="Where the model's frame encoder is, if it has moved.")
@@ -34,6 +43,7 @@ Model = Annotated[
     Path,
     Argument(metavar="MODEL", help="A checkpoint, an export (its folder or hub name), or hf:NAME."),
 ]
+AnyModel = Annotated[Any, Argument(metavar="[MODEL]", parser=model_name, help=MODEL_HELP)]
 TimeColumn = Annotated[
     str | None, Option(metavar="NAME", help="A table's column of times, or its number.")
 ]
@@ -71,7 +81,7 @@ def with_flags(config: type, only: Collection[str] = (), besides: Collection[str
                     help=f"{text[0].upper()}{text[1:]}.",
                     show_default=field.default not in (None, ()) and str(field.default),
                 )
-                kind = Path if name == "block_words" else written_type(field)
+                kind = Path if name in _FILE_READERS else written_type(field)
                 annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
                 added[name] = Parameter(
                     name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation
@@ -80,8 +90,8 @@ def with_flags(config: type, only: Collection[str] = (), besides: Collection[str
         @wraps(command)
         def run(**arguments: Any) -> None:
             given = {name: v for name in added if (v := arguments.pop(name, None)) is not None}
-            if "block_words" in given:
-                given["block_words"] = read_block_words(given["block_words"])
+            for name in given.keys() & _FILE_READERS.keys():
+                given[name] = _FILE_READERS[name](given[name])
             shared = {each.name: arguments.get(each.name) for each in fields(config)}
             config(**{name: v for name, v in shared.items() if v is not None} | given)
             command(**arguments, **given)
@@ -93,11 +103,11 @@ def with_flags(config: type, only: Collection[str] = (), besides: Collection[str
     return decorate
 
 
-def load_for_command(model: Path, command: str, precision: str) -> Any:
+def load_for_command(model: str | Path, command: str, precision: str) -> Any:
     """Load a model for `comment` or `reply`, and refuse one that was trained for the other."""
     loaded = kibitz.load(model, precision=precision, replies=command == "reply")
-    if command != (own := "reply" if loaded.task.dimensions.posts else "comment"):
-        raise InputError(model, f"was trained for {loaded.task.name}; use `kibitz {own}`")
+    if command != (own := "reply" if loaded.abilities.posts else "comment"):
+        raise InputError(model, f"was trained for {loaded.abilities.task}; use `kibitz {own}`")
     return loaded
 
 

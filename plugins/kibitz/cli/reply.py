@@ -2,13 +2,18 @@
 
 import json
 import logging
+import os
+import re
+import stat
 import sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from kibitz import STARTER
 from kibitz.cli import flags
 from kibitz.decoding.options import WRITTEN, Options
 from kibitz.errors import InputError, KibitzError
@@ -18,10 +23,20 @@ from kibitz.progress import progress
 
 logger = logging.getLogger(__name__)
 
+_PREFIXED = re.compile(r"(hf|openai):(?!\s)")
+_HUB_NAME = re.compile(r"[\w.-]+/[\w.-]+", re.ASCII)
+_PLAIN_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
+# It has a checkpoint's suffix, starts as a path does, or is one word with a slash or an underscore.
+_LIKE_A_PATH = re.compile(
+    r".*\.(pth?|ckpt|bin|safetensors)|(\.\.?|~)/.*|/\S+/.*|[\w.-]*[/\\_][\w./\\-]*", re.ASCII
+)
+
 
 @flags.with_flags(Options)
 def reply(
-    model: flags.Model,
+    first: Annotated[
+        str | None, Argument(metavar="[MODEL]", help=f"{flags.MODEL_HELP} That is the default.")
+    ] = None,
     text: Annotated[
         str | None, Argument(metavar="[TEXT]", help="A post. Without it, one a line is read.")
     ] = None,
@@ -42,6 +57,7 @@ def reply(
     from kibitz.media.pictures import read_image
     from kibitz.plots.attention import check_plot_path, plot_attention
 
+    model, text = _model_and_post(first, text, has_file=file is not None)
     if text is not None and file is not None:
         raise KibitzError("give a post as TEXT or posts with --file, not both")
     is_read = text == "-" or (text is None and (file or not image))  # images alone are a post
@@ -81,6 +97,35 @@ def reply(
     ]
     lines = [json.dumps(threads, ensure_ascii=False)] if as_json else list(map(_as_text, threads))
     sys.stdout.buffer.write("\n".join(lines).encode() + b"\n")
+
+
+def _model_and_post(
+    first: str | None, second: str | None, has_file: bool
+) -> tuple[str | Path, str | None]:
+    """Tell whether a lone argument is the model or the post. A mistyped model is not a post."""
+    if first is None or second is not None:
+        return flags.model_name(first or STARTER), second
+    if first == STARTER or _PREFIXED.match(first) or _exists(first):
+        return flags.model_name(first), None
+    if _HUB_NAME.fullmatch(first) and not _exists(first.partition("/")[0]):
+        return Path(first), None
+    if has_file or _LIKE_A_PATH.fullmatch(first) or (_PLAIN_NAME.fullmatch(first) and _is_piped()):
+        raise InputError(
+            first, f"no such model. If it is the post, put a model before it, such as {STARTER}"
+        )
+    return STARTER, first
+
+
+def _exists(name: str) -> bool:
+    return os.path.exists(name)  # noqa: PTH110 (Path.exists raises for a post that is a long name)
+
+
+def _is_piped() -> bool:
+    """Tell whether standard input comes from a file or another program."""
+    with suppress(OSError, ValueError):
+        mode = os.fstat(sys.stdin.fileno()).st_mode
+        return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
+    return False
 
 
 def _read_posts(file: Path | None) -> list[str]:

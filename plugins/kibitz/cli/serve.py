@@ -19,7 +19,7 @@ _SMALL_MODEL = 10_000_000  # parameters
 
 @flags.with_flags(Options, only=("block_words", "allow"))
 def serve(
-    model: flags.Model,
+    model: flags.AnyModel = kibitz.STARTER,
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     host: Annotated[str, Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
     token: Annotated[
@@ -48,7 +48,8 @@ def serve(
         if not (access.local or token):
             logger.warning("With no --token, anyone who can reach this machine can use the model.")
         loaded = kibitz.load(model, precision=precision, replies=replies)
-        _choose_threads(loaded.model)
+        if hasattr(loaded, "model"):  # it has one network
+            _choose_threads(loaded.model)
         app = build_app(loaded, access, queue=queue, frame_encoder=frame_encoder, **options)
         echo(f"serving at {base_url(listener)}", err=True)
         build_server(app).run([listener])

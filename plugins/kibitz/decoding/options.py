@@ -3,17 +3,20 @@
 The commands, the server and `evaluate` derive theirs from these classes, so it imports no torch.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from kibitz.errors import KibitzError
+from kibitz.formats import clean_text
+from kibitz.formats.examples import MAX_EXAMPLE_LENGTH, MAX_EXAMPLES
 from kibitz.moderation import Moderator
 from kibitz.options import check_ranges, option
 
 PLAIN_BEAM = 10  # the beam size of SARN's baselines Seq2Seq and MMI
 MAX_LATENTS = 1000
+MAX_TITLE_LENGTH = 200
 STEERING = 3.0
 PREDICTED, MIXED, ALL, REFERENCE = MODES = ("predicted", "mixed", "all", "reference")
 WRITTEN, RETRIEVED, BOTH = SOURCES = ("written", "retrieved", "both")
@@ -46,6 +49,13 @@ class Options:
     allow: Collection[str] = option((), "what moderation lets through: offensive, personal or both")
     mmi_model: Path | None = option(None, "for posts: rerank the beam with this --reverse model")
     search: Path | None = option(None, "for posts: answer with this folder's nearest real comments")
+    title: str | None = option(None, "what the video is, or where the posts are")
+    examples: Sequence[str] = option(
+        (), "comments in the wanted style; in a file, one a line, or any comment file"
+    )
+    max_words: int | None = option(
+        None, "the most words in a comment; two Chinese or Japanese characters count as one", 1, 200
+    )
 
     def __post_init__(self) -> None:
         check_ranges(self)
@@ -59,6 +69,8 @@ class Options:
         # Options are hashed, to find those that can share a batch.
         object.__setattr__(self, "block_words", tuple(self.block_words))
         object.__setattr__(self, "allow", Moderator(self.allow).allow)
+        object.__setattr__(self, "title", _clean_title(self.title))
+        object.__setattr__(self, "examples", _clean_examples(self.examples))
 
     @cached_property
     def unseeded(self) -> "Options":
@@ -101,6 +113,22 @@ class Ranking:
         check_ranges(self)
         _check_choice("--scoring", self.scoring, (None, *SCORINGS))
         _check_choice("--rank-sentiment", self.rank_sentiment, (PREDICTED, MIXED, REFERENCE))
+
+
+def _clean_title(title: str | None) -> str | None:
+    if title is not None and not (isinstance(title, str) and len(title) <= MAX_TITLE_LENGTH):
+        raise KibitzError(f"a title is a text of at most {MAX_TITLE_LENGTH} characters")
+    return clean_text(title or "") or None
+
+
+def _clean_examples(examples: Sequence[str] | None) -> tuple[str, ...]:
+    if isinstance(examples, str | Path):
+        raise KibitzError("examples is a list of texts, not one string or a file")
+    if len(texts := tuple(examples or ())) > MAX_EXAMPLES:
+        raise KibitzError(f"give at most {MAX_EXAMPLES} examples, not {len(texts):,}")
+    if not all(isinstance(text, str) and len(text) <= MAX_EXAMPLE_LENGTH for text in texts):
+        raise KibitzError(f"an example is a text of at most {MAX_EXAMPLE_LENGTH} characters")
+    return tuple(dict.fromkeys(filter(None, map(clean_text, texts))))
 
 
 def _check_choice(flag: str, value: str | None, choices: Collection[str | None]) -> None:

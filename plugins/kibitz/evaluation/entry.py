@@ -17,7 +17,7 @@ from kibitz.metrics import average
 from kibitz.options import written_type
 from kibitz.pipeline import Pipeline
 
-_NOT_OF_A_ROW = ("n", "seed", "block_words", "allow")
+_NOT_OF_A_ROW = ("n", "seed", "block_words", "allow", "title", "examples")
 _TYPES: dict[str, Callable[[str], Any]] = {
     each.name: str.lower if written_type(each) is str else written_type(each)
     for each in (*fields(Ranking), *fields(Options))

@@ -16,7 +16,7 @@ from kibitz.inference.track import Track
 from kibitz.media import load_encoder, video_features, video_seconds
 from kibitz.media.speech import Line, NoSpeech, read_subtitles, video_speech
 from kibitz.pipeline import Answer, Context, Prompt
-from kibitz.pipeline.model import Forecast
+from kibitz.pipeline.abilities import Forecast
 from kibitz.progress import Progress
 
 logger = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class Commenter(Front):
 
     @property
     def reads_speech(self) -> bool:
-        return self.task.dimensions.speech
+        return self.abilities.speech_lines > 0
 
     def suggest(
         self,
@@ -84,17 +84,18 @@ class Commenter(Front):
         video's frames. `options` are the fields of `Pace` and `Options`.
         """
         track, viewers = Track(self.pipeline, **options), _sorted_comments(comments)
-        lines = self._lines(video, subtitles, speech, bool(viewers or self.task.window.frames))
+        lines = self._lines(video, subtitles, speech, bool(viewers or self.abilities.pictures))
         if video is None and features is None and not viewers and not lines:
             raise KibitzError("there is nothing to comment on: give a video, subtitles or comments")
-        self._warn_once(*self.ignored_inputs(comments=viewers))
-        self._warn_if_unknown([each.text for each in viewers], "the comments")
-        self._warn_if_unknown([each.text for each in lines if self.reads_speech], "the speech")
-        self._warn_once(*self.cut_warnings([c.text for c in viewers], [s.text for s in lines]))
+        self._warn_once(
+            *self.ignored_inputs(comments=viewers),
+            *self.ignored_options(track.options),
+            *self.text_warnings([each.text for each in viewers], [each.text for each in lines]),
+        )
         if video is None and features is None:
             seconds: Sequence[int] = _active_seconds(viewers, lines, track.pace.every)
         else:
-            if not self.task.window.frames:
+            if not self.abilities.pictures:
                 self._warn_once(NO_FRAMES if lines and self.reads_speech else _ONLY_LENGTH)
             elif video and features is None:
                 features = self.frame_features(video, frame_encoder)
@@ -143,24 +144,17 @@ class Commenter(Front):
         """
         self._warn_once(*self.ignored_inputs(len(speech) > 0, frames is not None, len(context) > 0))
         moment = Context(context, ages, speech, speech_ages, frames, second)
-        return self.pipeline.model.prompt(moment, Options(**options))
+        self._warn_once(*self.ignored_options(asked := Options(**options)))
+        return self.pipeline.model.prompt(moment, asked)
 
     def ignored_inputs(self, speech: Any = (), frames: Any = (), comments: Any = ()) -> list[str]:
         """Return a warning for each input that is not empty, and that the model does not read."""
-        window = self.task.window
         is_unread = {
             NO_SPEECH: speech and not self.reads_speech,
-            NO_FRAMES: frames and not window.frames,
-            NO_COMMENTS: comments and not (window.comments or self.pipeline.reranker),
+            NO_FRAMES: frames and not self.abilities.pictures,
+            NO_COMMENTS: comments and not self.pipeline.reach,
         }
         return list(filter(is_unread.get, is_unread))
-
-    def cut_warnings(self, comments: Sequence[str] = (), speech: Sequence[str] = ()) -> list[str]:
-        """Return a warning for each kind of text of which the model reads only the start."""
-        window = self.task.window
-        comments, speech = comments if window.comments else (), speech if self.reads_speech else ()
-        warnings = self._cut_warnings(comments, window.comment_tokens, "comments")
-        return warnings + self._cut_warnings(speech, window.line_tokens, "lines")
 
     def forecast(self, prompts: Sequence[Prompt]) -> list[Forecast]:
         """Predict the sentiment and the density of the viewers' comments at each moment."""
@@ -168,10 +162,10 @@ class Commenter(Front):
 
     def frame_features(self, video: str | Path, frame_encoder: str | None = None) -> np.ndarray:
         """Encode a video as [seconds, features]. Give `frame_encoder` if the encoder has moved."""
-        if not self.task.window.frames:
+        if not self.abilities.pictures:
             logger.warning(_ONLY_LENGTH)
             return video_features(Path(video), load_encoder("pixels"))
-        return video_features(Path(video), self.task.profile.load_encoder(frame_encoder))
+        return video_features(Path(video), self.pipeline.model.frame_encoder(frame_encoder))
 
     def _lines(
         self,

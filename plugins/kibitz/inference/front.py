@@ -3,26 +3,33 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
-from kibitz.decoding.options import Ranking
+from kibitz.decoding.options import Options, Ranking
 from kibitz.errors import KibitzError
 from kibitz.formats import clean_text
-from kibitz.pipeline import Answer, Pipeline, Prompt
+from kibitz.pipeline import Answer, Prompt
+from kibitz.pipeline.abilities import Engine
 
 logger = logging.getLogger(__name__)
 
-_CHECKED_TEXTS = 200  # a sample of so many tells whether an input is unknown
+NO_TITLE = "This model cannot use a title. Only a general language model can."
+NO_EXAMPLES = "This model cannot follow examples. Only a general language model can."
 
 
 class Front:
     """A Front turns a caller's arguments into prompts, and says what the caller should know."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        loaded, self.pipeline = pipeline.model, pipeline
-        self.task, self.model, self.device = loaded.task, loaded.network, loaded.device
-        self.sentiments = loaded.sentiments  # those that can be asked for, the most negative first
+    def __init__(self, pipeline: Engine) -> None:
+        self.pipeline, self.abilities = pipeline, pipeline.model.abilities
+        self.sentiments = self.abilities.sentiments
         self._warned: set[str] = set()
+
+    # Only a model with one network has these three.
+    task = property(attrgetter("pipeline.model.task"))
+    model = property(attrgetter("pipeline.model.network"))
+    device = property(attrgetter("pipeline.model.device"))
 
     def write(self, prompts: Sequence[Prompt]) -> list[Answer]:
         """Answer each prompt. Those whose options differ only in the seed share a batch."""
@@ -37,29 +44,20 @@ class Front:
         [scores] = self.pipeline.rank([prompt], [texts], asked)
         return next(iter(scores.values())).tolist()
 
-    def _cut_warnings(self, texts: Sequence[str], limit: int, what: str) -> list[str]:
-        """Return a warning if the model reads only the start of any of the texts."""
-        encode = self.task.profile.vocabulary.encode
-        cut = sum(len(encode(clean_text(text))) > limit for text in texts)
-        share = f"{cut:,} of {len(texts):,} {what}"
-        return [f"Cut to the {limit} tokens that the model reads: {share}."] if cut else []
+    def text_warnings(self, texts: Sequence[str] = (), speech: Sequence[str] = ()) -> list[str]:
+        """Say which comments, posts or lines the model cuts, and which it does not know."""
+        return self.pipeline.model.warnings(texts, speech)
+
+    def ignored_options(self, options: Options) -> list[str]:
+        """Return a warning for a title and for examples, if the model cannot use them."""
+        given = {NO_TITLE: options.title, NO_EXAMPLES: options.examples}
+        return [] if self.abilities.is_general else list(filter(given.get, given))
 
     def _warn_once(self, *warnings: str) -> None:
         for warning in warnings:
             if warning not in self._warned:
                 logger.warning(warning)
         self._warned.update(warnings)
-
-    def _warn_if_unknown(self, texts: Sequence[str], what: str) -> None:
-        """Say so if most of the texts are outside the vocabulary, as another language would be."""
-        sample = texts[:: max(1, len(texts) // _CHECKED_TEXTS)]
-        if (share := self.task.profile.vocabulary.unknown_share(sample)) > 0.5:
-            logger.warning(
-                "This model does not know %.0f%% of the text of %s, so what it writes may not fit. "
-                "Was it trained on this language?",
-                100 * share,
-                what,
-            )
 
 
 def count_refusals_aloud(answers: Sequence[Answer]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
+from kibitz import STARTER
 from kibitz.core.precision import AUTO, default_device, opening_in, placed
 from kibitz.core.recipes import RECIPES
 from kibitz.core.stock import as_comment_model
@@ -18,7 +19,8 @@ from kibitz.inference.commenter import Commenter
 from kibitz.inference.replier import Replier
 from kibitz.models.pretrained_lm import PretrainedLM
 from kibitz.pipeline import Filter, Pipeline, Proposer, Scorer
-from kibitz.pipeline.filters import BlockedWords, Moderation, SelfHarm
+from kibitz.pipeline.abilities import Abilities, Engine
+from kibitz.pipeline.filters import BlockedWords, Direction, Moderation, SelfHarm
 from kibitz.pipeline.index import Retriever
 from kibitz.pipeline.model import LoadedModel
 from kibitz.pipeline.reranker.network import Reranker
@@ -37,6 +39,11 @@ logger = logging.getLogger(__name__)
 _FEWEST_DRAWS = 16  # for a choice by scores that can tell which draws fit
 # No flag sets this, and an English tokenizer spends up to three tokens on a Chinese character.
 _UNTRAINED_INPUTS = RECIPES["pretrained_lm"] | {"max_comment_tokens": 64}
+
+
+def standard_filters(abilities: Abilities) -> tuple[Filter, ...]:
+    """Return the filters of every pipeline, whether its model is a network or a server."""
+    return SelfHarm(), Direction(), BlockedWords(), Moderation()
 
 
 def build_pipeline(
@@ -58,7 +65,7 @@ def build_pipeline(
         Writer(model, _FEWEST_DRAWS if judges_fit else 1),
         Retriever(index, task.profile) if index else None,
         tuple(proposers),
-        (SelfHarm(), BlockedWords(), Moderation(), *filters),
+        (*standard_filters(model.abilities), *filters),
         (Reranking(model, reranker) if reranker else fit, *scorers),
         Selection(judges_fit),
         reranker,
@@ -67,11 +74,13 @@ def build_pipeline(
 
 @host_left_alone()
 def load(
-    path: Path, device: str | None, precision: str, replies: bool, **stages: Any
+    model: str | Path, device: str | None, precision: str, replies: bool, **stages: Any
 ) -> Commenter | Replier:
     """Open any model that `kibitz.load` takes, as the class that suits its task."""
     device = device or default_device(precision)
-    if str(path).startswith(UNTRAINED):
+    if model == STARTER:
+        return _load_starter(device, precision, replies, **stages)
+    if str(path := Path(model)).startswith(UNTRAINED):
         name = path.as_posix().removeprefix(UNTRAINED)
         return _load_untrained(name, device, precision, replies, **stages)
     saved = read_saved(path := locate(path))
@@ -81,6 +90,11 @@ def load(
     network, index = placed(network, device, precision), _usable_index(path, saved)
     pipeline = build_pipeline(task, network, precision, reranker, index, **stages)
     return Replier(pipeline) if task.dimensions.posts else Commenter(pipeline)
+
+
+def _load_starter(device: str, precision: str, replies: bool, **stages: Any) -> Commenter | Replier:
+    """Open the default model."""
+    raise KibitzError("name a model: a checkpoint, an export, or hf:NAME")
 
 
 def _usable_index(path: Path, saved: SavedModel) -> Path | None:
@@ -105,7 +119,7 @@ def _usable_index(path: Path, saved: SavedModel) -> Path | None:
 class UntrainedCommenter(Commenter):
     """This Commenter also replies to posts, since a backbone was trained for neither task."""
 
-    def __init__(self, pipeline: Pipeline, replier: Replier) -> None:
+    def __init__(self, pipeline: Engine, replier: Replier) -> None:
         super().__init__(pipeline)
         self.reply, self.reply_all = replier.reply, replier.reply_all
 

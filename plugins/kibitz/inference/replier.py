@@ -12,7 +12,7 @@ from kibitz.errors import KibitzError
 from kibitz.formats import clean_text
 from kibitz.formats.posts import MAX_POST_LENGTH
 from kibitz.inference.front import Front, count_refusals_aloud
-from kibitz.media import image_features
+from kibitz.media import FrameEncoder, image_features
 from kibitz.pipeline import Answer, Context, Prompt
 from kibitz.progress import Progress
 
@@ -44,8 +44,7 @@ class Replier(Front):
         if len(images) != len(posts):
             raise KibitzError(f"images has {len(images)} entries for {len(posts)} posts")
         prompts = [self.prompt(*each, n=n, **options) for each in zip(posts, images, strict=True)]
-        self._warn_if_unknown(posts, "the post" if len(posts) == 1 else "the posts")
-        self._warn_once(*self.cut_warnings(posts))
+        self._warn_once(*self.text_warnings(posts))
         count_refusals_aloud(answers := self.pipeline.write(prompts, progress))
         return answers
 
@@ -73,17 +72,12 @@ class Replier(Front):
                 f"a post must have from 1 to {MAX_POST_LENGTH:,} characters, or an image that the "
                 "model looks at"
             )
-        return self.pipeline.model.prompt(Context([post], frames=features), Options(**options))
-
-    def cut_warnings(self, posts: Sequence[str]) -> list[str]:
-        """Return a warning if the model reads only the start of any of the posts."""
-        return self._cut_warnings(posts, self.task.cfg.max_context_tokens, "posts")
+        self._warn_once(*self.ignored_options(asked := Options(**options)))
+        return self.pipeline.model.prompt(Context([post], frames=features), asked)
 
     def words(self, post: str) -> list[str]:
         """Return the post's tokens as the model reads them. A reply's `attention` weighs these."""
-        tokenizer = self.task.profile.vocabulary.tokenizer
-        tokens = tokenizer.encode(clean_text(post))[: self.task.cfg.max_context_tokens]
-        return tokenizer.words(tokens)
+        return self.pipeline.model.words(post)
 
     def image_gains(
         self, post: str, images: Images, replies: Sequence[str], frame_encoder: str | None = None
@@ -95,12 +89,12 @@ class Replier(Front):
         fewer = (np.delete(features, at, 0) for at in range(len(features)))
         prompts = [model.prompt(Context([post], frames=x), Options()) for x in (features, *fewer)]
         ranking = Ranking(scoring=SUM, rank_sentiment="mixed")
-        whole, *without = model.scores(prompts, [replies] * len(prompts), ranking)
+        whole, *without = self.pipeline.rank(prompts, [replies] * len(prompts), ranking)
         return [(whole[SUM] - each[SUM]).tolist() for each in without]
 
     def _features(self, images: Images, frame_encoder: str | None) -> np.ndarray | None:
         images = [images] if isinstance(images, str | Path) else images
-        if len(images) > (most := self.task.dimensions.frames):
+        if len(images) > (most := self.abilities.pictures):
             self._warn_once(
                 f"This model sees the first {most} images of a post."
                 if most
@@ -109,10 +103,11 @@ class Replier(Front):
         if not len(kept := images[:most]):
             return None
         if all(isinstance(each, str | Path) for each in kept):
-            return image_features(list(map(Path, kept)), _encoder(self.task, frame_encoder))
+            encoder = _encoder(self.pipeline.model, frame_encoder)
+            return image_features(list(map(Path, kept)), encoder)
         return np.asarray(kept)
 
 
 @lru_cache(1)  # it is not kept in the Replier, which can be pickled
-def _encoder(task: Any, instead: str | None) -> Any:
-    return task.profile.load_encoder(instead)
+def _encoder(model: Any, instead: str | None) -> FrameEncoder:
+    return model.frame_encoder(instead)

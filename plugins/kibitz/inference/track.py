@@ -14,8 +14,8 @@ from kibitz.corpus.examples import HistoryCache
 from kibitz.decoding.options import ALL, MAX_LATENTS, Options, Pace
 from kibitz.formats import Comment
 from kibitz.media.speech import Line
-from kibitz.pipeline import Candidate, Context, Pipeline, Prompt
-from kibitz.pipeline.model import Forecast
+from kibitz.pipeline import Candidate, Context, Prompt
+from kibitz.pipeline.abilities import Engine, Forecast
 from kibitz.pipeline.reranker.features import SPEECH_REACH
 
 _DEFAULT_DENSITY = 30  # comments a minute, for a model that cannot predict one
@@ -36,7 +36,7 @@ class Track:
     cleared regularly, and the words are sampled.
     """
 
-    def __init__(self, pipeline: Pipeline, **options: Any) -> None:
+    def __init__(self, pipeline: Engine, **options: Any) -> None:
         self._pipeline, self._model = pipeline, pipeline.model
         self.configure(**options)
         self._viewer_comments: list[Comment] = []
@@ -67,7 +67,7 @@ class Track:
 
     def add_speech(self, line: Line) -> None:
         """Add a line that is said, for a model that `reads_speech`. It is seen once it begins."""
-        if self._model.task.dimensions.speech:
+        if self._model.abilities.speech_lines:
             insort(self._speech, line, key=_TIME)
 
     def prompt(self, second: int, frames: np.ndarray | None = None) -> Prompt | None:
@@ -87,9 +87,7 @@ class Track:
 
     def _moment(self, history: list[Comment], second: int, frames: np.ndarray | None) -> Prompt:
         comments = _latest(history, second, max(self._pipeline.reach, _RECENT_COMMENTS))
-        lines = _latest(
-            self._speech, second, max(self._model.task.window.speech_lines, SPEECH_REACH)
-        )
+        lines = _latest(self._speech, second, max(self._model.abilities.speech_lines, SPEECH_REACH))
         prompt = self._model.prompt(Context(*comments, *lines, frames, second), self.options)
         return replace(prompt, example=replace(prompt.example, cache=self._cache))
 
@@ -97,7 +95,7 @@ class Track:
         if not (count := self.pace.n or self._comments_due(prompt, forecast)):
             return None
         options = self.options if count == self.options.n else replace(self.options, n=count)
-        is_sampled = options.top_p or self._model.network.samples_words
+        is_sampled = options.top_p or self._model.abilities.samples_words
         if self.uses_own_context and not (options.beam or is_sampled):
             options = replace(options, top_p=_OWN_CONTEXT_TOP_P)
         return replace(prompt, options=options, shown=self._recent_texts)
@@ -128,7 +126,7 @@ class Track:
             high = _MOST_FROM_SPEECH if self._speech and not self._viewer_comments else high
             density = _DEFAULT_DENSITY if predicted is None else min(max(predicted, low), high)
         if self.options.mode == ALL:
-            density /= len(self._model.task.profile.sentiments)
+            density /= self._model.abilities.classes
         self._remainder, count = math.modf(self._remainder + density * self.pace.every / 60)
         return min(int(count), MAX_LATENTS)
 

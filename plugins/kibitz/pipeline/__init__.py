@@ -1,6 +1,7 @@
 """This package leads from a context to chosen comments. docs/stages.md follows one through it.
 
 records.py      what the stages pass on, and what a proposer, a filter and a scorer must have
+abilities.py    what the fronts and the server may ask of a model and of its pipeline
 flow.py         runs the stages in turn
 writer.py       proposes the model's own draws, and index.py real comments
 filters.py      refuses what may not be shown

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from kibitz.decoding.blocklist import contains_any
+from kibitz.metrics.copies import is_copy
 from kibitz.moderation import Moderator, speaks_of_self_harm
 from kibitz.pipeline.records import SELF_HARM, Candidate, Prompt
+from kibitz.text.length import is_within
 
 # Comments answer what is recent, so one viewer's words do not silence a whole track.
 _RECENT_SECONDS, _RECENT_TEXTS = 15, 20
@@ -19,6 +21,19 @@ class SelfHarm:
         sources = (prompt.context.just_written, prompt.context.just_said)
         recent = (text for source in sources for text in source(_RECENT_SECONDS)[-_RECENT_TEXTS:])
         return [SELF_HARM if any(map(_speaks_of_self_harm, recent)) else None] * len(candidates)
+
+
+class Direction:
+    """This filter refuses what is longer than `max_words`, and a copy of one of the `examples`."""
+
+    def check(self, prompt: Prompt, candidates: Sequence[Candidate]) -> Iterable[str | None]:
+        most, examples = prompt.options.max_words, prompt.options.examples
+        for each in candidates:
+            # A writer empties a draw of which not one sentence is short enough.
+            if most and not (each.text and is_within(each.text, most)):
+                yield "too long"
+            else:
+                yield "copy of an example" if examples and is_copy(each.text, examples) else None
 
 
 class BlockedWords:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from kibitz.decoding.options import BOTH, RERANKER, WRITTEN, Options, Ranking
 from kibitz.errors import KibitzError
+from kibitz.pipeline.abilities import Scores
 from kibitz.pipeline.index import CommentSearch, Retriever
-from kibitz.pipeline.model import LoadedModel, Scores
+from kibitz.pipeline.model import LoadedModel
 from kibitz.pipeline.records import Answer, Candidate, Filter, Prompt, Proposer, Scorer
 from kibitz.pipeline.reranker.features import REACH
 from kibitz.pipeline.reranker.network import Reranker
@@ -38,10 +39,14 @@ class Pipeline:
         """Return how many earlier comments the model or its reranker reads."""
         return max(self.model.reach, REACH if self.reranker else 0)
 
+    @property
+    def retrieves(self) -> bool:
+        return self.retriever is not None
+
     def settle(self, options: Options) -> Options:
         """Fill in the defaults that depend on this pipeline, and refuse what it cannot do."""
         if options.mmi_model or options.search:
-            if not self.model.task.dimensions.posts:
+            if not self.model.abilities.posts:
                 raise KibitzError("mmi_model and search are for models of replies")
             oversample = 1 if options.mmi_model else options.oversample  # MMI itself chooses
             options = replace(options, source=WRITTEN, oversample=oversample)

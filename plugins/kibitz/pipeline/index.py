@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, compress, zip_longest
@@ -26,6 +26,7 @@ from kibitz.pipeline.records import COPY_REACH, Candidate, Prompt
 from kibitz.storage.additions import Arrays, read_index, read_to_extend, store_index
 from kibitz.storage.checkpoints import corpus_digest
 from kibitz.text import Vocabulary
+from kibitz.text.length import is_within
 from kibitz.text.tfidf import InvertedIndex, token_counts
 
 logger = logging.getLogger(__name__)
@@ -126,16 +127,16 @@ class Retriever:
         return CommentIndex.read(self.path)
 
     def propose(self, prompt: Prompt) -> Iterator[Candidate]:
-        """Fill a pool for each wanted sentiment. Copies and blocked words take no place in it."""
+        """Fill a pool for each wanted sentiment. What would be refused takes no place in it."""
         context, options, wanted = prompt.context, prompt.options, prompt.wanted
         size = _POOL * options.oversample + options.n
         places = {name: max(size * n // len(wanted), n) for name, n in Counter(wanted).items()}
-        is_blocked = contains_any(options.block_words)
+        is_unwanted = _unwanted(options)
         earlier = [*context.texts[-COPY_REACH:], *prompt.shown]
         query = [*context.texts, *context.just_said(_QUERY_SECONDS)[-_QUERY_LINES:]]
         for text, label in self.index.find(query[-_QUERY_COMMENTS:], self._profile.vocabulary):
             sentiment = None if None in places else self._profile.sentiments[label]
-            if places.get(sentiment) and not is_blocked(text) and not is_copy(text, earlier):
+            if places.get(sentiment) and not is_unwanted(text) and not is_copy(text, earlier):
                 yield Candidate(text, sentiment, retrieved=True)
                 places[sentiment] -= 1
                 if not any(places.values()):
@@ -156,13 +157,18 @@ class CommentSearch:
         counts = _term_counts([query.text for query in queries], self._vocabulary, pairs=False)
         neighbours = self._index.nearest(counts, len(queries) + _EXTRA_NEIGHBOURS)
         found: dict[int, Candidate] = {}
-        is_blocked = contains_any(options.block_words)
+        is_unwanted = _unwanted(options)
         for query, rows in zip(queries, neighbours, strict=True):
             for row in rows:
-                if row not in found and not is_blocked(text := self._texts[row]):
+                if row not in found and not is_unwanted(text := self._texts[row]):
                     found[row] = replace(query, text=text, sentiment=None, retrieved=True)
                     break
         return list(found.values())
+
+
+def _unwanted(options: Options) -> Callable[[str], bool]:
+    is_blocked = contains_any(options.block_words)
+    return lambda text: is_blocked(text) or not is_within(text, options.max_words)
 
 
 def _different_texts(data: Path, rows: np.ndarray) -> tuple[list[str], np.ndarray, np.ndarray]:

@@ -1,8 +1,7 @@
 """This module lets the stages use a trained network on plain text, for videos and for posts."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -16,19 +15,13 @@ from kibitz.corpus.examples import PACE_SECONDS, UNKNOWN_AGE, Example
 from kibitz.decoding.options import Options, Ranking
 from kibitz.errors import KibitzError
 from kibitz.formats import clean_text
+from kibitz.media import FrameEncoder
+from kibitz.pipeline.abilities import Abilities, Forecast, Scores
 from kibitz.pipeline.likelihood import Ranker
 from kibitz.pipeline.records import Context, Prompt
 from kibitz.progress import Progress
 
-Scores = dict[str, np.ndarray]  # one context's candidates, under each scoring
-
-
-@dataclass(frozen=True)
-class Forecast:
-    """A Forecast holds what a model predicts for a moment. A field that it cannot fill is None."""
-
-    sentiments: tuple[float, ...] | None = None  # each class's probability, from the most negative
-    density: float | None = None  # comments a minute
+_CHECKED_TEXTS = 200  # a sample of so many tells whether an input is unknown
 
 
 class LoadedModel:
@@ -44,6 +37,19 @@ class LoadedModel:
         # These are the classes that it can be asked for, and the earlier comments that it reads.
         self.sentiments = task.profile.sentiments if network.takes_sentiment else ()
         self.reach = 0 if task.dimensions.posts else task.window.comments
+        self.abilities = Abilities(
+            posts=task.dimensions.posts,
+            comments=self.reach,
+            speech_lines=0 if task.dimensions.posts else task.window.speech_lines,
+            pictures=task.dimensions.frames,
+            picture_features=task.profile.frame_dim,
+            sentiments=self.sentiments,
+            classes=len(task.profile.sentiments),
+            is_general=network.is_pretrained,
+            writes=network.writes,
+            has_variety=network.has_variety,
+            samples_words=network.samples_words,
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LoadedModel, (self.task, self.network, self.precision)
@@ -54,9 +60,7 @@ class LoadedModel:
 
     def prompt(self, context: Context, options: Options) -> Prompt:
         """Check and clean a context, drop the inputs that the model lacks, and encode the rest."""
-        sizes, frames = self.task.dimensions, context.frames
-        texts, ages = _cleaned(context.texts, context.ages, "ages", "comment of the context")
-        said = _cleaned(context.speech, context.speech_ages, "speech_ages", "line of speech")
+        sizes, frames, context = self.task.dimensions, context.frames, context.cleaned()
         if frames is None or not (sizes.frames and len(frames)):
             frames = None
         elif (frames := np.asarray(frames)).shape[1:] != (sizes.frame_dim,):
@@ -64,10 +68,11 @@ class LoadedModel:
                 f"the model takes {sizes.frame_dim} features for each picture, "
                 f"but these have shape {frames.shape}"
             )
-        if sizes.speech and not texts:
-            ages = []  # as in training, where an empty context has a known age
-        lines, line_ages = said if sizes.speech else ([], None)
-        context = Context(texts, ages, lines, line_ages, frames, context.second)
+        if not sizes.speech:
+            context = replace(context, speech=[], speech_ages=None)
+        elif not context.texts:
+            context = replace(context, ages=[])  # as in training, where its age is known
+        context = replace(context, frames=frames)
         return Prompt(context, (self._post if sizes.posts else self._moment)(context), options)
 
     def _post(self, post: Context) -> Example:
@@ -86,6 +91,45 @@ class LoadedModel:
         lines = list(map(encode, moment.speech[-window.speech_lines :]))
         line_ages = (moment.speech_ages or [UNKNOWN_AGE] * len(lines))[-window.speech_lines :]
         return example.with_speech(*window.speech(lines, line_ages))
+
+    def warnings(self, texts: Sequence[str], speech: Sequence[str] = ()) -> list[str]:
+        """Say which texts are outside the vocabulary, as another language would be, or are cut."""
+        if self.abilities.posts:
+            unknown = self._unknown(texts, "the post" if len(texts) == 1 else "the posts")
+            return unknown + self._cut(texts, self.task.cfg.max_context_tokens, "posts")
+        window, speech = self.task.window, speech if self.abilities.speech_lines else ()
+        return [
+            *self._unknown(texts, "the comments"),
+            *self._unknown(speech, "the speech"),
+            *self._cut(texts if window.comments else (), window.comment_tokens, "comments"),
+            *self._cut(speech, window.line_tokens, "lines"),
+        ]
+
+    def _unknown(self, texts: Sequence[str], what: str) -> list[str]:
+        sample = list(map(clean_text, texts[:: max(1, len(texts) // _CHECKED_TEXTS)]))
+        if (share := self.task.profile.vocabulary.unknown_share(sample)) <= 0.5:
+            return []
+        return [
+            f"This model does not know {share:.0%} of the text of {what}, so what it writes may "
+            "not fit. Was it trained on this language?"
+        ]
+
+    def _cut(self, texts: Sequence[str], limit: int, what: str) -> list[str]:
+        encode = self.task.profile.vocabulary.encode
+        cut = sum(len(encode(clean_text(text))) > limit for text in texts)
+        share = f"{cut:,} of {len(texts):,} {what}"
+        return [f"Cut to the {limit} tokens that the model reads: {share}."] if cut else []
+
+    def words(self, post: str) -> list[str]:
+        tokenizer = self.task.profile.vocabulary.tokenizer
+        tokens = tokenizer.encode(clean_text(post))[: self.task.cfg.max_context_tokens]
+        return tokenizer.words(tokens)
+
+    def frame_encoder(self, instead: str | None = None) -> FrameEncoder:
+        return self.task.profile.load_encoder(instead)
+
+    def warm_up(self) -> None:
+        self.task.profile.vocabulary.encode("热身")  # jieba takes a second over its first text
 
     def batch(self, examples: Sequence[Example]) -> Batch:
         return batch_in_order(examples, self.task.dimensions, self.device)
@@ -117,14 +161,3 @@ class LoadedModel:
         found = ranker.scores([prompt.example for prompt in prompts], tokens, progress)
         names = (ranker.scoring, *found)
         return [{name: found[name][at] for name in names} for at in range(len(prompts))]
-
-
-def _cleaned(
-    texts: Sequence[str], ages: Sequence[float] | None, argument: str, noun: str
-) -> tuple[list[str], list[int] | None]:
-    """Return the texts that are not empty once cleaned, and their ages in whole seconds."""
-    texts = [texts] if isinstance(texts, str) else texts
-    if ages is not None and not (len(ages) == len(texts) and all(0 <= age < 1e9 for age in ages)):
-        raise KibitzError(f"{argument} must give the seconds since each {noun}")
-    kept = {at: text for at, text in enumerate(map(clean_text, texts)) if text}
-    return list(kept.values()), None if ages is None else [math.ceil(ages[at]) for at in kept]

@@ -1,5 +1,6 @@
 """This module defines the records that the stages pass on, and the three kinds of stage."""
 
+import math
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,8 @@ import numpy as np
 
 from kibitz.corpus.examples import Example
 from kibitz.decoding.options import Options
+from kibitz.errors import KibitzError
+from kibitz.formats import clean_text
 from kibitz.moderation import SELF_HARM_NOTICE
 
 FIT = "fit"  # the name of the score for how well a candidate fits its context
@@ -28,6 +31,12 @@ class Context:
     frames: np.ndarray | None = None  # [pictures, features]: one a second, or the post's images
     second: int = 0
 
+    def cleaned(self) -> "Context":
+        """Return the context without texts that are empty once cleaned, and with whole ages."""
+        texts, ages = _cleaned(self.texts, self.ages, "ages", "comment of the context")
+        lines, line_ages = _cleaned(self.speech, self.speech_ages, "speech_ages", "line of speech")
+        return replace(self, texts=texts, ages=ages, speech=lines, speech_ages=line_ages)
+
     def latest(self, count: int) -> "Context":
         """Return the context with only its last `count` texts."""
         return replace(self, texts=self.texts[-count:], ages=self.ages and self.ages[-count:])
@@ -39,6 +48,17 @@ class Context:
     def just_said(self, seconds: float) -> list[str]:
         """Return the same of the speech."""
         return _within(seconds, self.speech, self.speech_ages)
+
+
+def _cleaned(
+    texts: Sequence[str], ages: Sequence[float] | None, argument: str, noun: str
+) -> tuple[list[str], list[int] | None]:
+    """Return the texts that are not empty once cleaned, and their ages in whole seconds."""
+    texts = [texts] if isinstance(texts, str) else texts
+    if ages is not None and not (len(ages) == len(texts) and all(0 <= age < 1e9 for age in ages)):
+        raise KibitzError(f"{argument} must give the seconds since each {noun}")
+    kept = {at: text for at, text in enumerate(map(clean_text, texts)) if text}
+    return list(kept.values()), None if ages is None else [math.ceil(ages[at]) for at in kept]
 
 
 def _within(seconds: float, texts: Sequence[str], ages: Sequence[float] | None) -> list[str]:

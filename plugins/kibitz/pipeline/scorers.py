@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from kibitz.decoding.options import MEAN, Ranking
-from kibitz.pipeline.model import LoadedModel, Scores
+from kibitz.pipeline.abilities import Scores
+from kibitz.pipeline.model import LoadedModel
 from kibitz.pipeline.records import FIT, Candidate, Prompt
 from kibitz.pipeline.reranker.network import RETRIEVED_PRIOR, WRITTEN_PRIOR, Reranker
 from kibitz.sentiment import Labeller

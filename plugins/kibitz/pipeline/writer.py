@@ -1,6 +1,8 @@
 """This module proposes the model's own comments. Its draws also settle the wanted sentiments."""
 
+import math
 import secrets
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -11,14 +13,20 @@ import numpy as np
 from fairseq.dataclass.configs import GenerationConfig
 
 from kibitz.core.collation import collate, on_device
+from kibitz.corpus.examples import Example
 from kibitz.decoding.generator import Generator, Hypothesis, LatentSampling, build_generator
 from kibitz.decoding.mmi import MMIReranker
 from kibitz.decoding.options import ALL, MIXED, MODES, PLAIN_BEAM, REFERENCE, RETRIEVED, Options
 from kibitz.errors import KibitzError
 from kibitz.pipeline.model import LoadedModel
-from kibitz.pipeline.records import FIT, Candidate, Prompt
+from kibitz.pipeline.records import FIT, Candidate, Context, Prompt
 from kibitz.sentiment import class_index
 from kibitz.storage.checkpoints import load_reverse_model
+from kibitz.text.length import count_words, whole_sentences
+
+_REDRAWS, _REDRAW_TOP_P = 6, 0.95  # for a comment of which no draw is within `max_words`
+_TOKENS_A_WORD = (2, 7)  # an English tokenizer spends up to six on two Chinese characters
+_SPARE_TOKENS = 3  # for marks and emoji
 
 
 class Writer:
@@ -31,8 +39,9 @@ class Writer:
     def __reduce__(self) -> tuple[Any, ...]:
         return Writer, (self._model, self._fewest_draws)
 
-    def generator(self, options: Options) -> Generator:
-        return self._generators(replace(options, seed=None, source=None))
+    def generator(self, options: Options, max_tokens: int | None = None) -> Generator:
+        own = replace(options, seed=None, source=None, title=None, examples=(), max_words=None)
+        return self._generators(own, max_tokens)
 
     def check(self, options: Options) -> None:
         """Raise a KibitzError if the options ask for something that the model cannot do."""
@@ -43,19 +52,64 @@ class Writer:
 
     def draw(self, prompts: Sequence[Prompt]) -> list[list[Candidate]]:
         """Return every draw for each prompt. Their options may differ only in the seed."""
-        model, options = self._model, prompts[0].options
+        options = prompts[0].options
         if options.source == RETRIEVED:
             return [[] for _ in prompts]
         seeds = (
             secrets.randbits(63) if p.options.seed is None else p.options.seed for p in prompts
         )
         examples = [replace(p.example, seed=seed) for p, seed in zip(prompts, seeds, strict=True)]
+        if not options.max_words:
+            return self._draw(examples, options)
+        alike, drawn = defaultdict(list), {}
+        for at, prompt in enumerate(prompts):
+            alike[self._max_tokens(prompt.context, options.max_words)].append(at)
+        for max_tokens, places in alike.items():
+            found = self._draw_short([examples[at] for at in places], options, max_tokens)
+            drawn.update(zip(places, found, strict=True))
+        return [drawn[at] for at in range(len(prompts))]
+
+    def _draw(
+        self, examples: Sequence[Example], options: Options, max_tokens: int | None = None
+    ) -> list[list[Candidate]]:
+        model = self._model
         sample = on_device(collate(list(enumerate(examples)), model.task.dimensions), model.device)
-        found = self.generator(options).generate([model.for_writing], sample)
+        found = self.generator(options, max_tokens).generate([model.for_writing], sample)
         return [
-            [self._candidate(each, len(example.context) - 1) for each in found[row]]
+            [self._candidate(each, example, options.max_words, max_tokens) for each in found[row]]
             for example, row in zip(examples, sample["id"].argsort().tolist(), strict=True)
         ]
+
+    def _draw_short(
+        self, examples: Sequence[Example], options: Options, max_tokens: int
+    ) -> list[list[Candidate]]:
+        """Draw again, with sampled words, for each comment that has no draw within the bound."""
+        drawn, size = self._draw(examples, options, max_tokens), self._draws_for_each(options)
+        if not (options.top_p or self._model.network.samples_words):
+            options = replace(options, top_p=_REDRAW_TOP_P)
+
+        def gaps(own: list[Candidate]) -> list[slice]:
+            places = (slice(start, start + size) for start in range(0, len(own), size))
+            return [place for place in places if not any(each.text for each in own[place])]
+
+        for turn in range(1, _REDRAWS + 1):
+            if not (lacking := [at for at, own in enumerate(drawn) if gaps(own)]):
+                break
+            # The step is large, so that a redraw is not the first draw of a neighbouring seed.
+            again = [replace(examples[at], seed=examples[at].seed + (turn << 32)) for at in lacking]
+            for at, new in zip(lacking, self._draw(again, options, max_tokens), strict=True):
+                for place in gaps(drawn[at]):
+                    if len(new[place]) == len(drawn[at][place]):
+                        drawn[at][place] = new[place]
+        return drawn
+
+    def _max_tokens(self, context: Context, max_words: int) -> int:
+        """Return enough tokens for `max_words` words in the language of the context."""
+        task, text = self._model.task, " ".join([*context.texts[-3:], *context.speech[-3:]])
+        rate = len(task.profile.vocabulary.encode(text)) / max(count_words(text), 1)
+        low, high = _TOKENS_A_WORD
+        tokens = min(max(math.ceil(rate), low), high) * max_words + _SPARE_TOKENS
+        return min(tokens, task.cfg.max_comment_tokens)
 
     def wanted(self, prompt: Prompt, drawn: Sequence[Candidate]) -> list[str | None]:
         """Return each comment's sentiment: that of its draws, or else as they would have it."""
@@ -98,14 +152,14 @@ class Writer:
         usual = options.beam or (1 if options.top_p else PLAIN_BEAM)
         return max(usual, options.n * options.oversample)
 
-    def _build_generator(self, options: Options) -> Generator:
+    def _build_generator(self, options: Options, max_tokens: int | None) -> Generator:
         model, beam = self._model, self._beam(options)
         if reverse := options.mmi_model:
             if model.network.has_variety:
                 raise KibitzError(
                     "MMI reranks the beam of a model without latents, such as seq2seq"
                 )
-            whole_beam = self.generator(replace(options, n=beam, mmi_model=None))
+            whole_beam = self.generator(replace(options, n=beam, mmi_model=None), max_tokens)
             reverse_model = load_reverse_model(Path(reverse), model.task.profile)
             return MMIReranker(whole_beam, reverse_model, options.n)
         latents, draws, nbest = options.n, self._draws_for_each(options), 1
@@ -123,6 +177,7 @@ class Writer:
         search = GenerationConfig(
             beam=beam,
             nbest=nbest,
+            max_len_b=max_tokens or GenerationConfig.max_len_b,
             sampling=options.top_p is not None,
             sampling_topp=options.top_p or -1.0,
             no_repeat_ngram_size=options.no_repeat_ngram,
@@ -130,11 +185,15 @@ class Writer:
         networks = [model.for_writing]
         return build_generator(model.task, networks, search, sampling, options.block_words)
 
-    def _candidate(self, hypothesis: Hypothesis, input_tokens: int) -> Candidate:
-        asked, attention = hypothesis.get("sentiment"), hypothesis["attention"]
+    def _candidate(
+        self, draw: Hypothesis, example: Example, max_words: int | None, max_tokens: int | None
+    ) -> Candidate:
+        asked, attention, tokens = draw.get("sentiment"), draw["attention"], draw["tokens"].tolist()
+        is_cut = max_tokens is not None and len(tokens) > max_tokens  # the last one ends it
+        input_tokens = len(example.context) - 1
         return Candidate(
-            self._model.task.profile.vocabulary.decode(hypothesis["tokens"].tolist()),
+            whole_sentences(self._model.task.profile.vocabulary.decode(tokens), max_words, is_cut),
             None if asked is None else self._model.sentiments[asked],
-            scores={FIT: float(hypothesis["score"])},
+            scores={FIT: float(draw["score"])},
             attention=tuple(attention[:input_tokens].mean(1).tolist()) if len(attention) else None,
         )

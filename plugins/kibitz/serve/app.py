@@ -40,7 +40,7 @@ def build_app(
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        model.task.profile.vocabulary.encode("热身")  # jieba takes a second over its first text
+        model.pipeline.model.warm_up()
         # After a second Ctrl-C, this is cancelled instead of ended.
         with Worker(model, queue) as worker, suppress(asyncio.CancelledError):
             app.state.service = Service(model, worker, featurizer, options, bool(access.token))

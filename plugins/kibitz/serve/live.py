@@ -15,7 +15,7 @@ from kibitz.formats import Comment
 from kibitz.inference.track import Track
 from kibitz.media.speech import Line
 from kibitz.pipeline import Answer, Prompt
-from kibitz.pipeline.model import Forecast
+from kibitz.pipeline.abilities import Forecast
 from kibitz.serve import limits, schemas
 from kibitz.serve.service import Service, ServiceDependency
 from kibitz.serve.worker import BusyError
@@ -115,7 +115,8 @@ class _Stream:
         expected = {"sentiments": forecast.sentiments, "density": forecast.density}
         answer = {"type": "comments", "time": second, "comments": comments, "forecast": expected}
         given = (self._got_speech, self._got_frames, self._got_comments)
-        return answer | written.remarks(*self._commenter.ignored_inputs(*given))
+        ignored = self._commenter.ignored_options(self._track.options)
+        return answer | written.remarks(*self._commenter.ignored_inputs(*given), *ignored)
 
     def _prepare_tick(self, second: int) -> tuple[Forecast, Prompt | None]:
         for comment in [self._pending.popleft() for _ in range(len(self._pending))]:

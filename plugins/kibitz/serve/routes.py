@@ -16,7 +16,7 @@ from kibitz.errors import InputError, KibitzError
 from kibitz.formats import WRITABLE, Comment, read_comments, render_comments
 from kibitz.inference.commenter import NO_FRAMES
 from kibitz.media.subtitles import parse_subtitles
-from kibitz.pipeline import Answer
+from kibitz.pipeline import Answer, Prompt
 from kibitz.serve import schemas
 from kibitz.serve.service import ServiceDependency
 
@@ -48,12 +48,14 @@ async def health(service: ServiceDependency) -> schemas.Health:
     model, featurizer = service.model, service.featurizer
     encoder, frames = featurizer.encoder, featurizer.max_frames
     return schemas.Health(
-        task=model.task.name,
-        writes=model.model.writes,
+        task=model.abilities.task,
+        writes=model.abilities.writes,
         sentiments=list(model.sentiments),
-        variety=model.model.has_variety,
-        retrieves=model.pipeline.retriever is not None,
-        reads_speech=model.task.dimensions.speech,
+        variety=model.abilities.has_variety,
+        retrieves=model.pipeline.retrieves,
+        reads_speech=model.abilities.speech_lines > 0,
+        reads_title=model.abilities.is_general,
+        reads_examples=model.abilities.is_general,
         frames=frames,
         picture_side=(encoder.side or 384) if encoder else None,
         picture_warning=None if encoder else _NO_ENCODER if frames else NO_FRAMES,
@@ -65,28 +67,32 @@ async def health(service: ServiceDependency) -> schemas.Health:
 async def comments(body: schemas.CommentsRequest, service: ServiceDependency) -> Any:
     """Write comments for a moment of a video. Frames are one a second, and end at that moment."""
     commenter = service.commenter
+    warnings = commenter.ignored_inputs(body.speech, body.frames, body.context)
 
-    def prompt() -> Any:
-        return commenter.prompt(**service.inputs(body), n=body.n, **service.options(body))
+    def prompt() -> Prompt:
+        made = commenter.prompt(**service.inputs(body), n=body.n, **service.options(body))
+        warnings.extend(service.warnings(made))
+        return made
 
     answer = await service.worker.write(prompt)
-    unread = commenter.ignored_inputs(body.speech, body.frames, body.context)
-    return {"comments": list(map(schemas.marked, answer))} | answer.remarks(*unread)
+    return {"comments": list(map(schemas.marked, answer))} | answer.remarks(*warnings)
 
 
 @_post("/v1/replies", response_model=schemas.Replies)
 async def replies(body: schemas.RepliesRequest, service: ServiceDependency) -> Any:
     """Write replies to one post."""
-    replier, featurizer, words = service.replier, service.featurizer, []
+    replier, words, warnings = service.replier, [], []
 
-    def prompt() -> Any:
+    def prompt() -> Prompt:
+        images = service.featurizer.features(body.images)
+        made = replier.prompt(body.post, images, n=body.n, **service.options(body))
         words.extend(replier.words(body.post))
-        images = featurizer.features(body.images)
-        return replier.prompt(body.post, images, n=body.n, **service.options(body))
+        warnings.extend(service.warnings(made))
+        return made
 
     answer = await service.worker.write(prompt)
-    remarks = answer.remarks(*replier.cut_warnings([body.post]))
-    return {"words": words, "replies": list(map(schemas.marked, answer))} | remarks
+    replies = list(map(schemas.marked, answer))
+    return {"words": words, "replies": replies} | answer.remarks(*warnings)
 
 
 @_post("/v1/rank", response_model=schemas.Scores)
@@ -94,7 +100,7 @@ async def rank(body: schemas.RankRequest, service: ServiceDependency) -> Any:
     """Score how well each candidate fits a moment or a post."""
 
     def answer() -> dict[str, Any]:
-        if not service.model.task.dimensions.posts:
+        if not service.model.abilities.posts:
             if body.post or body.images:
                 raise KibitzError("this model comments on videos; send context, speech or frames")
             scores = service.commenter.rank(candidates=body.candidates, **service.inputs(body))
@@ -140,8 +146,8 @@ async def read(name: str, request: Request, service: ServiceDependency) -> dict[
         for c in file.comments
     ]
     texts = [each.text for each in file.comments if not each.generated]
-    cut = await service.worker.call(lambda: service.commenter.cut_warnings(texts))
-    return {"comments": comments, "skipped": file.skipped} | Answer().remarks(*cut)
+    warnings = await service.worker.call(lambda: service.commenter.text_warnings(texts))
+    return {"comments": comments, "skipped": file.skipped} | Answer().remarks(*warnings)
 
 
 @player_router.post("/player/subtitles")
@@ -154,8 +160,8 @@ async def subtitles(name: str, request: Request, service: ServiceDependency) -> 
         raise InputError(name, f"{kind} no lines of speech")
     answer = {"lines": list(map(asdict, lines)), "skipped": skipped}
     texts = [line.text for line in lines]
-    cut = await service.worker.call(lambda: service.commenter.cut_warnings(speech=texts))
-    return answer | Answer().remarks(*service.commenter.ignored_inputs(speech=lines), *cut)
+    warnings = await service.worker.call(lambda: service.commenter.text_warnings(speech=texts))
+    return answer | Answer().remarks(*service.commenter.ignored_inputs(speech=lines), *warnings)
 
 
 @player_router.post("/player/write")

@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from kibitz.decoding.options import Options
+from kibitz.decoding.options import MAX_TITLE_LENGTH, Options
 from kibitz.formats.comment import MAX_COMMENT_LENGTH
+from kibitz.formats.examples import MAX_EXAMPLE_LENGTH, MAX_EXAMPLES
 from kibitz.formats.posts import MAX_POST_LENGTH
 from kibitz.formats.times import MAX_SECONDS
 from kibitz.pipeline import Candidate
@@ -45,6 +46,11 @@ class Style(StrictModel):
     steering: float = _option("steering")
     seed: int | None = _option("seed", le=2**63 - 1)
     source: Literal["written", "retrieved", "both"] | None = _option("source")
+    title: str | None = _option("title", max_length=MAX_TITLE_LENGTH)
+    examples: list[Annotated[str, Field(max_length=MAX_EXAMPLE_LENGTH)]] = Field(
+        [], max_length=MAX_EXAMPLES, description="Comments in the wanted style."
+    )
+    max_words: int | None = _option("max_words")
 
     def options(self) -> dict[str, Any]:
         """Return the style as keyword arguments of `Options`."""
@@ -138,6 +144,8 @@ class Health(BaseModel):
     variety: bool = Field(description="Whether `variety` changes what the model writes.")
     retrieves: bool = Field(description="Whether it has an index of real comments.")
     reads_speech: bool = Field(description="Whether it was trained on what is said.")
+    reads_title: bool = Field(description="Whether it can use a `title`.")
+    reads_examples: bool = Field(description="Whether it can follow `examples`.")
     frames: int = Field(description="How many frames or images the model sees.")
     picture_side: int | None = Field(description="A long enough short side; null: none read.")
     picture_warning: str | None = Field(description="Why it does not see a video; null: it does.")

@@ -15,6 +15,7 @@ from kibitz.inference import Commenter, Replier
 from kibitz.inference.front import Front
 from kibitz.media import FrameEncoder
 from kibitz.media.pictures import decode_picture
+from kibitz.pipeline import Prompt
 from kibitz.serve.schemas import Moment, Style
 from kibitz.serve.worker import Worker
 
@@ -33,18 +34,26 @@ class Service:
 
     @property
     def commenter(self) -> Commenter:
-        if self.model.task.dimensions.posts:
+        if self.model.abilities.posts:
             raise KibitzError("this model replies to posts; use POST /v1/replies")
         return cast(Commenter, self.model)
 
     @property
     def replier(self) -> Replier:
-        if not self.model.task.dimensions.posts:
+        if not self.model.abilities.posts:
             raise KibitzError("this model comments on videos; use POST /v1/comments")
         return cast(Replier, self.model)
 
     def options(self, style: Style) -> dict[str, Any]:
+        """Return a request's options. Those that the server was started with come first."""
         return style.options() | self.fixed_options
+
+    def warnings(self, prompt: Prompt) -> list[str]:
+        """Say what the model cannot use of a prompt. This tokenizes, so the worker calls it."""
+        model, context = self.model, prompt.context
+        texts = context.texts[-max(model.abilities.comments, 1) :]
+        speech = context.speech[-model.abilities.speech_lines :]
+        return model.ignored_options(prompt.options) + model.text_warnings(texts, speech)
 
     def inputs(self, moment: Moment) -> dict[str, Any]:
         """Return a moment as the arguments of `Commenter.prompt`. This may encode pictures."""
@@ -64,11 +73,11 @@ class FrameFeaturizer:
     """A FrameFeaturizer turns a request's pictures into the features that the model reads."""
 
     def __init__(self, model: Front, frame_encoder: str | None = None) -> None:
-        self.max_frames, self._width = model.task.dimensions.frames, model.task.profile.frame_dim
+        self.max_frames, self._width = model.abilities.pictures, model.abilities.picture_features
         self.encoder: FrameEncoder | None = None
         try:
             if self.max_frames:
-                self.encoder = model.task.profile.load_encoder(frame_encoder)
+                self.encoder = model.pipeline.model.frame_encoder(frame_encoder)
         except KibitzError as error:
             if frame_encoder:
                 raise
