@@ -55,6 +55,7 @@ class Batch:
     following: Tensor | None = None  # [batch], the number of comments in the next few seconds
     seeds: list[int] | None = None  # each example's own seed, for generation
     caches: list[Any] | None = None  # each example's `HistoryCache`, if any has one
+    prefaces: list[Any] | None = None  # each example's `preface`, if any has one
     host_tokens: tuple[np.ndarray, ...] = ()  # `context` and `comment`, kept on the CPU
     is_speech: Tensor | None = None  # [batch, context tokens]
     # [batch], on the CPU: the number of each row's context, if neighbouring rows may share one

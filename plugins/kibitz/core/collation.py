@@ -76,6 +76,8 @@ def _sample(
     moment["host_tokens"] = tuple(each.numpy() for each in tokens if each is not None)
     if any(example.cache for example in examples):
         moment["caches"] = [example.cache for example in examples]
+    if any(example.preface for example in examples):
+        moment["prefaces"] = [example.preface for example in examples]
     return {
         "id": torch.tensor(ids),
         "nsentences": len(ids),

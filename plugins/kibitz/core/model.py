@@ -76,6 +76,7 @@ class CommentModel(BaseFairseqModel):
     steers: ClassVar[bool] = False  # true if it acts on `Draw.steering`
     choice: ClassVar[Choice] = Choice()
     is_int8: bool = False  # true if it was opened straight into int8, with no fp32 weights
+    forecasts: bool = True  # false if its predictions of the sentiment were never trained
     has_latents: bool = True
     samples_words: bool = False  # true if, with no latents, its draws differ by sampling words
     takes_sentiment: bool = False

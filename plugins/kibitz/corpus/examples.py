@@ -40,6 +40,8 @@ class Example:
     seed: int = 0  # added to the generator's seed, so that one batch can mix several seeds
     cache: HistoryCache | None = None
     spoken: int = 0  # so many of the context's first tokens are speech, and the rest comments
+    # A general language model reads these lines first: each one's kind, and its tokens.
+    preface: tuple[tuple[str, tuple[int, ...]], ...] = ()
 
     def token_ages(self) -> np.ndarray:
         return np.full(len(self.context), UNKNOWN_AGE) if self.ages is None else self.ages
@@ -66,7 +68,8 @@ class Example:
 
     def without_context(self) -> "Example":
         """Return the example with no input at all: no comments, speech or frames."""
-        return replace(self, context=np.array([EOS]), frames=None, ages=None, cache=None, spoken=0)
+        bare = replace(self, context=np.array([EOS]), ages=None, spoken=0, preface=())
+        return replace(bare, frames=None, cache=None)
 
 
 class Examples(Protocol):

@@ -21,7 +21,7 @@ from kibitz.errors import InputError, KibitzError
 from kibitz.layers.steering import WordSentiments
 from kibitz.layers.terms import pace_terms, sentiment_terms
 from kibitz.models.pretrained_lm.backbone import Backbone, with_lora
-from kibitz.models.pretrained_lm.quantization import in_int8
+from kibitz.models.pretrained_lm.quantization import in_int8, train_in_int8
 from kibitz.models.pretrained_lm.transcript import Transcript
 from kibitz.models.pretrained_lm.tree import (
     ROOT,
@@ -35,6 +35,7 @@ from kibitz.models.pretrained_lm.tree import (
 from kibitz.options import option
 
 _STEERING_GAIN = 4.0  # a short run at a low rate leaves the sentiment classifier's weights small
+_KIND_AUDIENCE = (0.1, 0.4, 0.5)  # the shares of negative, neutral and positive comments
 _SLICE = 4  # rows of logits that are normalized at once, so that they stay in the cache
 
 
@@ -45,6 +46,9 @@ class PretrainedLMConfig(FairseqDataclass):
     backbone: str = option("", "a Hugging Face causal language model: its name, or a folder")
     backbone_revision: Optional[str] = option(None, "its commit; by default the latest")  # noqa: UP045
     lora_rank: int = option(16, "rank of the LoRA updates; 0 trains every weight", 0)
+    int8_training: bool = option(False, "multiply by the frozen weights in int8; for a CPU")
+    opening: str = option("", "the transcript's first line; by default a made-up example")
+    shortest_pause: int = option(3, "seconds of quiet that the transcript notes; 0 notes none", 0)
     marker_dropout: float = option(
         0.3, "share of training comments whose sentiment is hidden", 0, 1
     )
@@ -90,7 +94,10 @@ class PretrainedLM(CommentModel):
         backbone = Backbone.find(config.backbone, config.backbone_revision)
         self._dimensions, self._marker_dropout = dimensions, config.marker_dropout
         self._tokenizer = backbone.tokenizer()
-        self.transcript = Transcript(self._tokenizer, dimensions)
+        self.transcript = Transcript(
+            self._tokenizer, dimensions, config.opening, config.shortest_pause
+        )
+        self._awaits_int8 = config.int8_training
         model, self._name = backbone.model(), backbone.name
         self.is_int8 = opens_in_int8(model.num_parameters())
         if not self.is_int8:
@@ -103,12 +110,17 @@ class PretrainedLM(CommentModel):
             self.predictor.bias.copy_(torch.arange(classes + 1).eq(classes // 2) * 0.01)
         self.word_sentiments = WordSentiments(dimensions)
 
-    def for_data(self, dimensions: Dimensions) -> "PretrainedLM":
-        """Return a model with these very weights that reads another kind of data."""
+    def for_data(self, dimensions: Dimensions, opening: str = "") -> "PretrainedLM":
+        """Return a model with these very weights that reads other data, and notes no pauses."""
         other = copy(self)
         other._dimensions = dimensions
-        other.transcript = Transcript(self._tokenizer, dimensions)
+        other.transcript = Transcript(self._tokenizer, dimensions, opening, shortest_pause=0)
         return other
+
+    def assume_kind_audience(self) -> None:
+        """Draw sentiments in fixed shares, for want of a trained predictor, and forecast none."""
+        self.forecasts = False
+        self.predictor.bias.data[:-1] = torch.tensor(_KIND_AUDIENCE).log()
 
     def state_dict(self, *args: Any, **kwargs: Any) -> Any:
         """Return only the weights that are trained. The others come from the backbone."""
@@ -154,6 +166,9 @@ class PretrainedLM(CommentModel):
         rows = zip(batch.tokens_on_host()[1], batch.comment_lengths, strict=True)
         comments = [self.transcript.line(row[:length]) for row, length in rows]
         sentiments = _classes(batch.sentiment, len(comments))
+        if self.training and self._awaits_int8:
+            train_in_int8(self.backbone)
+            self._awaits_int8 = False
         if self.training:
             is_hidden = (torch.rand(len(comments)) < self._marker_dropout).tolist()
             sentiments = [None if h else s for h, s in zip(is_hidden, sentiments, strict=True)]
@@ -239,7 +254,8 @@ class PretrainedLM(CommentModel):
     def contexts(self, batch: Batch) -> list[list[int]]:
         """Return each row's transcript up to its marker, in the backbone's ids."""
         ages, is_speech = (t.cpu().numpy() for t in (batch.context_ages(), batch.speech_mask()))
-        return list(map(self.transcript.context, batch.tokens_on_host()[0], ages, is_speech))
+        tokens, prefaces = batch.tokens_on_host()[0], batch.prefaces or [()] * len(ages)
+        return list(map(self.transcript.context, tokens, ages, is_speech, prefaces))
 
     def _markers(self, state: State) -> list[list[int]]:
         sentiment = state.draw.sentiment if state.draw else None

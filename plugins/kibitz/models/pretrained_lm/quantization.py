@@ -9,7 +9,7 @@ import ctypes
 import math
 import mmap
 from collections import Counter
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import scipy.linalg
@@ -17,6 +17,7 @@ import torch
 from torch import Tensor, nn
 
 from kibitz.core.int8 import Int8Linear, quantized_table
+from kibitz.errors import KibitzError
 
 _BLOCK = 64  # so many neighbouring values are rotated together
 
@@ -52,6 +53,33 @@ def in_int8(model: Any) -> Any:
         if not users[layer.weight.data_ptr()]:
             _release(layer.weight)
     return model.float()
+
+
+@torch.no_grad()
+def train_in_int8(model: Any) -> None:
+    """Make the frozen linear layers multiply in int8, both ways, and drop their fp32 weights."""
+    embedding = model.get_input_embeddings().weight
+    if not embedding.is_cpu:
+        raise KibitzError("--int8-training is for a CPU; on a GPU, use --bf16 or --fp16")
+    for layer in model.modules():
+        if type(layer) is nn.Linear and not (weight := layer.weight).requires_grad:
+            back = nn.Linear(*weight.shape, bias=False, device="meta")
+            back.weight = nn.Parameter(weight.T.contiguous())
+            products = _Linear(layer, None), _Linear(back, None)
+            layer.forward = partial(_FrozenProduct.apply, *products)  # type: ignore[method-assign]
+            if weight is not embedding:
+                weight.data = weight.new_zeros(()).expand_as(weight)
+
+
+class _FrozenProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, forth: nn.Module, back: nn.Module, inputs: Tensor) -> Tensor:
+        ctx.back = back
+        return forth(inputs)
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[None, None, Tensor]:
+        return None, None, ctx.back(upstream[0])
 
 
 class _Linear(Int8Linear):

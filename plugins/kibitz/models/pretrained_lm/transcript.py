@@ -1,5 +1,6 @@
 """This module writes a moment or a post as the start of a transcript, for a backbone to go on with.
 
+    Title: An omelette                  what the user says that the video is
     Video: Now we add the eggs.         a line of speech
     Chat: so many eggs                  a viewer's comment
     (6 s)                               a pause
@@ -8,6 +9,7 @@
 On posts, the speakers are A and B. A line break ends a comment.
 """
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -17,8 +19,20 @@ import numpy as np
 
 from kibitz.core import Dimensions
 from kibitz.core.batch import UNKNOWN_AGE
+from kibitz.metrics.copies import is_copy
 
-# An untrained backbone learns the form from these made-up openings.
+TITLE, EXAMPLE = "title", "example"  # the kinds of line in an example's `preface`
+# An untrained backbone learns a viewer's voice from this. It names no subject to take up.
+UNTRAINED_OPENING = """\
+Viewers react to a video in its live chat.
+Video: Okay, I think that actually worked.
+Chat (happy): you made that look easy
+Video: Wait, hang on, where did it go?
+Chat (calm): did you check behind you?
+Video: I'll just skip this step, it's probably fine.
+Chat (upset): he's going to regret that
+Chat (happy): famous last words lol
+"""
 _VIDEO_OPENING = """\
 Viewers react to a video in its live chat.
 Video: I have never climbed anything this high.
@@ -29,8 +43,17 @@ Chat: all that climbing for beans lol
 """
 _POST_OPENING = "A conversation between two people.\n"
 _MOODS = {3: ("upset", "calm", "happy"), 5: ("furious", "upset", "calm", "happy", "delighted")}
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 3, 99  # seconds
+_LONGEST_PAUSE = 99  # seconds
 _FEWEST_TO_TRIM = 8  # lines
+_MARKUP = re.compile(
+    r"\(\d+ s\b|\b(?:Chat|Video|Title|[AB])(?: \(.*\))?:|\((?:furious|upset|calm|happy|delighted)\b"
+)
+_MADE_UP = re.findall(r"(?m)^(?:.*: )?(.+)$", UNTRAINED_OPENING + _VIDEO_OPENING + _POST_OPENING)
+
+
+def is_piece_of_prompt(text: str) -> bool:
+    """Tell whether a text holds a transcript's markup, or copies a line of an opening."""
+    return bool(_MARKUP.search(text)) or is_copy(text, _MADE_UP)
 
 
 class _Line(NamedTuple):
@@ -42,11 +65,13 @@ class _Line(NamedTuple):
 class Transcript:
     """A Transcript turns Kibitz's token ids into the backbone's, and adds the speakers' names."""
 
-    def __init__(self, tokenizer: Any, dimensions: Dimensions) -> None:
+    def __init__(
+        self, tokenizer: Any, dimensions: Dimensions, opening: str = "", shortest_pause: int = 3
+    ) -> None:
         def encode(text: str) -> list[int]:
             return tokenizer.encode(text, add_special_tokens=False)
 
-        self._dimensions = dimensions
+        self._dimensions, self._shortest_pause = dimensions, shortest_pause or np.inf
         # Kibitz's special tokens come first in its vocabulary, and then the backbone's own.
         self.first_word = dimensions.vocabulary - max(tokenizer.get_vocab().values()) - 1
         self.line_break = encode("a\n")[-1]
@@ -57,12 +82,14 @@ class Transcript:
         }
         self.with_break.pop(self.line_break, None)
         start = [t for t in tokenizer.encode("a")[:1] if t == tokenizer.bos_token_id]
-        self._opening = start + encode(_POST_OPENING if dimensions.posts else _VIDEO_OPENING)
+        usual = _POST_OPENING if dimensions.posts else _VIDEO_OPENING
+        self._opening = start + encode(f"{opening}\n" if opening else usual)
         writer = "B" if dimensions.posts else "Chat"
         self._names = [encode("A:" if dimensions.posts else "Chat:"), encode("Video:")]
         classes = dimensions.sentiments
         moods = _MOODS.get(classes) or [f"mood {n} of {classes - 1}" for n in range(classes)]
         self._markers = [encode(f"{writer} ({mood}):") for mood in moods] + [encode(f"{writer}:")]
+        self._kinds = {TITLE: encode("Title:"), EXAMPLE: self._markers[-1]}
         self._pauses = [encode(f"({seconds} s)\n") for seconds in range(_LONGEST_PAUSE + 1)]
 
     def words(self, tokens: Sequence[int] | np.ndarray) -> list[int]:
@@ -80,7 +107,13 @@ class Transcript:
     def marker(self, sentiment: int | None) -> list[int]:
         return self._markers[-1 if sentiment is None else sentiment]
 
-    def context(self, tokens: np.ndarray, ages: np.ndarray, is_speech: np.ndarray) -> list[int]:
+    def context(
+        self,
+        tokens: np.ndarray,
+        ages: np.ndarray,
+        is_speech: np.ndarray,
+        preface: Sequence[tuple[str, Sequence[int]]] = (),
+    ) -> list[int]:
         """Return the transcript up to the marker, from one padded row of a batch."""
         sizes = self._dimensions
         ends = np.flatnonzero((tokens == sizes.separator) | (tokens == sizes.eos)).tolist()
@@ -92,9 +125,11 @@ class Transcript:
         spoken, written = ([each for each in lines if each.is_speech == k] for k in (True, False))
         lines = sorted(_trimmed(spoken) + _trimmed(written), key=lambda line: -line.age)
         text = [*self._opening]
+        for kind, words in preface:
+            text += self._kinds[kind] + self.line([*words, sizes.eos])
         for line, next_age in zip(lines, [*(each.age for each in lines[1:]), 0], strict=False):
             text += self._names[line.is_speech] + line.tokens
-            if line.age != UNKNOWN_AGE and (pause := line.age - next_age) >= _SHORTEST_PAUSE:
+            if line.age != UNKNOWN_AGE and (pause := line.age - next_age) >= self._shortest_pause:
                 text += self._pauses[min(pause, _LONGEST_PAUSE)]
         return text
 
