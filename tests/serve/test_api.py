@@ -152,7 +152,8 @@ def test_the_players_track_reads_back(video_server, tmp_path, suffix):
     (path := tmp_path / f"track{suffix}").write_bytes(content)
     _, answer = video_server.send(f"/player/read?name=../a.b{suffix}.gz", gzip.compress(content))
     [read], [comment] = json.loads(answer)["comments"], read_comments(path).comments
-    assert read == {"time": 1.5, "text": "<script>", "generated": True}
+    kept = {} if suffix in (".ass", ".srt", ".vtt") else {"sentiment": "positive"}
+    assert read == {"time": 1.5, "text": "<script>", "generated": True} | kept
     assert comment.generated
 
 
@@ -166,3 +167,13 @@ def test_the_player_names_a_bad_file_as_the_user_does(video_server):
     assert video_server.refusal("/player/read?name=mine.jsonl", 1).startswith("mine.jsonl, line 1")
     assert video_server.refusal("/player/read?name=mine", 1).startswith("mine: ")
     assert ".xml" in video_server.refusal("/player/write?suffix=.exe", [])
+
+
+def test_the_player_refuses_a_file_with_no_comments_and_says_what_it_skipped(video_server):
+    refusal = video_server.refusal("/player/read?name=a.jsonl", {"time": 1, "text": " "})
+    assert refusal == "a.jsonl: has no comments (skipped 1 empty)"
+
+
+def test_the_videos_length_tells_the_player_that_times_are_milliseconds(video_server):
+    _, answer = video_server.send("/player/read?name=a.csv&seconds=12", b"time,text\n4000,hello")
+    assert json.loads(answer)["comments"] == [{"time": 4, "text": "hello"}]

@@ -11,7 +11,7 @@ from kibitz.formats import Comment, read_comments, write_comments
 from kibitz.inference.commenter import NO_FRAMES, NO_SPEECH
 from kibitz.serve import limits
 from kibitz.serve.guard import Access
-from kibitz.serve.routes import STATIC
+from kibitz.serve.player import STATIC
 from tests.serve.browser import Page, chromium
 from tests.serve.servers import CONTEXT, serving, wait_until
 

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from zipfile import ZipFile
 
-from kibitz.serve.routes import STATIC
+from kibitz.serve.player import STATIC
 
 ROOT = Path(__file__).parents[2]
 

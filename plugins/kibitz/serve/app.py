@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
@@ -15,7 +16,7 @@ from starlette.exceptions import HTTPException
 
 from kibitz.errors import KibitzError
 from kibitz.inference.front import Front
-from kibitz.serve import live, routes
+from kibitz.serve import live, player, routes
 from kibitz.serve.guard import Access, RequestGuard, error_response
 from kibitz.serve.lifetime import OpenRequests, RequestLifetime
 from kibitz.serve.limits import MAX_BODY, QUEUE_SIZE
@@ -54,11 +55,11 @@ def build_app(
         docs_url=None,  # both pages would load their scripts from the internet
         redoc_url=None,
     )
-    for router in (routes.router, live.router, routes.player_router):
+    for router in (routes.router, live.router, player.router):
         app.include_router(router)
-    app.mount("/static", StaticFiles(directory=routes.STATIC))
+    app.mount("/static", StaticFiles(directory=player.STATIC))
     app.add_middleware(RequestGuard, access)
-    app.state.open_requests = OpenRequests()
+    app.state.open_requests, app.state.started = OpenRequests(), time.time()
     app.add_middleware(RequestLifetime, app.state.open_requests)
     for kind in (KibitzError, BusyError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _handle_error)

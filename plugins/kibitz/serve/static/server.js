@@ -52,7 +52,7 @@ export async function call(path, body, signal) {
 }
 
 /** Fails as any call would. A WebSocket cannot tell a wrong token from a server that is away. */
-export const checkServer = (signal) => call("player/formats", null, signal);
+export const checkServer = async (signal) => (await call("player/setup", null, signal)).formats;
 
 /** Work that is tried until the server does it. Its error is shown until it succeeds. */
 export class Task {
