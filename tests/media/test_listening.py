@@ -133,6 +133,20 @@ def test_a_voice_that_whisper_stops_short_of_is_heard_again(listener, tmp_path):
     assert [(line.time, line.end) for line in lines] == [(1, 3), (4, 6)]
 
 
+def test_large_is_the_third_version():
+    assert transcription.whisper_name("whisper:Large") == "openai/whisper-large-v3"
+
+
+def test_a_whisper_without_its_generation_config_is_named(tmp_path):
+    import transformers
+
+    config = transformers.WhisperConfig(d_model=12, encoder_layers=0, decoder_layers=0)
+    transformers.WhisperForConditionalGeneration(config).save_pretrained(tmp_path)
+    (tmp_path / "generation_config.json").unlink()
+    with pytest.raises(KibitzError, match=r"has no generation_config\.json"):
+        Whisper(str(tmp_path))
+
+
 def test_listening_needs_no_cache(listener, tmp_path):
     (tmp_path / "cache").touch()
     video = write_recording(tmp_path / "v.mkv", [0], tone(4, 1, 3))

@@ -18,7 +18,7 @@ import kibitz
 from kibitz.core import Draw
 from kibitz.core.collation import batch_in_order, on_device
 from kibitz.core.noise import Noise
-from kibitz.core.precision import reduced
+from kibitz.core.precision import bfloat16_autocast, reduced
 from kibitz.core.recipes import RECIPES
 from kibitz.core.rows import Packing
 from kibitz.decoding.generator import LatentSampling, build_generator
@@ -249,6 +249,14 @@ def test_a_device_holds_one_copy_of_a_half_precision_model(demo):
 def test_fairseq_validate_refuses_a_precision_that_it_would_ignore(demo):
     with pytest.raises(KibitzError, match="has no --precision"):
         fairseq("validate", demo.data, "--path", demo.checkpoint, "--precision", "int8")
+
+
+def test_bf16_needs_no_onednn_as_on_apples_processors(monkeypatch):
+    monkeypatch.setattr(torch.ops, "mkldnn", None, raising=False)
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "DEFAULT")
+    lstm, output = torch.nn.LSTM(4, 4), torch.nn.Linear(4, 2)
+    with bfloat16_autocast(torch.device("cpu")):
+        assert output(lstm(torch.ones(3, 1, 4))[0]).dtype == torch.bfloat16
 
 
 def test_fairseqs_own_lstm_trains_in_bf16_on_any_processor(demo, tmp_path):

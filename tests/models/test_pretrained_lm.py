@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-import transformers
 
 import kibitz
 from kibitz.core import int8
@@ -22,12 +21,12 @@ from kibitz.errors import InputError, KibitzError
 from kibitz.formats import Comment, read_comments
 from kibitz.inference.track import Track
 from kibitz.metrics import is_looping
-from kibitz.models.pretrained_lm import quantization, tree
+from kibitz.models.pretrained_lm import cache, quantization, tree
 from kibitz.models.pretrained_lm.backbone import Backbone
 from kibitz.models.pretrained_lm.transcript import _POST_OPENING, _VIDEO_OPENING
 from kibitz.sentiment import Labels
 from kibitz.storage.checkpoints import build_saved, read_saved
-from tests.backbones import FAMILIES, write_backbone
+from tests.backbones import FAMILIES, plain_scores, write_backbone
 from tests.commands import fairseq, in_process, printed_lines, train
 
 CANDIDATES = [
@@ -67,19 +66,6 @@ def tuned(demo, backbones, tmp_path_factory):
     ]
     flags += ["--context-comments", 0, "--run-length", 1, "--eval-limit", 40]
     return train(demo.speech_data, tmp_path_factory.mktemp("tuned"), *QUICK, *flags)
-
-
-@torch.no_grad()
-def plain_scores(folder, prompt, candidates):
-    """The backbone's own log-likelihoods, by `transformers` alone, one candidate at a time."""
-    model = transformers.AutoModelForCausalLM.from_pretrained(folder)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
-    start, scores = len(tokenizer.encode(prompt)), []
-    for text in candidates:
-        ids = torch.tensor(tokenizer.encode(f"{prompt} {text}\n"))
-        log_probs = model(ids[None]).logits[0, start - 1 : -1].log_softmax(-1)
-        scores.append(log_probs.gather(1, ids[start:, None]).sum().item())
-    return scores
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -230,29 +216,66 @@ def test_a_resumed_run_equals_an_unbroken_one(demo, backbones, tmp_path, family,
     assert any("lora" in name for name in weights) == bool(rank)
 
 
-def test_a_track_reads_only_what_is_new_and_gives_the_same(backbones):
-    commenter = kibitz.load(f"hf:{backbones['llama']}")
-    track, sizes = Track(commenter.pipeline, every=1, n=1), []
-    commenter.model.backbone.register_forward_pre_hook(
+def tokens_read(model):
+    """Return a list that gets the number of tokens in each of the backbone's passes."""
+    sizes = []
+    model.backbone.base_model.register_forward_pre_hook(
         lambda _, args, named: sizes.append(named["input_ids"].numel()), with_kwargs=True
     )
-    cached = fresh = 0
+    return sizes
+
+
+def test_a_track_reads_only_what_is_new_and_gives_the_same(backbones):
+    commenter, other = (kibitz.load(f"hf:{backbones['llama']}", precision="fp32") for _ in "ab")
+    track, sizes = Track(commenter.pipeline, every=1, n=1), tokens_read(commenter.model)
+    whole = 0
     for second in range(1, 60):
         track.add_viewer_comment(Comment(second - 1, f"soup {second}"))
         prompt = track.prompt(second)
-        plain = commenter.prompt(prompt.context.texts, ages=prompt.context.ages, second=second)
-        with torch.no_grad():
-            states = [
-                commenter.model.encode(
-                    batch_in_order([each.example], commenter.task.dimensions, "cpu")
-                )
-                for each in (prompt, plain)
-            ]
-        cached, fresh = cached + sizes[-2], fresh + sizes[-1]
-    assert cached < fresh / 4
-    assert states[0].branches.value[0].cache.get_seq_length() == sizes[-1]  # nothing stale is kept
-    scores = commenter.pipeline.rank([prompt, plain], [CANDIDATES] * 2, Ranking())
-    assert scores[0]["sum"] == pytest.approx(scores[1]["sum"], rel=1e-3)
+        [scores] = commenter.pipeline.rank([prompt], [CANDIDATES[:2]], Ranking(scoring="sum"))
+        whole += len(commenter.model.contexts(commenter.pipeline.model.batch([prompt.example]))[0])
+    assert sum(sizes) < whole / 4
+    [fresh] = other.pipeline.rank([prompt], [CANDIDATES[:2]], Ranking(scoring="sum"))
+    assert scores["sum"] == pytest.approx(fresh["sum"], rel=1e-4)
+
+
+def test_moments_share_their_passes_and_scoring_reads_no_context_again(backbones):
+    commenter = kibitz.load(f"hf:{backbones['llama']}", precision="fp32")
+    said = [f"{food} is on fire" for food in ("soup", "bread", "salad", "cake")]
+    prompts = [commenter.prompt(speech=[each], n=2, oversample=1, seed=1) for each in said]
+    alone = [pickle.loads(pickle.dumps(commenter.pipeline.writer)).draw([p])[0] for p in prompts]
+    sizes = tokens_read(commenter.model)
+    together = commenter.pipeline.writer.draw(prompts)
+    assert [[c.text for c in own] for own in together] == [[c.text for c in own] for own in alone]
+    assert sizes.count(8) > 1 and len(sizes) <= 3 + commenter.task.cfg.max_comment_tokens
+    sizes.clear()
+    commenter.forecast(prompts)
+    commenter.pipeline.rank(prompts, [["soup"]] * 4, Ranking(scoring="sum"))
+    assert sum(sizes) <= 4 * 3  # the marker and the word
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+@torch.no_grad()
+def test_a_full_cache_makes_room_and_still_gives_the_backbones_states(
+    backbones, monkeypatch, goes_on
+):
+    for name, value in {
+        "MOST_TOKENS": 24,
+        "PASS_AREA": 1,
+        "FEWEST_IN_A_PASS": 4,
+        "SPARE_SLOTS": 2,
+    }.items():
+        monkeypatch.setattr(cache, f"_{name}", value)
+    model, held = Backbone.find(str(backbones["llama"]), None).model(), cache.Cache()
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        texts = [rng.integers(2, 4, rng.integers(3, 8)).tolist() for _ in range(3)]
+        queries = [tree.Query.last(text, rng.integers(1, 4)) for text in texts]
+        states, rows = held.read(model, queries, goes_on)
+        for query, own in zip(queries, rows, strict=True):
+            plain = model.model(torch.tensor([query.tokens])).last_hidden_state[0, query.places]
+            torch.testing.assert_close(states[own], plain, atol=1e-4, rtol=0)
+    assert len(held._tables["states"]) == 24
 
 
 def test_chinese_and_japanese_come_through_whole(backbones):
@@ -360,8 +383,6 @@ def test_a_backbone_that_is_missing_moved_or_changed_is_named(demo, tmp_path, mo
         kibitz.load("hf:nobody/nothing")
     with pytest.raises(KibitzError, match="needs --backbone"):
         train(demo.speech_data, tmp_path / "none", *QUICK)
-    with pytest.raises(InputError, match="choose another backbone"):
-        kibitz.load(f"hf:{write_backbone(tmp_path / 'alibi', 'bloom')}")
     gated = huggingface_hub.errors.GatedRepoError("403", response=mock.MagicMock())
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", mock.Mock(side_effect=gated))
     with pytest.raises(InputError, match="is gated"):

@@ -1,5 +1,6 @@
 """This module defines what the criterions and the generator may ask of any model."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -89,6 +90,15 @@ class CommentModel(BaseFairseqModel):
     def has_variety(self) -> bool:
         """Tell whether two draws differ, by their latents or by their sampled words."""
         return self.has_latents or self.samples_words
+
+    @property
+    def contexts_at_once(self) -> int:
+        """Return how many contexts a pipeline draws for, before it scores their draws."""
+        return 64
+
+    def rows_at_once(self, encoded: Any, draws: int) -> int:
+        """Return the most rows that one search may hold, given so many for each context."""
+        return sys.maxsize
 
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:

@@ -46,9 +46,12 @@ def resolve(precision: str, device: torch.device) -> str:
 
 @contextmanager
 def bfloat16_autocast(device: torch.device) -> Iterator[None]:
-    """Compute a training pass in bfloat16. Without AVX-512, oneDNN has no LSTM for it."""
+    """Compute a training pass in bfloat16. Without AVX-512, oneDNN has no LSTM for it.
+
+    oneDNN itself cannot be asked, since torch for Apple's processors is built without it.
+    """
     was_enabled = torch.backends.mkldnn.enabled
-    if device.type == "cpu" and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+    if device.type == "cpu" and torch.backends.cpu.get_cpu_capability() != "AVX512":
         torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
     try:
         with torch.autocast(device.type, torch.bfloat16):

@@ -162,7 +162,9 @@ class LatentGenerator:
         sampling = self._sampling
         results: list[list[Hypothesis]] = [[] for _ in range(len(batch.context))]
         all_rows = torch.arange(len(results) * self._draws)
-        for rows in all_rows.split(max(1, _ROWS_AT_ONCE // self.search.beam_size)):
+        beam = self.search.beam_size
+        at_once = min(_ROWS_AT_ONCE, self._model.rows_at_once(encoded, self._draws * beam))
+        for rows in all_rows.split(max(1, at_once // beam)):
             owners = rows // self._draws
             own, shared = encoded.select(owners), noise.select(owners)
             rows, contexts = to_device(rows, device), to_device(owners, device)

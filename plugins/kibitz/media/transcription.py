@@ -38,7 +38,8 @@ def whisper_name(recognizer: str) -> str:
     kind, _, name = recognizer.strip().partition(":")
     if kind.lower() == "whisper":
         if name.lower() in (*SIZES, *_ENGLISH_SIZES):
-            return f"openai/whisper-{name.lower()}"
+            # On the hub, `large` is version 1. Whisper's own program takes it for the latest.
+            return "openai/whisper-" + {"large": "large-v3"}.get(name.lower(), name.lower())
         if name and (folder := Path(name).expanduser()).is_dir():
             return str(folder.resolve())
         if "/" in name:
@@ -62,10 +63,15 @@ class Whisper:
             config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
             if config.model_type != "whisper":
                 raise KibitzError(f"speech model {name} is a {config.model_type}, not a Whisper")
-            self._processor = transformers.WhisperProcessor.from_pretrained(name)
             model = transformers.WhisperForConditionalGeneration.from_pretrained(
                 name, use_safetensors=True, dtype=torch.float32
             )
+            if not hasattr(model.generation_config, "no_timestamps_token_id"):
+                raise KibitzError(
+                    f"speech model {name} has no generation_config.json that names its timestamps; "
+                    "copy that file from the Whisper that it was made from"
+                )
+            self._processor = transformers.WhisperProcessor.from_pretrained(name)
         except (OSError, ValueError) as error:
             raise KibitzError(
                 f"speech model {name} is not a Whisper with safetensors weights in a folder or on "

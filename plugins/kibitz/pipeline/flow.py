@@ -18,8 +18,6 @@ from kibitz.pipeline.selection import Selection
 from kibitz.pipeline.writer import Writer
 from kibitz.progress import Progress
 
-_PROMPTS_AT_ONCE = 64
-
 
 @dataclass(frozen=True)
 class Pipeline:
@@ -70,9 +68,9 @@ class Pipeline:
         searches = {
             data: CommentSearch(Path(data)) for data in {p.options.search for p in prompts} if data
         }
-        answers = []
-        for start in progress(range(0, len(prompts), _PROMPTS_AT_ONCE)):
-            batch = prompts[start : start + _PROMPTS_AT_ONCE]
+        answers, at_once = [], self.model.network.contexts_at_once
+        for start in progress(range(0, len(prompts), at_once)):
+            batch = prompts[start : start + at_once]
             for prompt, drawn in zip(batch, self._draw(batch), strict=True):
                 answer = self._answer(prompt, drawn)
                 if answer and (data := prompt.options.search):

@@ -11,6 +11,7 @@ from kibitz.text.tokenizers import SPACE, Tokenizer
 # A symbol of a fairseq dictionary has no white space, and is none of `<s>` and its like.
 _TO_ESCAPE = re.compile(r"[\s%<]")
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
+_TAG = re.compile(r"<.+>|\[.+\]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ufffd]")
 # Byte-level BPE spells a printable byte as itself, and the others as characters from U+0100 on.
 _PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
@@ -57,7 +58,10 @@ class BackboneTokenizer(Tokenizer):
             raise ValueError("its tokenizer cannot be read") from error
         self._inner.no_padding()
         self._inner.no_truncation()
-        self._inner.encode_special_tokens = True  # if a viewer types <|im_end|>, it stays text
+        # If a viewer types <|im_end|>, it stays text. Qwen does not mark <tool_call> as special.
+        added = (each.content for each in self._inner.get_added_tokens_decoder().values())
+        self._inner.add_special_tokens(list(filter(_TAG.fullmatch, added)))
+        self._inner.encode_special_tokens = True
         ids = range(max(self._inner.get_vocab().values()) + 1)
         tokens = [self._inner.id_to_token(index) or "" for index in ids]
         self._symbols = [_escaped(token) or f"%{index}" for index, token in enumerate(tokens)]
@@ -66,6 +70,8 @@ class BackboneTokenizer(Tokenizer):
             symbol: _bytes_of(token, is_byte_level).decode(errors="surrogateescape")
             for symbol, token in zip(self._symbols, tokens, strict=True)
         }
+        first = self._symbols[self._inner.encode("a", add_special_tokens=False).ids[0]]
+        self._space = "" if self.surface(first).startswith(" ") else " "  # Phi-3's adds its own
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
         return BackboneTokenizer, (self.model,)
@@ -80,7 +86,7 @@ class BackboneTokenizer(Tokenizer):
 
     def encode(self, text: str) -> list[str]:
         """Split a text as it stands after a speaker's name and a colon, so with a space first."""
-        ids = self._inner.encode(" " + text, add_special_tokens=False).ids
+        ids = self._inner.encode(self._space + text, add_special_tokens=False).ids
         return [self._symbols[index] for index in ids]
 
     def surface(self, token: str) -> str:

@@ -4,6 +4,7 @@ backbone.py     opens the pretrained model at a fixed revision, and adds LoRA
 quantization.py turns it into int8 as it is read, for a CPU
 transcript.py   writes a moment or a post as the text that the backbone continues
 tree.py         reads many continuations in one pass, so that what they share is read once
+cache.py        keeps what has been read, within a bound, for the sequences that begin alike
 network.py      joins these into a model, with heads for the sentiment and the pace
 """
 

@@ -49,16 +49,20 @@ class Backbone:
         tokenizer = self._load("AutoTokenizer")
         if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_tokens):
             raise InputError(self.name, "has no tokenizer.json; save its tokenizer in its folder")
+        if tokenizer.decode(tokenizer.encode("a\n", add_special_tokens=False)[-1:]) != "\n":
+            raise InputError(
+                self.name, "has no token for a line break, which ends a comment; choose another"
+            )
         return tokenizer
 
-    def model(self) -> Any:
+    def model(self, dtype: Any = "auto") -> Any:
         """Return the model, with plain linear layers that precision and LoRA can find.
 
-        Its weights keep the files' own precision, so they are only mapped, and not yet read.
+        By default its weights keep the files' precision, so they are only mapped, and not yet read.
         """
         model, report = self._load(
             "AutoModelForCausalLM",
-            dtype="auto",
+            dtype=dtype,
             attn_implementation="eager",  # under a tree's mask, the fused kernel is slower on a CPU
             weights_only=True,
             output_loading_info=True,

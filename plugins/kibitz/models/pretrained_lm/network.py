@@ -1,9 +1,10 @@
 """This is the network of `pretrained_lm`, with its settings."""
 
-from collections import Counter
+import math
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Optional
 
 import numpy as np
@@ -21,22 +22,16 @@ from kibitz.errors import InputError, KibitzError
 from kibitz.layers.steering import WordSentiments
 from kibitz.layers.terms import pace_terms, sentiment_terms
 from kibitz.models.pretrained_lm.backbone import Backbone, with_lora
+from kibitz.models.pretrained_lm.cache import Cache, reads_trees
 from kibitz.models.pretrained_lm.quantization import in_int8, train_in_int8
 from kibitz.models.pretrained_lm.transcript import Transcript
-from kibitz.models.pretrained_lm.tree import (
-    ROOT,
-    Branch,
-    Continuation,
-    Reading,
-    read,
-    reads_trees,
-    shared_length,
-)
+from kibitz.models.pretrained_lm.tree import Query, logits_of, read, shared_length
 from kibitz.options import option
 
 _STEERING_GAIN = 4.0  # a short run at a low rate leaves the sentiment classifier's weights small
 _KIND_AUDIENCE = (0.1, 0.4, 0.5)  # the shares of negative, neutral and positive comments
-_SLICE = 4  # rows of logits that are normalized at once, so that they stay in the cache
+_LOGITS_AT_ONCE = 2**22  # in scoring, so that a large vocabulary does not fill the memory
+_DRAW_TOKENS, _MOMENT_TOKENS = 12, 240  # about so many are cached for a draw, and for a moment
 
 
 @dataclass
@@ -58,16 +53,15 @@ class PretrainedLMConfig(FairseqDataclass):
 class State(Rows):
     """This record holds what each row has read, and what decoding carries from step to step."""
 
-    branches: Shared[list[Branch]]
-    forecast: Tensor  # [rows, sentiments + 1], the logits of the sentiment, and then the pace
+    sequences: Shared[list[tuple[int, ...]]]  # in the backbone's ids; the cache has their states
     votes: Tensor  # [rows, sentiments], the sum of `WordSentiments.votes` of the tokens read
     draw: Draw | None = None
     length: int = 0  # the steps taken
     ended: Tensor | None = None  # [rows, marks], see `_split_line_breaks`
 
-    def branch_of_each_row(self) -> list[Branch]:
-        owners, branches = self.branches.owners, self.branches.value
-        return branches if owners is None else [branches[owner] for owner in owners]
+    def of_each_row(self) -> list[tuple[int, ...]]:
+        owners, sequences = self.sequences.owners, self.sequences.value
+        return sequences if owners is None else [sequences[owner] for owner in owners]
 
 
 @register_model("pretrained_lm", dataclass=PretrainedLMConfig)
@@ -101,7 +95,8 @@ class PretrainedLM(CommentModel):
         model, self._name = backbone.model(), backbone.name
         self.is_int8 = opens_in_int8(model.num_parameters())
         if not self.is_int8:
-            self._check(model.float())
+            self._check(model := backbone.model(torch.float32))
+        self._cache = Cache(halves=self.is_int8)
         self.backbone = (with_lora(model, config.lora_rank) if config.lora_rank else model).train()
         classes = dimensions.required_sentiments()
         self.predictor = nn.Linear(model.get_output_embeddings().in_features, classes + 1)
@@ -130,9 +125,16 @@ class PretrainedLM(CommentModel):
         return state
 
     def load_state_dict(self, state_dict: Any, *args: Any, **kwargs: Any) -> Any:
+        self._cache.clear()
         if not (frozen := self._frozen()):
             self.backbone.float()  # every weight was trained, and none is left to its files
         return super().load_state_dict(frozen | dict(state_dict), *args, **kwargs)
+
+    def train(self, mode: bool = True) -> Any:
+        """Empty the cache when a validation begins or ends, since the weights change between."""
+        if mode or self.training:
+            self._cache.clear()
+        return super().train(mode)
 
     def finish_training(self) -> None:
         """Add LoRA's updates into the backbone's weights, which is faster to run."""
@@ -155,7 +157,8 @@ class PretrainedLM(CommentModel):
 
         They hold the rates of rotary positions, which half precision would put far out of phase.
         """
-        exact = dict(self.backbone.named_buffers())
+        self._cache.clear()
+        exact = dict(self.backbone.named_buffers(remove_duplicate=False))
         super()._apply(fn, recurse)
         for name, converted in self.backbone.named_buffers():
             converted.data = exact[name].to(converted.device)
@@ -172,25 +175,22 @@ class PretrainedLM(CommentModel):
         if self.training:
             is_hidden = (torch.rand(len(comments)) < self._marker_dropout).tolist()
             sentiments = [None if h else s for h, s in zip(is_hidden, sentiments, strict=True)]
-        asked = [
-            Continuation(
-                ROOT,
-                context + self.transcript.marker(sentiment) + comment[:-1],
-                predicted=len(comment),
-                probed=len(context) - 1,
+        queries = []  # of the context's end, for the forecast, and of each token's predecessor
+        for context, sentiment, comment in zip(
+            self.contexts(batch), sentiments, comments, strict=True
+        ):
+            query = Query.last(
+                context + self.transcript.marker(sentiment) + comment[:-1], len(comment)
             )
-            for context, sentiment, comment in zip(
-                self.contexts(batch), sentiments, comments, strict=True
-            )
-        ]
-        readings = list(read(self.backbone, asked, keep=False))
-        sizes = np.array(list(map(len, comments)))
-        logits, targets = _logits(readings, sizes), np.concatenate(comments)
+            queries.append(query._replace(places=[len(context) - 1, *query.places]))
+        states, found = read(self.backbone, queries)
+        sizes, targets = np.array(list(map(len, comments))), np.concatenate(comments)
+        logits = self._logits(states, np.concatenate([own[1:] for own in found]))
         if len(joined := sizes.cumsum()[sizes < batch.comment_lengths]):
             # Two of our tokens are one of the backbone's, so the second has no loss of its own.
             logits = logits[to_device(np.insert(np.arange(len(targets)), joined, 0), logits.device)]
             targets = np.insert(targets, joined, WordLogits.NO_TARGET)
-        forecast = self._forecast(readings)
+        forecast = self._forecast(states, found)
         terms = sentiment_terms(
             batch, sentiment=forecast[:, :-1], comment_sentiment=self.word_sentiments(batch.comment)
         ) | pace_terms(batch, forecast[:, -1] if self._dimensions.timed else None)
@@ -198,26 +198,31 @@ class PretrainedLM(CommentModel):
         return ModelOutput(words, latents={}, terms=terms)
 
     def encode(self, batch: Batch) -> State:
-        """Read each context. A track's cache saves reading what the last moment began with."""
-        contexts = self.contexts(batch)
-        users = Counter(batch.caches or ())  # the moments of one track share a tree instead
-        caches = {row: c for row, c in enumerate(batch.caches or ()) if c and users[c] == 1}
-        asked = [Continuation(ROOT, context) for context in contexts]
-        for row, cache in caches.items():
-            for earlier, branch in cache.states.get(self, {}).items():
-                known = shared_length(earlier, tuple(contexts[row][:-1]))
-                asked[row] = Continuation(branch.prefix(known), contexts[row][known:])
-        readings = list(read(self.backbone, asked))
-        branches, forecast = _branches(readings), self._forecast(readings)
-        for row, cache in caches.items():
-            cache.states[self] = {tuple(contexts[row]): branches.value[row]}
-        return State(branches, forecast, votes=forecast.new_zeros(len(contexts), 1))
+        """Write out each context. It is read when it is first needed, unless the cache has it."""
+        contexts = list(map(tuple, self.contexts(batch)))
+        votes = torch.zeros(len(contexts), 1, device=batch.context.device)
+        return State(Shared(contexts, len(contexts)), votes)
 
     def predict_sentiment(self, encoded: State) -> Tensor:
-        return encoded.forecast[:, :-1]
+        return self._forecast_of(encoded)[:, :-1]
 
     def predict_pace(self, encoded: State) -> Tensor | None:
-        return encoded.forecast[:, -1] if self._dimensions.timed else None
+        return self._forecast_of(encoded)[:, -1] if self._dimensions.timed else None
+
+    @property
+    def contexts_at_once(self) -> int:
+        return min(self._cache.capacity(self.backbone) // _MOMENT_TOKENS, super().contexts_at_once)
+
+    def rows_at_once(self, encoded: State, draws: int) -> int:
+        """Cut the rows into even parts that each fit the cache, between contexts if possible."""
+        contexts, capacity = sorted(encoded.of_each_row()), self._cache.capacity(self.backbone)
+        opening = shared_length(contexts[0], contexts[-1])
+        tokens = sum(len(b) - shared_length(a, b) for a, b in pairwise([(), *contexts])) - opening
+        tokens += len(contexts) * draws * _DRAW_TOKENS
+        parts = math.ceil(tokens / max(capacity - opening, capacity // 2))
+        if parts <= len(contexts):
+            return math.ceil(len(contexts) / parts) * draws
+        return min(draws, capacity // 2 // _DRAW_TOKENS)
 
     def draw(self, encoded: State, draw: Draw) -> State:
         steering = draw.steering and draw.steering * _STEERING_GAIN
@@ -225,30 +230,33 @@ class PretrainedLM(CommentModel):
 
     def step(self, state: State, tokens: Tensor) -> tuple[Tensor, State]:
         words = [[word] for word in self.transcript.words(tokens.tolist())]
-        pairs = zip(state.branch_of_each_row(), words if state.length else self._markers(state))  # noqa: B905
-        readings = list(read(self.backbone, [Continuation(*pair, predicted=1) for pair in pairs]))
-        logits, ended = self._split_line_breaks(_logits(readings), words, state.ended)
-        branches, length = _branches(readings), state.length + 1
+        pairs = zip(state.of_each_row(), words if state.length else self._markers(state))  # noqa: B905
+        sequences = [(*earlier, *new) for earlier, new in pairs]
+        states, found = self._cache.read(self.backbone, list(map(Query.last, sequences)), True)
+        logits = self._logits(states, np.concatenate(found))
+        logits, ended = self._split_line_breaks(logits, words, state.ended)
+        read_so_far, length = Shared(sequences, len(sequences)), state.length + 1
         logits, votes = self.word_sentiments.steer(
             self._in_our_vocabulary(logits), state.votes, tokens, length, state.draw
         )
-        return logits, replace(state, branches=branches, votes=votes, length=length, ended=ended)
+        return logits, State(read_so_far, votes, state.draw, length, ended)
 
     def score(self, state: State, comments: Sequence[np.ndarray], rows: np.ndarray) -> Tensor:
-        branches, markers = state.branch_of_each_row(), self._markers(state)
+        contexts, markers = state.of_each_row(), self._markers(state)
         words = list(map(self.transcript.line, comments))
-        asked = [
-            Continuation(branches[row], markers[row] + comment[:-1], predicted=len(comment))
+        queries = [
+            Query.last((*contexts[row], *markers[row], *comment[:-1]), len(comment))
             for row, comment in zip(rows, words, strict=True)
         ]
-        totals = state.forecast.new_zeros(len(comments), dtype=torch.float32)
-        for reading in read(self.backbone, asked, keep=False):
-            targets = [word for row in reading.rows for word in words[row]]
-            owners = [row for row in reading.rows for _ in words[row]]
-            logits, places = reading.logits, reading.places
-            normalizers = torch.cat([rows.float().logsumexp(1) for rows in logits.split(_SLICE)])
-            log_probs = logits[places, to_device(targets, places.device)] - normalizers[places]
-            totals.index_add_(0, to_device(owners, places.device), log_probs)
+        states, found = self._cache.read(self.backbone, queries)
+        owners = np.repeat(np.arange(len(words)), list(map(len, words)))
+        terms = np.stack([np.concatenate(found), np.concatenate(words), owners])
+        totals = states.new_zeros(len(comments), dtype=torch.float32)
+        size = max(_LOGITS_AT_ONCE // self._dimensions.vocabulary, 32)
+        for part, own in enumerate(states.split(size)):
+            places, targets, owner = to_device(terms[:, terms[0] // size == part], own.device)
+            log_probs = logits_of(self.backbone, own).log_softmax(-1, dtype=torch.float32)
+            totals.index_add_(0, owner, log_probs[places % size, targets])
         return totals
 
     def contexts(self, batch: Batch) -> list[list[int]]:
@@ -259,11 +267,25 @@ class PretrainedLM(CommentModel):
 
     def _markers(self, state: State) -> list[list[int]]:
         sentiment = state.draw.sentiment if state.draw else None
-        return list(map(self.transcript.marker, _classes(sentiment, len(state.forecast))))
+        return list(map(self.transcript.marker, _classes(sentiment, len(state.votes))))
 
-    def _forecast(self, readings: list[Reading]) -> Tensor:
-        probes = torch.cat([each.probes for each in readings])
-        probes = probes[to_device(_order(readings), probes.device)]
+    def _logits(self, states: Tensor, rows: np.ndarray) -> Tensor:
+        """Return the logits after these rows of `states`. A repeated row is computed once."""
+        different, places = (
+            to_device(a, states.device) for a in np.unique(rows, return_inverse=True)
+        )
+        logits = logits_of(self.backbone, states[different])[places]
+        # A tokenizer may have more tokens than its model, as Gemma 3's has one for pictures.
+        lacking = self._dimensions.vocabulary - self.transcript.first_word - logits.shape[1]
+        return F.pad(logits, (0, lacking), value=-torch.inf) if lacking > 0 else logits
+
+    def _forecast_of(self, encoded: State) -> Tensor:
+        queries = list(map(Query.last, encoded.of_each_row()))
+        return self._forecast(*self._cache.read(self.backbone, queries))
+
+    def _forecast(self, states: Tensor, rows: list[np.ndarray]) -> Tensor:
+        """Return the sentiment's logits and then the pace, from the first state of each row."""
+        probes = states[to_device(np.array([own[0] for own in rows]), states.device)]
         return self.predictor(F.normalize(probes) * 4)  # backbones differ widely in scale
 
     def _split_line_breaks(
@@ -303,20 +325,3 @@ class PretrainedLM(CommentModel):
 
 def _classes(sentiment: Tensor | None, rows: int) -> list[int | None]:
     return [None] * rows if sentiment is None else sentiment.tolist()
-
-
-def _logits(readings: list[Reading], lengths: np.ndarray | None = None) -> Tensor:
-    logits = torch.cat([each.logits[each.places] for each in readings])
-    return logits[to_device(_order(readings, lengths), logits.device)]
-
-
-def _order(readings: list[Reading], lengths: np.ndarray | None = None) -> np.ndarray:
-    """Return the index that puts the readings' joined rows, or their tokens, in the asked order."""
-    rows = np.concatenate([each.rows for each in readings])
-    owners = rows if lengths is None else np.repeat(rows, lengths[rows])
-    return owners.argsort(kind="stable")
-
-
-def _branches(readings: list[Reading]) -> Shared[list[Branch]]:
-    joined = [branch for each in readings for branch in each.branches]
-    return Shared([joined[at] for at in _order(readings).tolist()], len(joined))

@@ -68,8 +68,10 @@ class Transcript:
     def __init__(
         self, tokenizer: Any, dimensions: Dimensions, opening: str = "", shortest_pause: int = 3
     ) -> None:
-        def encode(text: str) -> list[int]:
-            return tokenizer.encode(text, add_special_tokens=False)
+        def encode(text: str, after: str = "\n") -> list[int]:
+            """Some tokenizers put a space before a text, but none before a later line."""
+            before, both = tokenizer([after, after + text], add_special_tokens=False).input_ids
+            return both[len(before) :]
 
         self._dimensions, self._shortest_pause = dimensions, shortest_pause or np.inf
         # Kibitz's special tokens come first in its vocabulary, and then the backbone's own.
@@ -83,7 +85,7 @@ class Transcript:
         self.with_break.pop(self.line_break, None)
         start = [t for t in tokenizer.encode("a")[:1] if t == tokenizer.bos_token_id]
         usual = _POST_OPENING if dimensions.posts else _VIDEO_OPENING
-        self._opening = start + encode(f"{opening}\n" if opening else usual)
+        self._opening = start + encode(f"{opening}\n" if opening else usual, after="")
         writer = "B" if dimensions.posts else "Chat"
         self._names = [encode("A:" if dimensions.posts else "Chat:"), encode("Video:")]
         classes = dimensions.sentiments

@@ -1,76 +1,78 @@
-"""This module reads many continuations in one pass of a backbone, as a tree of tokens.
+"""This module reads many token sequences in one pass of a backbone, as a tree of tokens.
 
 Sequences with a common prefix share its tokens. The tree lies flat in one row: each token has the
 position of its depth, and a mask lets it see only its ancestors. So a context is read once for all
-its candidates or draws, and search never has to reorder a cache.
+its candidates or draws, nothing is padded, and search never has to reorder a cache.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import inspect
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
-from threading import get_ident
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from kibitz.core.rows import to_device
 from kibitz.errors import KibitzError, import_extra
 from kibitz.models.pretrained_lm.backbone import EXTRA
 
 _TREE_TOKENS = 256  # attention costs the square of a tree's size, so a larger one is split
+ROOT = -1  # the parent of a sequence's first token
 
 
-@dataclass(frozen=True, eq=False)
-class Branch:
-    """A Branch is a sequence that has been read. It owns some of the tokens of a shared cache."""
+class Query(NamedTuple):
+    """A Query asks for the final hidden states at some of a sequence's places, which ascend."""
 
-    cache: Any  # a `transformers` cache, which is never changed; None if nothing has been read
-    nodes: np.ndarray  # the places of its tokens in the cache
+    tokens: tuple[int, ...]
+    places: Sequence[int]
 
-    def prefix(self, length: int) -> "Branch":
-        """Return the first tokens alone, in a cache that holds nothing else."""
-        cache = _shallow_copy(self.cache)
-        kept = to_device(self.nodes[:length], cache.layers[0].keys.device)
-        for layer in cache.layers:
-            layer.keys, layer.values = layer.keys[:, :, kept], layer.values[:, :, kept]
-        return Branch(cache, np.arange(length))
+    @classmethod
+    def last(cls, tokens: Sequence[int], count: int = 1) -> "Query":
+        return cls(tuple(tokens), range(len(tokens) - count, len(tokens)))
 
 
-ROOT = Branch(None, np.zeros(0, np.int64))
+class Reading(NamedTuple):
+    """A Reading answers queries. A state that several of them share is held once."""
+
+    states: Tensor  # [different states, width]
+    rows: list[np.ndarray]  # for each query, the rows of `states` that it asked for
 
 
-@dataclass(frozen=True)
-class Continuation:
-    """A Continuation asks for `tokens` to be read after `branch`."""
+class Node(NamedTuple):
+    """A Node is a token that is yet to be read."""
 
-    branch: Branch
-    tokens: list[int]
-    predicted: int = 0  # the logits after each of the last so many tokens are wanted
-    probed: int = -1  # and the final hidden state of this token
+    token: int
+    path: np.ndarray  # the numbers of its ancestors, and then its own
 
 
-@dataclass(frozen=True)
-class Reading:
-    """A Reading holds the results of one pass, for some of the continuations."""
-
-    rows: list[int]  # the indices of those continuations
-    logits: Tensor  # [different predictions, the backbone's vocabulary]
-    places: Tensor  # [predictions], the row of `logits` for each, in the order of `rows`
-    probes: Tensor  # [rows, width]
-    branches: list[Branch]
+# This is given the numbers of the nodes read earlier, of the new ones, and then in each layer the
+# new keys and values. It returns the keys and values of both, the earlier ones first.
+Memory = Callable[[Tensor, Tensor, Tensor, Tensor, int], tuple[Tensor, Tensor]]
 
 
-def read(model: Any, asked: Sequence[Continuation], keep: bool = True) -> Iterator[Reading]:
-    """Read the continuations, in as few passes as is fastest. With `keep`, they can go on later."""
-    by_cache = defaultdict(list)
-    for row in sorted(range(len(asked)), key=lambda row: _path(asked[row])):
-        by_cache[id(asked[row].branch.cache)].append(row)
-    for rows in by_cache.values():
-        for tree in _split(asked, rows):
-            yield _read_tree(model, [asked[row] for row in tree], tree, keep)
+def read(model: Any, queries: Sequence[Query]) -> Reading:
+    """Answer the queries from nothing, so that gradients reach every token."""
+    states, rows, total = [], {}, 0
+    for tree in _split(queries):
+        numbers: dict[tuple[int, int], int] = {}  # of the nodes, by their parent and token
+        nodes: list[Node] = []
+        for at in tree:
+            number, known, tokens = ROOT, len(numbers), queries[at].tokens
+            path = np.array(
+                [number := numbers.setdefault((number, t), len(numbers)) for t in tokens]
+            )
+            nodes += [Node(tokens[d], path[: d + 1]) for d in np.flatnonzero(path >= known)]
+            rows[at] = total + path[queries[at].places]
+        states.append(final_states(model, nodes))
+        total += len(nodes)
+    return Reading(torch.cat(states), [rows[at] for at in range(len(queries))])
+
+
+def in_order(queries: Sequence[Query]) -> list[int]:
+    """Return the queries' indices, in an order that puts those with a common prefix together."""
+    return sorted(range(len(queries)), key=lambda at: queries[at].tokens)
 
 
 def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
@@ -79,104 +81,115 @@ def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
     return next(differing, min(len(first), len(second)))
 
 
-def _path(continuation: Continuation) -> list[int]:
-    """Return a sequence that names the branch, by its last token's place, and then the tokens."""
-    nodes = continuation.branch.nodes
-    return [int(nodes[-1]) if len(nodes) else -1, *continuation.tokens]
+def _split(queries: Sequence[Query]) -> Iterator[list[int]]:
+    """Cut the queries into trees, at places where little has to be read again."""
+    tree, size, previous = list[int](), 0, tuple[int, ...]()
+    for at in in_order(queries):
+        shared = shared_length(previous, tokens := queries[at].tokens)
+        if size > _TREE_TOKENS + 4 * (shared + 1):
+            yield tree
+            tree, size, shared = [], 0, 0
+        tree.append(at)
+        size, previous = size + len(tokens) - shared, tokens
+    yield tree
 
 
-def _split(asked: Sequence[Continuation], rows: list[int]) -> list[list[int]]:
-    """Cut sorted rows into trees, at places where little has to be read again."""
-    trees: list[list[int]] = [[]]
-    size, previous = 0, list[int]()
-    for row in rows:
-        shared = max(shared_length(previous, path := _path(asked[row])), 1)
-        if size > _TREE_TOKENS + 4 * shared:
-            trees.append([])
-            size, shared = 0, 1
-        trees[-1].append(row)
-        size, previous = size + len(path) - shared, path
-    return trees
-
-
-def _read_tree(model: Any, asked: list[Continuation], rows: list[int], keep: bool) -> Reading:
-    cache, device = asked[0].branch.cache, model.device
-    cached = cache.get_seq_length() if cache is not None else 0
-    numbers: dict[tuple[int, int], int] = {}  # of the new nodes, by their parent and token
-    paths = []
-    for each in asked:
-        node, *tokens = _path(each)
-        own = [node := numbers.setdefault((node, t), cached + len(numbers)) for t in tokens]
-        paths.append(np.array(own))
-
-    positions = np.empty(len(numbers), np.int64)
-    is_visible = np.zeros((len(numbers), cached + len(numbers)), bool)
-    for each, path in zip(asked, paths, strict=True):
-        positions[path - cached] = len(each.branch.nodes) + np.arange(len(path))
-        is_visible[np.ix_(path - cached, np.append(each.branch.nodes, path))] = True
-    is_visible &= np.tri(len(numbers), is_visible.shape[1], cached, bool)  # ancestors come first
-    if positions.max() >= (limit := getattr(model.config, "max_position_embeddings", np.inf)):
+def final_states(model: Any, nodes: Sequence[Node], memory: Memory | None = None) -> Tensor:
+    """Run the backbone once, and return [nodes, width]. `memory` has the other ancestors."""
+    model, device = _unwrapped(model), model.device
+    new = np.array([node.path[-1] for node in nodes])
+    earlier = np.setdiff1d(np.concatenate([node.path for node in nodes]), new)
+    numbers = np.append(earlier, new)
+    columns, positions = np.empty(numbers.max() + 1, np.int64), np.empty_like(numbers)
+    columns[numbers] = np.arange(len(numbers))
+    is_visible = np.zeros((len(nodes), len(numbers)), bool)
+    for row, node in enumerate(nodes):
+        is_visible[row, ancestors := columns[node.path]] = True
+        positions[ancestors] = np.arange(len(ancestors))
+    if positions.max() >= (limit := _most_tokens(config := model.config.get_text_config())):
         raise KibitzError(f"this backbone reads {limit} tokens at most; lower --max-context-tokens")
-    ends = [path[len(path) - each.predicted :] for each, path in zip(asked, paths, strict=True)]
-    wanted, places = np.unique(np.concatenate(ends) - cached, return_inverse=True)
-    probed = [path[each.probed] - cached for each, path in zip(asked, paths, strict=True)]
 
-    def tensor(values: Any) -> Tensor:
-        return to_device(values, device)
+    def mask(kind: str) -> Tensor:
+        is_seen = is_visible & _reach(config, kind, positions[len(earlier) :, None], positions)
+        zeros = torch.zeros(1, 1, *is_seen.shape, dtype=model.dtype, device=device)
+        return zeros.masked_fill_(to_device(~is_seen, device), -torch.inf)
 
-    if cache is not None:
-        cache = _shallow_copy(cache)
-    elif keep:
+    masks = {kind: mask(kind) for kind in _kinds_of_layer(config)}
+    cache = None
+    if memory:
+        both = to_device(earlier, device), to_device(new, device)
         cache = import_extra("transformers", EXTRA).DynamicCache()
-    mask = torch.zeros(is_visible.shape, dtype=model.dtype, device=device)
-    output, states = _output_and_final_states(
-        model,
-        input_ids=tensor([[token for _, token in numbers]]),
-        position_ids=tensor(positions[None]),
-        attention_mask=mask.masked_fill_(tensor(~is_visible), -torch.inf)[None, None],
+        cache.update = lambda keys, values, layer, *_: memory(*both, keys, values, layer)
+    output = model.base_model(
+        input_ids=to_device([[node.token for node in nodes]], device),
+        position_ids=to_device(positions[None, len(earlier) :], device),
+        attention_mask=masks if len(masks) > 1 else masks.popitem()[1],
         past_key_values=cache,
         use_cache=cache is not None,
-        logits_to_keep=tensor(wanted if len(wanted) else [0]),
     )
-    branches = [
-        Branch(cache, np.append(each.branch.nodes, path))
-        for each, path in zip(asked, paths, strict=True)
-    ]
-    probes = states[0, tensor(probed)]
-    return Reading(rows, output.logits[0], tensor(places), probes, branches if keep else [])
+    return output.last_hidden_state[0]
 
 
-def _output_and_final_states(model: Any, **inputs: Any) -> tuple[Any, Tensor]:
-    """Run the model. `output_hidden_states` would leave hooks in it that cannot be pickled."""
-    states: dict[int, Tensor] = {}  # by thread, since the hook also sees other threads' calls
-
-    def keep(decoder: Any, given: Any, output: Any) -> None:
-        states[get_ident()] = output[0]
-
-    with model.get_decoder().register_forward_hook(keep):
-        return model(**inputs), states[get_ident()]
+def _kinds_of_layer(config: Any) -> set[str]:
+    everywhere = (
+        "sliding_attention" if getattr(config, "sliding_window", None) else "full_attention"
+    )
+    return set(getattr(config, "layer_types", None) or [everywhere])
 
 
-def _shallow_copy(cache: Any) -> Any:
-    """A cache grows by replacing its tensors, so a copy can share them."""
-    cache = copy(cache)
-    cache.layers = list(map(copy, cache.layers))
-    return cache
+def _reach(config: Any, kind: str, own: np.ndarray, others: np.ndarray) -> np.ndarray | bool:
+    """Tell which earlier positions a layer of this kind attends to, from each of its `own`."""
+    if kind == "sliding_attention":
+        return own - others < config.sliding_window
+    if kind == "chunked_attention":
+        return own // config.attention_chunk_size == others // config.attention_chunk_size
+    return True
 
 
-@torch.no_grad()
-def reads_trees(model: Any) -> bool:
-    """Tell whether a model obeys the mask and the positions. One with a recurrent state cannot."""
+def _most_tokens(config: Any) -> float:
+    """Past its first length, LongRoPE turns every token at other rates, so no prefix is shared."""
+    if (rotary := getattr(config, "rope_parameters", None) or {}).get("rope_type") == "longrope":
+        return rotary["original_max_position_embeddings"]
+    return getattr(config, "max_position_embeddings", np.inf)
 
-    def logits(other: int) -> Tensor:
-        """Read a branch beside another one, whose token must make no difference."""
-        [first] = read(model, [Continuation(ROOT, [1, other]), Continuation(ROOT, [1, 6])])
-        stem = first.branches[1]
-        [second] = read(model, [Continuation(stem, [other]), Continuation(stem, [4, 5], 2)])
-        return second.logits
 
-    try:
-        found = logits(2)
-        return len(found) == 2 and torch.allclose(found, logits(3), atol=1e-3)
-    except (TypeError, ValueError, AttributeError, IndexError, RuntimeError):
-        return False
+def logits_of(model: Any, states: Tensor) -> Tensor:
+    """Return [rows, the backbone's vocabulary] logits for [rows, width] final states.
+
+    Some families scale or cap their logits, so the model's own code runs, around given states.
+    """
+    head = copy(model := _unwrapped(model))
+    head._modules = model._modules | {model.base_model_prefix: _Given(states[None])}
+    return type(model).forward(head, inputs_embeds=states[None]).logits[0]
+
+
+class _Given(nn.Module):
+    """This stands in for a backbone's layers, and returns the states that it was given."""
+
+    def __init__(self, states: Tensor) -> None:
+        super().__init__()
+        self._output = _Output([states])
+
+    @property
+    def decoder(self) -> nn.Module:  # OPT calls its layers by this name
+        return self
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        return self._output
+
+
+class _Output(list):
+    def __getattr__(self, name: str) -> Tensor | None:
+        return self[0] if name == "last_hidden_state" else None
+
+
+def _unwrapped(model: Any) -> Any:
+    return model.get_base_model() if hasattr(model, "get_base_model") else model
+
+
+def takes_positions(model: Any) -> bool:
+    """Tell whether a model goes by the positions that it is given, and not by a token's place."""
+    is_local = "local" in getattr(model.config, "attention_layers", ())  # GPT-Neo
+    has_alibi = getattr(model.config, "alibi", False)
+    takes_them = "position_ids" in inspect.signature(model.base_model.forward).parameters
+    return takes_them and not (is_local or has_alibi)
