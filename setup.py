@@ -8,6 +8,7 @@ from setuptools import find_packages, setup
 FAIRSEQ = [] if os.environ.get("KIBITZ_KEEP_FAIRSEQ") == "1" else ["fairseq-fixed==0.12.3.1"]
 BENCH = ["ctranslate2"]
 HUB = ["transformers>=5"]
+OPENAI = ["openai>=1.55.3"]
 PARQUET = ["pyarrow>=14.0.1"]  # an earlier one can be made to run code
 # transformers 5.40 is to drop the argument `past_key_values`.
 PRETRAINED = ["transformers>=5,<5.40", "peft>=0.18"]
@@ -75,6 +76,7 @@ setup(
     extras_require={
         "bench": BENCH,
         "hub": HUB,
+        "openai": OPENAI,
         "parquet": PARQUET,
         "plot": PLOT,
         "pretrained": PRETRAINED,
@@ -86,6 +88,7 @@ setup(
         "dev": [
             *BENCH,
             *HUB,
+            *OPENAI,
             *PARQUET,
             *PLOT,
             *PRETRAINED,

@@ -17,17 +17,23 @@ def load(
     precision: str = "auto",
     *,
     replies: bool = False,
+    base_url: str | None = None,
+    timeout: float = 120.0,
+    pictures: bool = True,
     proposers: "Sequence[Proposer]" = (),
     filters: "Sequence[Filter]" = (),
     scorers: "Sequence[Scorer]" = (),
 ) -> "Commenter | Replier":
-    """Open a checkpoint, an export by its folder or hub name, `starter`, or an untrained `hf:NAME`.
+    """Open `starter`, an untrained `hf:NAME`, `openai:NAME`, a checkpoint, or an export.
 
-    The last two can both comment and reply. With `replies`, they are opened for posts alone.
+    The first three can both comment and reply. With `replies`, they are opened for posts alone.
+    `base_url`, `timeout` and `pictures` are for the server of `openai:NAME`.
     The default `device` is a GPU, if any. `precision` can be fp32, bf16, fp16, or on a CPU int8.
     Your own `proposers`, `filters` and `scorers` join Kibitz's.
     """
+    from kibitz.decoding.options import Connection
     from kibitz.inference import loading  # fairseq takes seconds to import
 
     stages = {"proposers": proposers, "filters": filters, "scorers": scorers}
-    return loading.load(model, device, precision, replies, **stages)
+    connection = Connection(base_url, timeout, pictures)
+    return loading.load(model, device, precision, replies, connection, **stages)

@@ -21,6 +21,14 @@ class InputError(KibitzError):
         return f"{place}: {self.problem}"
 
 
+class ServerError(KibitzError):
+    """This error means that the server of an `openai:` model failed, with this HTTP status."""
+
+    def __init__(self, problem: str, status: int | None = None) -> None:
+        super().__init__(problem)
+        self.status = status
+
+
 def install_command(extra: str) -> str:
     """Return the command that adds an extra, and leaves the installed fairseq as it is."""
     return f"KIBITZ_KEEP_FAIRSEQ=1 pip install '.[{extra}]'"

@@ -96,26 +96,26 @@ def test_what_a_model_cannot_do_is_said(video_server, post_server):
 @pytest.mark.parametrize(
     ("body", "named"),
     [
-        ({"n": 0}, "body.n"),
+        ({"n": 0}, "n must be at least 1"),
         ({"n": limits.MAX_N + 1}, str(limits.MAX_N)),
-        ({"n": True}, "body.n"),
-        ({"context": "one text"}, "body.context"),
-        ({"context": ["x" * 1001]}, "1000 characters"),
-        ({"context": ["x"] * (limits.MAX_CONTEXT + 1)}, "1000 items"),
+        ({"n": True}, "n must be"),
+        ({"context": "one text"}, "context must be"),
+        ({"context": ["x" * 1001]}, "1,000 characters"),
+        ({"context": ["x"] * (limits.MAX_CONTEXT + 1)}, "at most 1,000"),
         ({"context": ["x"], "ages": []}, "ages"),
         ({"contxet": []}, "contxet"),
-        ({"\ud800": 1}, "body"),
+        ({"\ud800": 1}, "the message"),
         ({"sentiment": "furious"}, "negative, neutral, positive"),
         ({"sentiment": "reference"}, "reference"),
         ({"variety": float("nan")}, "variety"),
-        ({"steering": -1}, "body.steering"),
+        ({"steering": -1}, "steering must"),
         ({"seed": 2**64}, "seed"),
         ({"frames": ["no picture"]}, "JPEG, PNG or WebP"),
         ({"frames": [ball("red")[:100]]}, "picture 1: is damaged"),
         ({"frames": [encoded(Image.new("1", (5000, 5000)))]}, "pixels at most"),
         ({"frames": [[0.0] * 3]}, "192 features"),
         ({"frames": [[float("inf")] * 192]}, "frames"),
-        ([], "body"),
+        ([], "the message"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -177,3 +177,30 @@ def test_the_player_refuses_a_file_with_no_comments_and_says_what_it_skipped(vid
 def test_the_videos_length_tells_the_player_that_times_are_milliseconds(video_server):
     _, answer = video_server.send("/player/read?name=a.csv&seconds=12", b"time,text\n4000,hello")
     assert json.loads(answer)["comments"] == [{"time": 4, "text": "hello"}]
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ({"post": "x" * 10**5}, "post is too long: it may have at most 50,000 characters"),
+        (
+            {"examples": ["a", "x" * 201]},
+            "entry 2 of examples is too long: it may have at most 200",
+        ),
+        ({"examples": ["a"] * 201}, "examples has too many entries: it may have at most 200"),
+        ({"n": 51, "variety": 11}, "variety must be at most 10; n must be at most 50"),
+        ({"sentiment": "x" * 41}, "sentiment is too long: it may have at most 40 characters"),
+        ({"n": "2", "str": 1}, "n must be a valid integer; str is not a known field"),
+    ],
+)
+def test_a_limit_is_refused_in_plain_words(post_server, body, said):
+    assert post_server.refusal("/v1/replies", body).startswith(said)
+
+
+def test_an_unknown_language_is_named_in_the_warnings(video_server):
+    [warning] = video_server.call("/v1/comments", {"context": ["前方高能"]})["warnings"]
+    with video_server.live() as socket:
+        socket.send(json.dumps({"type": "settings", "density": 60}))
+        socket.send(json.dumps({"type": "comment", "time": 1, "text": "前方高能"}))
+        socket.send(json.dumps({"type": "tick", "time": 2}))
+        assert json.loads(socket.recv())["warnings"] == [warning] and "does not know" in warning

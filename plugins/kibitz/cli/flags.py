@@ -14,6 +14,7 @@ from typer import Argument, Option
 
 import kibitz
 from kibitz.decoding.blocklist import read_block_words
+from kibitz.decoding.options import Connection
 from kibitz.errors import InputError
 from kibitz.formats import textfile
 from kibitz.formats.examples import read_examples
@@ -22,7 +23,7 @@ from kibitz.options import written_type
 logger = logging.getLogger(__name__)
 
 STDIN = "standard input"  # its name in messages
-MODEL_HELP = "A checkpoint, an export (its folder or hub name), hf:NAME, or starter."
+MODEL_HELP = "A checkpoint, an export (its folder or hub name), hf:NAME, openai:NAME, or starter."
 _FILE_READERS = {"block_words": read_block_words, "examples": read_examples}
 
 
@@ -103,9 +104,20 @@ def with_flags(config: type, only: Collection[str] = (), besides: Collection[str
     return decorate
 
 
-def load_for_command(model: str | Path, command: str, precision: str) -> Any:
+def pop_connection(options: dict[str, Any]) -> dict[str, Any]:
+    """Take the flags of a `Connection`, which are for `kibitz.load`, out of a command's options."""
+    return {
+        each.name: options.pop(each.name) for each in fields(Connection) if each.name in options
+    }
+
+
+def load_for_command(
+    model: str | Path, command: str, precision: str, options: dict[str, Any]
+) -> Any:
     """Load a model for `comment` or `reply`, and refuse one that was trained for the other."""
-    loaded = kibitz.load(model, precision=precision, replies=command == "reply")
+    loaded = kibitz.load(
+        model, precision=precision, replies=command == "reply", **pop_connection(options)
+    )
     if command != (own := "reply" if loaded.abilities.posts else "comment"):
         raise InputError(model, f"was trained for {loaded.abilities.task}; use `kibitz {own}`")
     return loaded

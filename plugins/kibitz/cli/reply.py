@@ -15,7 +15,7 @@ from typer import Argument, Option
 
 from kibitz import STARTER
 from kibitz.cli import flags
-from kibitz.decoding.options import WRITTEN, Options
+from kibitz.decoding.options import WRITTEN, Connection, Options
 from kibitz.errors import InputError, KibitzError
 from kibitz.formats import clean_text
 from kibitz.formats.posts import MAX_POST_LENGTH
@@ -32,6 +32,7 @@ _LIKE_A_PATH = re.compile(
 )
 
 
+@flags.with_flags(Connection)
 @flags.with_flags(Options)
 def reply(
     first: Annotated[
@@ -70,7 +71,7 @@ def reply(
             raise KibitzError(f"--attention-plot draws one post, and there are {len(posts)}")
         options.setdefault("source", WRITTEN)
 
-    replier = flags.load_for_command(model, "reply", precision)
+    replier = flags.load_for_command(model, "reply", precision, options)
     replies = replier.reply_all(
         posts,
         n,

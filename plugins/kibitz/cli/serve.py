@@ -8,7 +8,7 @@ from typer import Option, echo
 
 import kibitz
 from kibitz.cli import flags
-from kibitz.decoding.options import Options
+from kibitz.decoding.options import Connection, Options
 from kibitz.errors import KibitzError, import_extra
 from kibitz.serve.limits import QUEUE_SIZE
 
@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 _SMALL_MODEL = 10_000_000  # parameters
 
 
+@flags.with_flags(Connection)
 @flags.with_flags(Options, only=("block_words", "allow"))
 def serve(
     model: flags.AnyModel = kibitz.STARTER,
@@ -31,7 +32,7 @@ def serve(
     precision: flags.Precision = "auto",
     frame_encoder: flags.FrameEncoder = None,
     replies: Annotated[
-        bool, Option("--replies", help="With hf:NAME, serve replies to posts, not video comments.")
+        bool, Option("--replies", help="With a model that can do both, serve replies to posts.")
     ] = False,
     **options: Any,
 ) -> None:
@@ -47,7 +48,9 @@ def serve(
         access = Access(token, local=is_loopback(listener.getsockname()[0]))
         if not (access.local or token):
             logger.warning("With no --token, anyone who can reach this machine can use the model.")
-        loaded = kibitz.load(model, precision=precision, replies=replies)
+        loaded = kibitz.load(
+            model, precision=precision, replies=replies, **flags.pop_connection(options)
+        )
         if hasattr(loaded, "model"):  # it has one network
             _choose_threads(loaded.model)
         app = build_app(loaded, access, queue=queue, frame_encoder=frame_encoder, **options)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from kibitz.errors import KibitzError
 from kibitz.formats import clean_text
@@ -113,6 +114,36 @@ class Ranking:
         check_ranges(self)
         _check_choice("--scoring", self.scoring, (None, *SCORINGS))
         _check_choice("--rank-sentiment", self.rank_sentiment, (PREDICTED, MIXED, REFERENCE))
+
+
+@dataclass(frozen=True)
+class Connection:
+    """A Connection says how to reach the server of an `openai:` model."""
+
+    base_url: str | None = option(
+        None, "for openai:NAME, its server's address, such as http://localhost:11434/v1"
+    )
+    timeout: float = option(120.0, "seconds to wait for each of that server's answers", 0.01, 3600)
+    pictures: bool = option(True, "send that server a video's frames or a post's images")
+
+    def __post_init__(self) -> None:
+        check_ranges(self)
+        # The message leaves the address out, since it may hold a password.
+        if self.base_url is not None and not _is_plain_address(self.base_url):
+            raise KibitzError(
+                "--base-url is an http or https address with no password and no query, such as "
+                "http://localhost:11434/v1; a key goes in KIBITZ_API_KEY"
+            )
+
+
+def _is_plain_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        is_whole = parts.scheme in ("http", "https") and parts.port != 0
+        is_whole &= bool((parts.hostname or "").encode("idna"))
+    except ValueError:
+        return False
+    return is_whole and url.isprintable() and not ("@" in parts.netloc or set(url) & set("?# "))
 
 
 def _clean_title(title: str | None) -> str | None:

@@ -35,6 +35,7 @@ from kibitz.metrics import TOKENIZATION, WordVectors, fit_vectors, read_vectors
 from kibitz.metrics.embedding import MAX_TEXTS
 from kibitz.metrics.measure import FEW_GROUPS, RESAMPLES
 from kibitz.metrics.overlap import ROUGE_VARIANT
+from kibitz.pipeline import Pipeline
 from kibitz.sentiment import Labeller, load_labeller, stored_spec
 
 RANKING, WRITING, LATENTS = PARTS = ("ranking", "writing", "latents")
@@ -174,6 +175,7 @@ def _load(entry: Entry, scorer: Scorer, count: int) -> ModelEvaluator:
         scorer.ranking_task.split.unit == "post",
     )
     loaded = kibitz.load(entry.path, precision=precision, replies=replies)
+    assert isinstance(loaded.pipeline, Pipeline)  # a path never names the starter or a server
     return ModelEvaluator(entry, loaded.pipeline, scorer, count)
 
 

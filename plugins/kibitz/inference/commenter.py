@@ -1,7 +1,7 @@
 """This module writes live comments: for one moment, or as a track for a whole video."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ from kibitz.errors import KibitzError
 from kibitz.formats import Comment, read_comments
 from kibitz.inference.front import Front, count_refusals_aloud
 from kibitz.inference.track import Track
-from kibitz.media import load_encoder, video_features, video_seconds
+from kibitz.media import load_encoder, video_features, video_pictures, video_seconds
+from kibitz.media.recording import Recording
 from kibitz.media.speech import Line, NoSpeech, read_subtitles, video_speech
 from kibitz.pipeline import Answer, Context, Prompt
 from kibitz.pipeline.abilities import Forecast
@@ -21,7 +22,6 @@ from kibitz.progress import Progress
 
 logger = logging.getLogger(__name__)
 
-_MOMENTS_AT_ONCE = 64
 _MAX_SILENCE = 60  # with no video, a track pauses so many seconds after a viewer's comment
 _MAX_PAUSE = 180  # or so many after a line of speech, since a song may have no subtitles
 NO_SPEECH = "This model was trained without speech, so it does not read what is said."
@@ -75,13 +75,15 @@ class Commenter(Front):
         subtitles: str | Path | Iterable[Line] | None = None,
         speech: str | None = None,
         progress: Progress = iter,
+        on_comment: Callable[[Comment], object] = id,
         **options: Any,
     ) -> list[Comment]:
         """Write a track from any of a video, its subtitles, and its comments so far.
 
         With no `subtitles`, the video's own are read, or else the recognizer that `speech` names
         listens to it, such as "whisper:base". `features`, a row for each second, stand in for the
-        video's frames. `options` are the fields of `Pace` and `Options`.
+        video's frames. `options` are the fields of `Pace` and `Options`. `on_comment` is called
+        with each comment once it is written, so that a failure need not lose the finished ones.
         """
         track, viewers = Track(self.pipeline, **options), _sorted_comments(comments)
         lines = self._lines(video, subtitles, speech, bool(viewers or self.abilities.pictures))
@@ -97,7 +99,7 @@ class Commenter(Front):
         else:
             if not self.abilities.pictures:
                 self._warn_once(NO_FRAMES if lines and self.reads_speech else _ONLY_LENGTH)
-            elif video and features is None:
+            elif video and features is None and not self._is_only_sound(Path(video)):
                 features = self.frame_features(video, frame_encoder)
             length = video_seconds(Path(str(video))) if features is None else len(features)
             seconds = range(0, length, track.pace.every)
@@ -112,7 +114,7 @@ class Commenter(Front):
 
         written: list[Comment] = []
         answers: list[Answer] = []
-        stride = 1 if track.uses_own_context else _MOMENTS_AT_ONCE
+        stride = 1 if track.uses_own_context else self.abilities.at_once
         for start in progress(range(0, len(seconds), stride)):
             moments = (
                 track.prompt(second, None if features is None else features[: second + 1])
@@ -120,7 +122,9 @@ class Commenter(Front):
             )
             prompts = [prompt for prompt in moments if prompt]
             for prompt, answer in zip(prompts, self.write(prompts), strict=True):
-                written += track.place(prompt, answer)
+                for comment in track.place(prompt, answer):
+                    written.append(comment)
+                    on_comment(comment)
                 answers.append(answer)
         count_refusals_aloud(answers)
         return written
@@ -162,10 +166,17 @@ class Commenter(Front):
 
     def frame_features(self, video: str | Path, frame_encoder: str | None = None) -> np.ndarray:
         """Encode a video as [seconds, features]. Give `frame_encoder` if the encoder has moved."""
+        if self.abilities.takes_jpeg:
+            return np.array(video_pictures(Path(video)), object)
         if not self.abilities.pictures:
             logger.warning(_ONLY_LENGTH)
             return video_features(Path(video), load_encoder("pixels"))
         return video_features(Path(video), self.pipeline.model.frame_encoder(frame_encoder))
+
+    def _is_only_sound(self, video: Path) -> bool:
+        """Tell whether a file has no picture, for a model that can do without one."""
+        with Recording(video) as recording:
+            return self.abilities.is_general and not recording.picture
 
     def _lines(
         self,

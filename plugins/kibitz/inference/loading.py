@@ -14,6 +14,7 @@ from kibitz.core.recipes import RECIPES
 from kibitz.core.stock import as_comment_model
 from kibitz.core.task import PostTask, VideoTask
 from kibitz.corpus.profile import Profile
+from kibitz.decoding.options import Connection
 from kibitz.errors import InputError, KibitzError
 from kibitz.inference.commenter import Commenter
 from kibitz.inference.replier import Replier
@@ -21,8 +22,11 @@ from kibitz.models.pretrained_lm import PretrainedLM
 from kibitz.pipeline import Filter, Pipeline, Proposer, Scorer
 from kibitz.pipeline.abilities import Abilities, Engine
 from kibitz.pipeline.filters import BlockedWords, Direction, Moderation, SelfHarm
+from kibitz.pipeline.flow import Flow
 from kibitz.pipeline.index import Retriever
 from kibitz.pipeline.model import LoadedModel
+from kibitz.pipeline.remote.client import ChatClient
+from kibitz.pipeline.remote.model import RemoteModel, RemoteWriter
 from kibitz.pipeline.reranker.network import Reranker
 from kibitz.pipeline.scorers import Likelihood, Relevance, Reranking, SentimentCheck
 from kibitz.pipeline.selection import Selection
@@ -36,6 +40,7 @@ from kibitz.text import Vocabulary
 
 logger = logging.getLogger(__name__)
 
+REMOTE = "openai:"
 _FEWEST_DRAWS = 16  # for a choice by scores that can tell which draws fit
 # No flag sets this, and an English tokenizer spends up to three tokens on a Chinese character.
 _UNTRAINED_INPUTS = RECIPES["pretrained_lm"] | {"max_comment_tokens": 64}
@@ -74,9 +79,18 @@ def build_pipeline(
 
 @host_left_alone()
 def load(
-    model: str | Path, device: str | None, precision: str, replies: bool, **stages: Any
+    model: str | Path,
+    device: str | None,
+    precision: str,
+    replies: bool,
+    connection: Connection,
+    **stages: Any,
 ) -> Commenter | Replier:
     """Open any model that `kibitz.load` takes, as the class that suits its task."""
+    if (name := Path(model).as_posix()).startswith(REMOTE):
+        return _load_remote(name.removeprefix(REMOTE), connection, replies, **stages)
+    if connection != Connection():
+        raise KibitzError("--base-url, --timeout and --no-pictures are for a model openai:NAME")
     device = device or default_device(precision)
     if model == STARTER:
         return _load_starter(device, precision, replies, **stages)
@@ -122,6 +136,38 @@ class UntrainedCommenter(Commenter):
     def __init__(self, pipeline: Engine, replier: Replier) -> None:
         super().__init__(pipeline)
         self.reply, self.reply_all = replier.reply, replier.reply_all
+
+
+def _load_remote(
+    name: str,
+    connection: Connection,
+    replies: bool,
+    proposers: Sequence[Proposer],
+    filters: Sequence[Filter],
+    scorers: Sequence[Scorer],
+) -> Commenter | Replier:
+    """Open a model behind a server. Nothing is sent until it is asked to write."""
+    if not (name and connection.base_url):
+        raise KibitzError(
+            "a model behind a server needs its name and the server's address, as in "
+            "`kibitz comment openai:NAME --base-url http://localhost:11434/v1`"
+        )
+    client = ChatClient(name, connection)
+
+    def flow(posts: bool) -> Flow:
+        model = RemoteModel(client, posts)
+        return Flow(
+            model,
+            RemoteWriter(client, posts),
+            None,
+            tuple(proposers),
+            (*standard_filters(model.abilities), *filters),
+            (SentimentCheck(load_labeller(None), model.abilities.sentiments), *scorers),
+            Selection(scores_hold_relevance=True),
+        )
+
+    replier = Replier(flow(posts=True))
+    return replier if replies else UntrainedCommenter(flow(posts=False), replier)
 
 
 def _load_untrained(

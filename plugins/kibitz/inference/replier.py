@@ -12,7 +12,8 @@ from kibitz.errors import KibitzError
 from kibitz.formats import clean_text
 from kibitz.formats.posts import MAX_POST_LENGTH
 from kibitz.inference.front import Front, count_refusals_aloud
-from kibitz.media import FrameEncoder, image_features
+from kibitz.media import FrameEncoder, as_jpeg, image_features
+from kibitz.media.pictures import read_image
 from kibitz.pipeline import Answer, Context, Prompt
 from kibitz.progress import Progress
 
@@ -103,6 +104,8 @@ class Replier(Front):
         if not len(kept := images[:most]):
             return None
         if all(isinstance(each, str | Path) for each in kept):
+            if self.abilities.takes_jpeg:
+                return np.array([as_jpeg(read_image(Path(each), None)) for each in kept], object)
             encoder = _encoder(self.pipeline.model, frame_encoder)
             return image_features(list(map(Path, kept)), encoder)
         return np.asarray(kept)

@@ -8,6 +8,7 @@ filters.py      refuses what may not be shown
 scorers.py      scores the rest, with likelihood.py and reranker/
 selection.py    keeps a varied set of the best
 model.py        lets the stages use a trained network on plain text
+remote/         stands in for that and for writer.py, with a model behind a server
 """
 
 from kibitz.process import host_left_alone

@@ -26,7 +26,7 @@ class Abilities:
     comments: int = 0  # how many earlier comments it reads
     speech_lines: int = 0
     pictures: int = 0  # a moment's frames, or a post's images
-    picture_features: int = 0  # the width of each
+    picture_features: int = 0  # the width of each; with 0, it takes them as JPEG files
     sentiments: tuple[str, ...] = ()  # those that can be asked for, the most negative first
     classes: int = 3  # the sentiments that `all` stands for, which an index has too
     # A general language model is told what to do in words, so it can use a title and examples.
@@ -34,6 +34,11 @@ class Abilities:
     writes: bool = True  # or else it only ranks
     has_variety: bool = True  # whether the latent temperature changes what it writes
     samples_words: bool = True  # without being given a `top_p`
+    at_once: int = 64  # moments or posts in one step, which Ctrl-C or a failure loses
+
+    @property
+    def takes_jpeg(self) -> bool:
+        return self.pictures > 0 and not self.picture_features
 
     @property
     def task(self) -> str:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Protocol
 
 from kibitz.decoding.options import BOTH, RERANKER, WRITTEN, Options, Ranking
 from kibitz.errors import KibitzError
-from kibitz.pipeline.abilities import Scores
+from kibitz.pipeline.abilities import Model, Scores
 from kibitz.pipeline.index import CommentSearch, Retriever
 from kibitz.pipeline.model import LoadedModel
 from kibitz.pipeline.records import Answer, Candidate, Filter, Prompt, Proposer, Scorer
@@ -19,23 +20,31 @@ from kibitz.pipeline.writer import Writer
 from kibitz.progress import Progress
 
 
-@dataclass(frozen=True)
-class Pipeline:
-    """A Pipeline answers prompts, and ranks given comments. `kibitz.load` builds it whole."""
+class Drawing(Protocol):
+    """This is the first proposer, which takes many prompts at once and settles the sentiments."""
 
-    model: LoadedModel
-    writer: Writer
+    def check(self, options: Options) -> None: ...
+
+    def draw(self, prompts: Sequence[Prompt]) -> list[Answer]: ...
+
+    def wanted(self, prompt: Prompt, drawn: Sequence[Candidate]) -> list[str | None]: ...
+
+
+@dataclass(frozen=True)
+class Flow:
+    """A Flow answers prompts. It needs no network, so a model behind a server has one too."""
+
+    model: Model
+    writer: Drawing
     retriever: Retriever | None
     proposers: Sequence[Proposer]
     filters: Sequence[Filter]
     scorers: Sequence[Scorer]
     selection: Selection
-    reranker: Reranker | None
 
     @property
     def reach(self) -> int:
-        """Return how many earlier comments the model or its reranker reads."""
-        return max(self.model.reach, REACH if self.reranker else 0)
+        return self.model.abilities.comments
 
     @property
     def retrieves(self) -> bool:
@@ -60,32 +69,26 @@ class Pipeline:
     def write(self, prompts: Sequence[Prompt], progress: Progress = iter) -> list[Answer]:
         """Answer each prompt.
 
-        The model draws at once for those whose options differ only in the seed. The other stages
-        take them in turn, since a moment of a track must know what the one before has chosen.
+        The model draws for many at once. The other stages take them in turn,
+        since a moment of a track must know what the one before has chosen.
         """
         settle = cache(self.settle)
         prompts = [replace(each, options=settle(each.options)) for each in prompts]
         searches = {
             data: CommentSearch(Path(data)) for data in {p.options.search for p in prompts} if data
         }
-        answers, at_once = [], self.model.network.contexts_at_once
-        for start in progress(range(0, len(prompts), at_once)):
-            batch = prompts[start : start + at_once]
-            for prompt, drawn in zip(batch, self._draw(batch), strict=True):
+        answers, size = [], self.model.abilities.at_once
+        for start in progress(range(0, len(prompts), size)):
+            batch = prompts[start : start + size]
+            for prompt, drawn in zip(batch, self.writer.draw(batch), strict=True):
                 answer = self._answer(prompt, drawn)
+                answer.refused += drawn.refused
                 if answer and (data := prompt.options.search):
                     found = self._filter(prompt, searches[data].nearest(answer, prompt.options))
                     answer = Answer(found, (answer.refused + found.refused).elements())
                 prompt.shown.extend(each.text for each in answer)
                 answers.append(answer)
         return answers
-
-    def _draw(self, prompts: Sequence[Prompt]) -> list[list[Candidate]]:
-        alike = defaultdict(list)
-        for prompt in prompts:
-            alike[prompt.options.unseeded].append(prompt)
-        drawn = {options: iter(self.writer.draw(own)) for options, own in alike.items()}
-        return [next(drawn[prompt.options.unseeded]) for prompt in prompts]
 
     def _answer(self, prompt: Prompt, drawn: list[Candidate]) -> Answer:
         options = prompt.options
@@ -120,6 +123,29 @@ class Pipeline:
                 for each, score in zip(pool, scorer.score(prompt, pool), strict=True)
             ]
         return pool
+
+    def rank(
+        self,
+        prompts: Sequence[Prompt],
+        candidates: Sequence[Sequence[str]],
+        ranking: Ranking,
+        progress: Progress = iter,
+    ) -> list[Scores]:
+        raise KibitzError("this model only writes comments, and cannot rank them")
+
+
+@dataclass(frozen=True)
+class Pipeline(Flow):
+    """A Pipeline is the Flow of a network, which also ranks. `kibitz.load` builds it whole."""
+
+    model: LoadedModel
+    writer: Writer
+    reranker: Reranker | None
+
+    @property
+    def reach(self) -> int:
+        """Return how many earlier comments the model or its reranker reads."""
+        return max(self.model.reach, REACH if self.reranker else 0)
 
     def rank(
         self,

@@ -49,6 +49,7 @@ class LoadedModel:
             writes=network.writes,
             has_variety=network.has_variety,
             samples_words=network.samples_words,
+            at_once=network.contexts_at_once,
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

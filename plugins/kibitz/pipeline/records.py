@@ -28,7 +28,8 @@ class Context:
     ages: Sequence[float] | None = None  # the seconds since each, if they are known
     speech: Sequence[str] = ()  # the lines that have begun
     speech_ages: Sequence[float] | None = None
-    frames: np.ndarray | None = None  # [pictures, features]: one a second, or the post's images
+    # [pictures, features]: one a second, or the post's images. A server's are JPEG files instead.
+    frames: np.ndarray | None = None
     second: int = 0
 
     def cleaned(self) -> "Context":

@@ -19,7 +19,7 @@ from kibitz.decoding.mmi import MMIReranker
 from kibitz.decoding.options import ALL, MIXED, MODES, PLAIN_BEAM, REFERENCE, RETRIEVED, Options
 from kibitz.errors import KibitzError
 from kibitz.pipeline.model import LoadedModel
-from kibitz.pipeline.records import FIT, Candidate, Context, Prompt
+from kibitz.pipeline.records import FIT, Answer, Candidate, Context, Prompt
 from kibitz.sentiment import class_index
 from kibitz.storage.checkpoints import load_reverse_model
 from kibitz.text.length import count_words, whole_sentences
@@ -50,8 +50,15 @@ class Writer:
         elif options.mode not in MODES:
             class_index(options.sentiment, len(self._model.task.profile.sentiments))
 
-    def draw(self, prompts: Sequence[Prompt]) -> list[list[Candidate]]:
-        """Return every draw for each prompt. Their options may differ only in the seed."""
+    def draw(self, prompts: Sequence[Prompt]) -> list[Answer]:
+        """Return each prompt's draws. Those whose options differ only in the seed share a batch."""
+        alike = defaultdict(list)
+        for prompt in prompts:
+            alike[prompt.options.unseeded].append(prompt)
+        drawn = {options: iter(self._draw_alike(own)) for options, own in alike.items()}
+        return [Answer(next(drawn[prompt.options.unseeded])) for prompt in prompts]
+
+    def _draw_alike(self, prompts: Sequence[Prompt]) -> list[list[Candidate]]:
         options = prompts[0].options
         if options.source == RETRIEVED:
             return [[] for _ in prompts]

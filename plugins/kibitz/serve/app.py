@@ -20,7 +20,7 @@ from kibitz.serve import live, player, routes
 from kibitz.serve.guard import Access, RequestGuard, error_response
 from kibitz.serve.lifetime import OpenRequests, RequestLifetime
 from kibitz.serve.limits import MAX_BODY, QUEUE_SIZE
-from kibitz.serve.schemas import describe
+from kibitz.serve.schemas import describe, status_of
 from kibitz.serve.service import FrameFeaturizer, Service
 from kibitz.serve.worker import BusyError, Worker
 
@@ -70,7 +70,7 @@ async def _handle_error(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         return error_response(422, describe(error.errors()))
     if not isinstance(error, HTTPException):
-        return error_response(429 if isinstance(error, BusyError) else 422, str(error))
+        return error_response(status_of(error), str(error))
     if error.status_code == 400:  # FastAPI raises this when its JSON parser gives up
         return error_response(422, "the body is not JSON in UTF-8, or is nested too deeply")
     answer = error_response(error.status_code, error.detail)

@@ -48,8 +48,7 @@ async def live(socket: WebSocket, service: ServiceDependency) -> None:
 
 def _error_message(error: Exception) -> dict[str, Any]:
     detail = schemas.describe(error.errors()) if isinstance(error, ValidationError) else str(error)
-    code = 429 if isinstance(error, BusyError) else 422
-    return {"type": "error", "status": code, "detail": detail}
+    return {"type": "error", "status": schemas.status_of(error), "detail": detail}
 
 
 class _Stream:
@@ -62,6 +61,7 @@ class _Stream:
         self._pending: deque[Comment] = deque(maxlen=limits.MAX_CONTEXT)
         self._frames: deque[np.ndarray] = deque(maxlen=service.featurizer.max_frames)
         self._got_speech = self._got_frames = self._got_comments = False
+        self._text_warnings: list[str] = []  # the first, since their figures change at each tick
         self._second = -1
 
     async def handle(self, message: schemas.Message) -> dict[str, Any] | None:
@@ -115,7 +115,7 @@ class _Stream:
         expected = {"sentiments": forecast.sentiments, "density": forecast.density}
         answer = {"type": "comments", "time": second, "comments": comments, "forecast": expected}
         given = (self._got_speech, self._got_frames, self._got_comments)
-        ignored = self._commenter.ignored_options(self._track.options)
+        ignored = self._commenter.ignored_options(self._track.options) + self._text_warnings
         return answer | written.remarks(*self._commenter.ignored_inputs(*given), *ignored)
 
     def _prepare_tick(self, second: int) -> tuple[Forecast, Prompt | None]:
@@ -124,5 +124,9 @@ class _Stream:
                 self._track.add_viewer_comment(comment)
             else:
                 self._pending.append(comment)
-        frames = np.stack(self._frames) if self._frames else None
-        return self._track.forecast_and_prompt(second, frames)
+        kind = object if self._service.featurizer.takes_jpeg else None
+        frames = np.array(self._frames, kind) if self._frames else None
+        forecast, prompt = self._track.forecast_and_prompt(second, frames)
+        if prompt and not (self._text_warnings or self._track.uses_own_context):
+            self._text_warnings = self._service.text_warnings(prompt)
+        return forecast, prompt

@@ -20,6 +20,7 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
         413: "The body is too large.",
         422: "The body is malformed, or asks what this model cannot do.",
         429: "The queue is full.",
+        502: "The server of an openai: model failed.",
         503: "The server is stopping.",
     }.items()
 }
@@ -33,6 +34,7 @@ async def health(service: ServiceDependency) -> schemas.Health:
     """Say what the model can do. This route needs no token."""
     model, featurizer = service.model, service.featurizer
     encoder, frames = featurizer.encoder, featurizer.max_frames
+    sees = encoder is not None or featurizer.takes_jpeg
     return schemas.Health(
         task=model.abilities.task,
         writes=model.abilities.writes,
@@ -43,8 +45,8 @@ async def health(service: ServiceDependency) -> schemas.Health:
         reads_title=model.abilities.is_general,
         reads_examples=model.abilities.is_general,
         frames=frames,
-        picture_side=(encoder.side or 384) if encoder else None,
-        picture_warning=None if encoder else _NO_ENCODER if frames else NO_FRAMES,
+        picture_side=((encoder and encoder.side) or 384) if sees else None,
+        picture_warning=None if sees else _NO_ENCODER if frames else NO_FRAMES,
         token=service.has_token,
     )
 

@@ -1,5 +1,6 @@
 """This module defines the server's requests, its responses, and a live stream's messages."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Annotated, Any, Literal
@@ -7,12 +8,29 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from kibitz.decoding.options import MAX_TITLE_LENGTH, Options
+from kibitz.errors import ServerError
 from kibitz.formats.comment import MAX_COMMENT_LENGTH
 from kibitz.formats.examples import MAX_EXAMPLE_LENGTH, MAX_EXAMPLES
 from kibitz.formats.posts import MAX_POST_LENGTH
 from kibitz.formats.times import MAX_SECONDS
 from kibitz.pipeline import Candidate
 from kibitz.serve import limits
+from kibitz.serve.worker import BusyError
+
+_PROBLEMS = {  # by pydantic's names for them
+    "string_too_long": "is too long: it may have at most {max_length:,} characters",
+    "too_long": "has too many entries: it may have at most {max_length:,}",
+    "less_than_equal": "must be at most {le:,}",
+    "greater_than_equal": "must be at least {ge:,}",
+    "greater_than": "must be more than {gt:,}",
+    "missing": "is missing",
+    "extra_forbidden": "is not a known field",
+    "json_invalid": "is not valid JSON",
+    "union_tag_invalid": "must have one of these types: {expected_tags}",
+    "union_tag_not_found": "has no type",
+}
+# The place of an error starts with the part of the request, and may name the member of a union.
+_UNION_MEMBER = re.compile(r"str|int|constrained-\w+|list\[.*")
 
 Text = Annotated[str, Field(max_length=MAX_COMMENT_LENGTH)]
 Post = Annotated[str, Field(max_length=MAX_POST_LENGTH)]
@@ -206,12 +224,36 @@ def marked(candidate: Candidate) -> dict[str, Any]:
     return candidate.as_json() | {"generated": True}
 
 
+def status_of(error: Exception) -> int:
+    """Return the HTTP status of a request that raised this error."""
+    return 429 if isinstance(error, BusyError) else 502 if isinstance(error, ServerError) else 422
+
+
 def describe(errors: Sequence[Mapping[str, Any]]) -> str:
     """Put pydantic's errors on one line. The input is left out: it may be huge, or not JSON."""
-    problems = []
-    for error in errors[:3]:
+    problems: dict[str, str] = {}
+    for error in errors[:6]:
         if isinstance(error.get("input"), bytes):
             return "send JSON, with the header Content-Type: application/json"
-        place = ".".join(str(step)[:40] for step in error["loc"])
-        problems.append(f"{place or 'message'}: {error['msg'][:200]}")
-    return "; ".join(problems)
+        limits = {name: _plain(value) for name, value in error.get("ctx", {}).items()}
+        problem = error["msg"][:200].replace("Input should be", "must be")
+        if error["type"] in _PROBLEMS:
+            problem = _PROBLEMS[error["type"]].format(**limits)
+        problems.setdefault(_place(error), problem)
+    return "; ".join(f"{place} {problem}" for place, problem in list(problems.items())[:3])
+
+
+def _plain(limit: Any) -> Any:
+    return int(limit) if isinstance(limit, float) and limit.is_integer() else limit
+
+
+def _place(error: Mapping[str, Any]) -> str:
+    """Name the field of an error, as in `entry 3 of examples`."""
+    steps = [] if error["type"] == "json_invalid" else list(error["loc"])
+    is_unknown = error["type"] == "extra_forbidden"
+    names = [
+        f"entry {step + 1}" if isinstance(step, int) else step[:40]
+        for at, step in enumerate(steps)
+        if at and (isinstance(step, int) or is_unknown or not _UNION_MEMBER.fullmatch(step))
+    ]
+    return " of ".join(reversed(names)) or "the message"

@@ -13,7 +13,7 @@ from starlette.requests import HTTPConnection
 from kibitz.errors import InputError, KibitzError
 from kibitz.inference import Commenter, Replier
 from kibitz.inference.front import Front
-from kibitz.media import FrameEncoder
+from kibitz.media import FrameEncoder, as_jpeg
 from kibitz.media.pictures import decode_picture
 from kibitz.pipeline import Prompt
 from kibitz.serve.schemas import Moment, Style
@@ -50,10 +50,12 @@ class Service:
 
     def warnings(self, prompt: Prompt) -> list[str]:
         """Say what the model cannot use of a prompt. This tokenizes, so the worker calls it."""
-        model, context = self.model, prompt.context
-        texts = context.texts[-max(model.abilities.comments, 1) :]
-        speech = context.speech[-model.abilities.speech_lines :]
-        return model.ignored_options(prompt.options) + model.text_warnings(texts, speech)
+        return self.model.ignored_options(prompt.options) + self.text_warnings(prompt)
+
+    def text_warnings(self, prompt: Prompt) -> list[str]:
+        abilities, context = self.model.abilities, prompt.context
+        texts = context.texts[-max(abilities.comments, 1) :]
+        return self.model.text_warnings(texts, context.speech[-abilities.speech_lines :])
 
     def inputs(self, moment: Moment) -> dict[str, Any]:
         """Return a moment as the arguments of `Commenter.prompt`. This may encode pictures."""
@@ -75,8 +77,9 @@ class FrameFeaturizer:
     def __init__(self, model: Front, frame_encoder: str | None = None) -> None:
         self.max_frames, self._width = model.abilities.pictures, model.abilities.picture_features
         self.encoder: FrameEncoder | None = None
+        self.takes_jpeg = model.abilities.takes_jpeg
         try:
-            if self.max_frames:
+            if self.max_frames and not self.takes_jpeg:
                 self.encoder = model.pipeline.model.frame_encoder(frame_encoder)
         except KibitzError as error:
             if frame_encoder:
@@ -89,6 +92,9 @@ class FrameFeaturizer:
             return None
         if not self.max_frames:
             raise KibitzError("this model was trained without images; leave them out")
+        if self.takes_jpeg:
+            pictures = (_decode(x, None, f"picture {at}") for at, x in enumerate(frames, 1))
+            return np.array(list(map(as_jpeg, pictures)), object)
         rows = [
             self._encode(frame, f"picture {number}") if isinstance(frame, str) else frame
             for number, frame in enumerate(frames, 1)
@@ -102,8 +108,12 @@ class FrameFeaturizer:
             raise KibitzError(
                 f"this server has no frame encoder; send {self._width} features a frame, or none"
             )
-        try:
-            content = base64.b64decode(picture.rpartition(",")[2])  # with or without `data:...,`
-        except ValueError as error:
-            raise InputError(name, "must be a whole JPEG, PNG or WebP file, in base64") from error
-        return self.encoder.encode(decode_picture(content, self.encoder.side, name)[None])[0]
+        return self.encoder.encode(_decode(picture, self.encoder.side, name)[None])[0]
+
+
+def _decode(picture: Any, side: int | None, name: str) -> np.ndarray:
+    try:
+        content = base64.b64decode(picture.rpartition(",")[2])  # with or without `data:...,`
+    except (ValueError, AttributeError) as error:
+        raise InputError(name, "must be a whole JPEG, PNG or WebP file, in base64") from error
+    return decode_picture(content, side, name)
