@@ -20,7 +20,7 @@ _LETTERS = {
 }
 
 _simplify = OpenCC("t2s").convert
-_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cs}\x00\u0300-\u036f]")
+_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cs}\p{Me}\x00\u0300-\u036f]")
 _LOOKALIKES = str.maketrans("аеорсухіѕкοαιυ’", "aeopcyxiskoaiu'")
 _DIGITS_FOR_LETTERS = str.maketrans("013457@$!", "oieastasi")
 _WORD_WITH_DIGITS = re.compile(r"[@$]?[a-z\d]+(?:[@$!]+[a-z\d]+)*\$*")
