@@ -114,3 +114,48 @@ def plain_scores(folder, prompt, candidates):
         log_probs = model(ids[None]).logits[0, start - 1 : -1].log_softmax(-1)
         scores.append(log_probs.gather(1, ids[start:, None]).sum().item())
     return scores
+
+
+# The first is the form of SmolVLM's chats, and the second that of LLaVA 1.5's.
+_PARTS = "{% for p in m.content %}{{ '<image>' if p.type == 'image' else p.text }}{% endfor %}"
+_TURNS = {"idefics3": "<end_of_utterance>{{ '\\n' }}", "llava": " ", "paligemma": ""}
+
+
+def write_seeing_backbone(folder, family="idefics3", seed=0):
+    """A vision-language model that makes four tokens of a picture."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(write_backbone(folder))
+    special = ["<image>", "<global-img>", "<fake_token_around_image>", "<end_of_utterance>"]
+    tokenizer.add_special_tokens({"additional_special_tokens": special})
+    turn = "{{ m.role | capitalize }}:" + _PARTS + _TURNS[family]
+    template = "{% for m in messages %}" + turn + "{% endfor %}"
+    template += "{% if add_generation_prompt %}Assistant:{% endif %}"
+    parts = {"tokenizer": tokenizer, "chat_template": template}
+    square = {"height": 16, "width": 16}
+    if family == "idefics3":
+        images = transformers.Idefics3ImageProcessorPil(
+            size={"longest_edge": 64}, max_image_size={"longest_edge": 16}
+        )
+        processor = transformers.Idefics3Processor(images, image_seq_len=4, **parts)
+    elif family == "llava":
+        images = transformers.CLIPImageProcessorPil(size={"shortest_edge": 16}, crop_size=square)
+        processor = transformers.LlavaProcessor(images, patch_size=8, **parts)
+    else:
+        images = transformers.SiglipImageProcessorPil(size=square)
+        images.image_seq_length, tokenizer.bos_token = 4, "</s>"
+        processor = transformers.PaliGemmaProcessor(images, **parts)
+    processor.save_pretrained(folder)
+    ids = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 0}
+    text = {"vocab_size": len(tokenizer), "initializer_range": 0.2, **ids}
+    text["model_type"] = "gemma" if family == "paligemma" else "llama"
+    vision = {"image_size": 16, "patch_size": 4 if family == "idefics3" else 8}
+    config = transformers.AutoConfig.for_model(
+        family,
+        text_config=text | _SIZES | _HEADS,
+        vision_config=vision | _SIZES | {"num_attention_heads": 4},
+        image_token_id=tokenizer.convert_tokens_to_ids("<image>"),
+        initializer_range=0.2,
+        pad_token_id=1,
+    )
+    torch.manual_seed(seed)
+    transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
+    return folder

@@ -21,6 +21,7 @@ from kibitz.core.noise import Draw
 from kibitz.core.word_loss import WordLogits, WordScores
 from kibitz.corpus.moments import TASK
 from kibitz.errors import KibitzError
+from kibitz.media import FrameEncoder
 from kibitz.options import checked
 from kibitz.process import user_dir_path
 
@@ -117,6 +118,11 @@ class CommentModel(BaseFairseqModel):
 
         A model without one returns None, and reads the prepared folder's tokens.
         """
+        return None
+
+    @classmethod
+    def backbone_encoder(cls, cfg: Any) -> FrameEncoder | None:
+        """Return the frame encoder that a pretrained backbone sees with, or None if it is blind."""
         return None
 
     @classmethod

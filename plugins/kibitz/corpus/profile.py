@@ -60,6 +60,15 @@ class Profile:
             )
         return encoder
 
+    def with_encoder(self, encoder: "FrameEncoder | None") -> "Profile":
+        """Return the profile of the same data with this encoder's features, or with none."""
+        return replace(
+            self,
+            frame_encoder=encoder.name if encoder else None,
+            frame_dim=encoder.width if encoder else 0,
+            encoder_fingerprint=encoder.fingerprint if encoder else (),
+        )
+
     def describe_features(self) -> str:
         return f"{self.frame_dim} features, " + (
             f"made by {self.frame_encoder}" if self.frame_encoder else "ready-made"

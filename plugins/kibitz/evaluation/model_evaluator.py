@@ -38,6 +38,7 @@ from kibitz.pipeline import Pipeline, Prompt
 from kibitz.pipeline.model import LoadedModel
 from kibitz.pipeline.scorers import SentimentCheck
 from kibitz.progress import progress
+from kibitz.storage.checkpoints import UNTRAINED
 from kibitz.text import Vocabulary
 
 IMPORTANCE_SAMPLES = 10
@@ -176,7 +177,9 @@ def check_data(task: Any, model: Path, split: Split) -> None:
     if trained.task != data.task:
         raise InputError(model, f"is for {trained.task}, and the data for {data.task}")
     if task.dimensions.frames and data.has_other_encoder(trained):
-        raise InputError(model, "was trained with another frame encoder; prepare with --like MODEL")
+        is_bare = str(model).startswith(UNTRAINED)
+        flag = f"--frame-encoder {trained.frame_encoder}" if is_bare else "--like MODEL"
+        raise InputError(model, f"was trained with another frame encoder; prepare with {flag}")
 
 
 class _StoredTokens(Vocabulary):

@@ -43,7 +43,7 @@ logger = logging.getLogger(__name__)
 REMOTE = "openai:"
 _FEWEST_DRAWS = 16  # for a choice by scores that can tell which draws fit
 # No flag sets this, and an English tokenizer spends up to three tokens on a Chinese character.
-_UNTRAINED_INPUTS = RECIPES["pretrained_lm"] | {"max_comment_tokens": 64}
+_UNTRAINED_INPUTS = RECIPES["pretrained_lm"] | {"max_comment_tokens": 64, "images": 4}
 
 
 def standard_filters(abilities: Abilities) -> tuple[Filter, ...]:
@@ -180,6 +180,7 @@ def _load_untrained(
     config = OmegaConf.create({"_name": "pretrained_lm", **settings})
     vocabulary = Vocabulary.of_backbone(PretrainedLM.pin_backbone(config))
     profile = Profile(PostTask.name, vocabulary, class_names(3))
+    profile = profile.with_encoder(PretrainedLM.backbone_encoder(config))
     posts = PostTask(_UNTRAINED_INPUTS, profile)
     videos = VideoTask(_UNTRAINED_INPUTS, replace(profile, task=VideoTask.name, has_speech=True))
     with opening_in(precision, device):

@@ -55,7 +55,8 @@ class Track:
 
     @property
     def uses_own_context(self) -> bool:
-        return not (self._viewer_comments or self._speech)
+        sees = self._model.abilities.is_general and self._model.abilities.pictures
+        return not (self._viewer_comments or self._speech or sees)
 
     @property
     def lines_held(self) -> int:

@@ -5,6 +5,8 @@ import logging
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from kibitz.errors import InputError
 from kibitz.outputs import write_file
 
@@ -16,6 +18,12 @@ _VERSION = 2  # raise it when a video's features or transcript would come out di
 def cache_key(video: Path, *settings: object) -> str:
     """Return a file name that changes with the video, and with the settings that process it."""
     return hashlib.sha256(ascii((_VERSION, fingerprint(video), settings)).encode()).hexdigest()
+
+
+def picture_key(picture: np.ndarray, *settings: object) -> str:
+    """Return a file name that changes with the picture's pixels, and with the settings."""
+    described = ascii((_VERSION, picture.shape, settings)).encode()
+    return hashlib.sha256(described + picture.tobytes()).hexdigest()
 
 
 def fingerprint(path: Path) -> tuple[str, int, int]:

@@ -8,13 +8,14 @@ import numpy as np
 from PIL import Image
 
 from kibitz.errors import KibitzError, import_extra, install_command
+from kibitz.media.fingerprints import fingerprint_of, wave_picture
+from kibitz.media.tower import VisionTower, is_vision_language
 
 DEFAULT_ENCODER = "microsoft/resnet-50"
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], dtype=np.float32)
 _IMAGENET_STD = np.array([0.229, 0.224, 0.225], dtype=np.float32)
 _UNUSED_WEIGHTS = re.compile(r"pooler\.|mask_token|num_batches_tracked")
 _MAX_ASPECT_RATIO = 64  # enlarging the short side of a thinner picture could fill the memory
-_FINGERPRINT_SIZE = 8
 
 
 class FrameEncoder(Protocol):
@@ -40,7 +41,13 @@ def load_encoder(name: str, squeeze_resnet: bool = False) -> FrameEncoder:
     transformers.logging.set_verbosity_error()  # it would list the unused classifier head
     transformers.logging.disable_progress_bar()
     try:
-        return PretrainedEncoder(name, squeeze_resnet)
+        name = str(Path(name).resolve()) if Path(name).is_dir() else name
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        if is_vision_language(config):
+            return VisionTower(name)
+        return PretrainedEncoder(name, config, squeeze_resnet)
+    except KibitzError:
+        raise
     except Exception as error:  # each underlying library raises its own type for a bad file
         reason = str(error).strip().partition("\n")[0].partition(". ")[0]
         if isinstance(error, ImportError) or "torchvision" in str(error):
@@ -72,13 +79,11 @@ class PretrainedEncoder:
     transformers loads its own models and, through its wrapper, timm's.
     """
 
-    def __init__(self, name: str, squeeze_resnet: bool) -> None:
+    def __init__(self, name: str, config: Any, squeeze_resnet: bool) -> None:
         import torch
-        from transformers import AutoConfig, AutoImageProcessor, AutoModel
+        from transformers import AutoImageProcessor, AutoModel
 
-        folder = Path(name)
-        self.name = str(folder.resolve()) if folder.is_dir() else name
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        self.name, folder = name, Path(name)
         config.mask_ratio = 0.0  # a masked autoencoder would hide patches at random
         if timm_arguments := getattr(config, "model_args", None):
             timm_arguments.pop("num_classes", None)  # timm saves it, and the wrapper gives its own
@@ -107,10 +112,8 @@ class PretrainedEncoder:
 
         # The fingerprint is a few sums of a test card's features. Unlike a hash of the files, it
         # covers the preprocessing, and survives saving the model in another format.
-        features = self.encode(_test_card(self.side)[None])[0].astype(np.float64)
-        self.width = len(features)
-        weights = np.cos(np.outer(np.arange(1, _FINGERPRINT_SIZE + 1), np.arange(self.width) ** 2))
-        self.fingerprint = tuple(float(f"{total:.5g}") for total in weights @ features)
+        features = self.encode(wave_picture(self.side)[None])[0]
+        self.width, self.fingerprint = len(features), fingerprint_of(features)
 
     def encode(self, pictures: np.ndarray) -> np.ndarray:
         import torch
@@ -137,10 +140,3 @@ class PretrainedEncoder:
         top, left = (max(0, (size - longest) // 2) for size in pictures.shape[1:3])
         middles = pictures[:, top : top + longest, left : left + longest]
         return self._processor(list(map(Image.fromarray, middles)), return_tensors="pt")
-
-
-def _test_card(side: int | None) -> np.ndarray:
-    """Return a fixed picture of coloured waves. Stored fingerprints depend on it."""
-    rows, columns, colours = np.indices((side or 240, side or 320, 3))
-    waves = np.sin(rows * columns / 900 + rows * colours / 17 + 2 * colours)
-    return (127.5 + 127 * waves).astype(np.uint8)

@@ -1,8 +1,9 @@
 """This module makes the features of a video's frames and of images, or reads a user's own."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import groupby, islice, repeat
 from pathlib import Path
 from tokenize import TokenError
@@ -11,12 +12,14 @@ import av
 import numpy as np
 
 from kibitz.errors import InputError
-from kibitz.media.cache import cache_key, store
+from kibitz.media.cache import cache_key, picture_key, store
 from kibitz.media.encoders import FrameEncoder
 from kibitz.media.pictures import read_image
 from kibitz.media.recording import MAX_HOURS, Recording
 from kibitz.media.scenes import as_jpeg, by_scene
+from kibitz.media.tower import VisionTower
 from kibitz.outputs import cache_folder
+from kibitz.progress import progress
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mkv", ".webm", ".mov", ".flv", ".avi", ".ts", ".mpg", ".wmv")
 _BATCH_SIZE = 8
@@ -24,14 +27,12 @@ _BATCH_SIZE = 8
 
 def video_features(video: Path, encoder: FrameEncoder, cache: Path | None = None) -> np.ndarray:
     """Return float16 [seconds, features], from the cache if video and encoder are unchanged."""
+    if isinstance(encoder, VisionTower):
+        seconds = progress(range(video_seconds(video)), "Looking")
+        frames = (frame for frame, _ in zip(read_frames(video, None), seconds, strict=True))
+        return np.stack(list(by_scene(frames, partial(_look, encoder, cache))))
     key = cache_key(video, encoder.name, encoder.fingerprint)
-    entry = (cache or cache_folder("frames")) / f"{key}.npy"
-    with suppress(OSError, ValueError, EOFError):  # the entry is missing or damaged
-        return np.load(entry)
-    features = _encode(read_frames(video, encoder.side), encoder)
-    np.save(content := io.BytesIO(), features)
-    store(entry, content.getbuffer())
-    return features
+    return _cached(key, cache, lambda: _encode(read_frames(video, encoder.side), encoder))
 
 
 def video_pictures(video: Path) -> list[bytes]:
@@ -50,7 +51,10 @@ def video_seconds(video: Path) -> int:
 
 def image_features(images: Sequence[Path], encoder: FrameEncoder) -> np.ndarray:
     """Return float16 [images, features]. There must be at least one image."""
-    return _encode((read_image(path, encoder.side) for path in images), encoder)
+    pictures = (read_image(path, encoder.side) for path in images)
+    if isinstance(encoder, VisionTower):
+        return np.stack([_look(encoder, None, each) for each in pictures])
+    return _encode(pictures, encoder)
 
 
 def read_features(path: Path) -> np.ndarray:
@@ -73,6 +77,21 @@ def read_features(path: Path) -> np.ndarray:
         value = stored[faults[0]][~np.isfinite(features[faults[0]])][0]
         problem = f"holds {'NaN' if np.isnan(value) else value} in row {faults[0]}"
         raise InputError(path, f"{problem}; every feature must be a number within ±65,504")
+    return features
+
+
+def _look(tower: VisionTower, cache: Path | None, picture: np.ndarray) -> np.ndarray:
+    """Return a picture's features. A look takes seconds, so each is cached as soon as it ends."""
+    key = picture_key(picture, tower.name, tower.fingerprint)
+    return _cached(key, cache, lambda: tower.encode(picture[None])[0].astype(np.float16))
+
+
+def _cached(key: str, cache: Path | None, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    entry = (cache or cache_folder("frames")) / f"{key}.npy"
+    with suppress(OSError, ValueError, EOFError):  # the entry is missing or damaged
+        return np.load(entry)
+    np.save(content := io.BytesIO(), features := compute())
+    store(entry, content.getbuffer())
     return features
 
 

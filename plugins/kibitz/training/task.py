@@ -12,6 +12,7 @@ import numpy as np
 from fairseq.criterions import CRITERION_REGISTRY
 from fairseq.dataclass import FairseqDataclass
 from fairseq.dataclass.configs import GenerationConfig
+from fairseq.models import ARCH_MODEL_REGISTRY
 from fairseq.utils import set_torch_seed
 from omegaconf import II
 from torch import Tensor
@@ -29,6 +30,7 @@ from kibitz.decoding.likeliest import LikeliestGenerator
 from kibitz.decoding.moderated import ModeratedGenerator
 from kibitz.decoding.options import ALL, MAX_LATENTS, PREDICTED, STEERING
 from kibitz.errors import InputError, KibitzError
+from kibitz.media import FrameEncoder
 from kibitz.moderation import Moderator
 from kibitz.options import checked, option
 from kibitz.storage.checkpoints import corpus_digest, read_saved, refuse_code
@@ -186,8 +188,8 @@ class CommentingTask(ModelTask):
         if from_checkpoint:
             refuse_code(cfg)
         elif tokenizer := pin_backbone(cfg):
-            if self.profile.frame_dim:
-                logger.warning("The data has frames or images, which this model does not look at.")
+            if self.dimensions.frames:
+                self._check_pictures(ARCH_MODEL_REGISTRY[cfg._name].backbone_encoder(cfg))
             self._set_profile(replace(self.profile, vocabulary=Vocabulary.of_backbone(tokenizer)))
         fill_in_settings(cfg, stored=from_checkpoint)
         self._model = super().build_model(cfg, from_checkpoint)
@@ -195,6 +197,18 @@ class CommentingTask(ModelTask):
         if is_new and str(getattr(cfg, "word_vectors", None)) == "fitted":
             init_from_counts(self._model.word_layers(), self.examples(SPLITS[TRAIN], True))
         return self._model
+
+    def _check_pictures(self, own: FrameEncoder | None) -> None:
+        """A backbone reads only the features that its `own` encoder makes, if it has one."""
+        if own is None:
+            logger.warning("The data has frames or images, which this model does not look at.")
+            self._set_profile(self.profile.with_encoder(None))
+        elif self.profile.has_other_encoder(self.profile.with_encoder(own)):
+            raise InputError(
+                self.cfg.data,
+                f"has {self.profile.describe_features()}, which the backbone cannot read; "
+                f"prepare it with --frame-encoder {own.name}",
+            )
 
     def build_criterion(self, cfg: Any, **kwargs: Any) -> Any:
         check_criterion(CRITERION_REGISTRY[cfg._name], cfg._name, self._model)

@@ -3,6 +3,7 @@
 backbone.py     opens the pretrained model at a fixed revision, and adds LoRA
 quantization.py turns it into int8 as it is read, for a CPU
 transcript.py   writes a moment or a post as the text that the backbone continues
+sight.py        puts that text and pictures into a chat, for a backbone that sees
 tree.py         reads many continuations in one pass, so that what they share is read once
 cache.py        keeps what has been read, within a bound, for the sequences that begin alike
 network.py      joins these into a model, with heads for the sentiment and the pace
@@ -23,8 +24,7 @@ register_architecture(
         "max_comment_tokens": 40,
         "context_dropout": 0.1,
         "speech": True,
-        "frames": 0,
-        "images": 0,
+        "frames": 1,
         "run_length": 24,
         "batch_size": 24,
         "lr": [1e-3],

@@ -9,9 +9,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import nn
 
 from kibitz.errors import InputError, import_extra
+from kibitz.media.tower import is_vision_language, load_processor
 
 EXTRA = "pretrained"
 MOVED_TO = "KIBITZ_BACKBONE"  # this environment variable says where a backbone's folder is now
@@ -55,13 +57,20 @@ class Backbone:
             )
         return tokenizer
 
+    def sees(self) -> bool:
+        return is_vision_language(self._load("AutoConfig"))
+
+    def processor(self) -> Any:
+        """Return what prepares a chat with pictures, or None if the backbone reads only text."""
+        return load_processor(self.name, self._hub_revision) if self.sees() else None
+
     def model(self, dtype: Any = "auto") -> Any:
         """Return the model, with plain linear layers that precision and LoRA can find.
 
         By default its weights keep the files' precision, so they are only mapped, and not yet read.
         """
         model, report = self._load(
-            "AutoModelForCausalLM",
+            "AutoModelForImageTextToText" if (sees := self.sees()) else "AutoModelForCausalLM",
             dtype=dtype,
             attn_implementation="eager",  # under a tree's mask, the fused kernel is slower on a CPU
             weights_only=True,
@@ -69,6 +78,9 @@ class Backbone:
         )
         if missing := report["missing_keys"]:
             raise InputError(self.name, f"is no causal language model: it lacks {min(missing)}")
+        if sees:
+            with _explained(self.name):
+                model = _language_model(model)
         for name, layer in list(model.named_modules()):
             if type(layer).__name__ == "Conv1D":  # GPT-2's linear layer, which is transposed
                 linear = nn.Linear(layer.nx, layer.nf, device="meta")
@@ -76,13 +88,26 @@ class Backbone:
                 model.set_submodule(name, linear)
         return model
 
+    @property
+    def _hub_revision(self) -> str | None:
+        return None if Path(self.name).is_absolute() else self.revision
+
     def _load(self, auto_class: str, **options: Any) -> Any:
         loader = getattr(import_extra("transformers", EXTRA), auto_class)
-        revision = None if Path(self.name).is_absolute() else self.revision
         with _explained(self.name):
             return loader.from_pretrained(
-                self.name, revision=revision, trust_remote_code=False, **options
+                self.name, revision=self._hub_revision, trust_remote_code=False, **options
             )
+
+
+def _language_model(whole: Any) -> Any:
+    """Return a vision-language model's decoder and output layer, as a plain causal model."""
+    decoder = whole.get_decoder()
+    with torch.device("meta"):
+        model = import_extra("transformers", EXTRA).AutoModelForCausalLM.from_config(decoder.config)
+    setattr(model, model.base_model_prefix, decoder)
+    model.set_output_embeddings(whole.get_output_embeddings())
+    return model.eval()
 
 
 def with_lora(model: Any, rank: int) -> Any:

@@ -21,9 +21,11 @@ from kibitz.core.word_loss import WordLogits
 from kibitz.errors import InputError, KibitzError
 from kibitz.layers.steering import WordSentiments
 from kibitz.layers.terms import pace_terms, sentiment_terms
+from kibitz.media import FrameEncoder, load_encoder
 from kibitz.models.pretrained_lm.backbone import Backbone, with_lora
 from kibitz.models.pretrained_lm.cache import Cache, reads_trees
 from kibitz.models.pretrained_lm.quantization import in_int8, train_in_int8
+from kibitz.models.pretrained_lm.sight import Chat
 from kibitz.models.pretrained_lm.transcript import Transcript
 from kibitz.models.pretrained_lm.tree import Query, logits_of, read, shared_length
 from kibitz.options import option
@@ -38,11 +40,11 @@ _DRAW_TOKENS, _MOMENT_TOKENS = 12, 240  # about so many are cached for a draw, a
 class PretrainedLMConfig(FairseqDataclass):
     """These are the settings of `pretrained_lm`."""
 
-    backbone: str = option("", "a Hugging Face causal language model: its name, or a folder")
+    backbone: str = option("", "a Hugging Face language model, which may see: a name or a folder")
     backbone_revision: Optional[str] = option(None, "its commit; by default the latest")  # noqa: UP045
     lora_rank: int = option(16, "rank of the LoRA updates; 0 trains every weight", 0)
     int8_training: bool = option(False, "multiply by the frozen weights in int8; for a CPU")
-    opening: str = option("", "the transcript's first line; by default a made-up example")
+    opening: str = option("", "a text model's first line; by default a made-up example")
     shortest_pause: int = option(3, "seconds of quiet that the transcript notes; 0 notes none", 0)
     marker_dropout: float = option(
         0.3, "share of training comments whose sentiment is hidden", 0, 1
@@ -81,16 +83,17 @@ class PretrainedLM(CommentModel):
         cfg.backbone, cfg.backbone_revision = backbone.name, backbone.revision
         return backbone.tokenizer().backend_tokenizer.to_str().encode()
 
+    @classmethod
+    def backbone_encoder(cls, cfg: Any) -> FrameEncoder | None:
+        backbone = Backbone.find(cfg.backbone, cfg.backbone_revision)
+        return load_encoder(backbone.name) if backbone.sees() else None
+
     def __init__(self, config: PretrainedLMConfig, dimensions: Dimensions) -> None:
         super().__init__()
-        if dimensions.frames:
-            raise KibitzError("pretrained_lm reads no pictures; leave --frames and --images out")
         backbone = Backbone.find(config.backbone, config.backbone_revision)
         self._dimensions, self._marker_dropout = dimensions, config.marker_dropout
-        self._tokenizer = backbone.tokenizer()
-        self.transcript = Transcript(
-            self._tokenizer, dimensions, config.opening, config.shortest_pause
-        )
+        self._tokenizer, self._processor = backbone.tokenizer(), backbone.processor()
+        self.transcript = self._transcript(config.opening, config.shortest_pause)
         self._awaits_int8 = config.int8_training
         model, self._name = backbone.model(), backbone.name
         self.is_int8 = opens_in_int8(model.num_parameters())
@@ -109,8 +112,13 @@ class PretrainedLM(CommentModel):
         """Return a model with these very weights that reads other data, and notes no pauses."""
         other = copy(self)
         other._dimensions = dimensions
-        other.transcript = Transcript(self._tokenizer, dimensions, opening, shortest_pause=0)
+        other.transcript = other._transcript(opening, shortest_pause=0)
         return other
+
+    def _transcript(self, opening: str, shortest_pause: int) -> Transcript:
+        if self._processor:
+            return Chat(self._processor, self._dimensions, shortest_pause)
+        return Transcript(self._tokenizer, self._dimensions, opening, shortest_pause)
 
     def assume_kind_audience(self) -> None:
         """Draw sentiments in fixed shares, for want of a trained predictor, and forecast none."""
@@ -261,9 +269,7 @@ class PretrainedLM(CommentModel):
 
     def contexts(self, batch: Batch) -> list[list[int]]:
         """Return each row's transcript up to its marker, in the backbone's ids."""
-        ages, is_speech = (t.cpu().numpy() for t in (batch.context_ages(), batch.speech_mask()))
-        tokens, prefaces = batch.tokens_on_host()[0], batch.prefaces or [()] * len(ages)
-        return list(map(self.transcript.context, tokens, ages, is_speech, prefaces))
+        return self.transcript.contexts(batch)
 
     def _markers(self, state: State) -> list[list[int]]:
         sentiment = state.draw.sentiment if state.draw else None

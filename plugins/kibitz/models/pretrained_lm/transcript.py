@@ -17,7 +17,7 @@ from zlib import crc32
 
 import numpy as np
 
-from kibitz.core import Dimensions
+from kibitz.core import Batch, Dimensions
 from kibitz.core.batch import UNKNOWN_AGE
 from kibitz.metrics.copies import is_copy
 
@@ -56,6 +56,10 @@ def is_piece_of_prompt(text: str) -> bool:
     return bool(_MARKUP.search(text)) or is_copy(text, _MADE_UP)
 
 
+def mood_names(classes: int) -> Sequence[str]:
+    return _MOODS.get(classes) or [f"mood {n} of {classes - 1}" for n in range(classes)]
+
+
 class _Line(NamedTuple):
     age: int
     is_speech: bool
@@ -66,8 +70,14 @@ class Transcript:
     """A Transcript turns Kibitz's token ids into the backbone's, and adds the speakers' names."""
 
     def __init__(
-        self, tokenizer: Any, dimensions: Dimensions, opening: str = "", shortest_pause: int = 3
+        self,
+        tokenizer: Any,
+        dimensions: Dimensions,
+        opening: str | None = "",
+        shortest_pause: int = 3,
     ) -> None:
+        """An empty `opening` stands for the usual one, and None for none at all."""
+
         def encode(text: str, after: str = "\n") -> list[int]:
             """Some tokenizers put a space before a text, but none before a later line."""
             before, both = tokenizer([after, after + text], add_special_tokens=False).input_ids
@@ -85,11 +95,11 @@ class Transcript:
         self.with_break.pop(self.line_break, None)
         start = [t for t in tokenizer.encode("a")[:1] if t == tokenizer.bos_token_id]
         usual = _POST_OPENING if dimensions.posts else _VIDEO_OPENING
-        self._opening = start + encode(f"{opening}\n" if opening else usual, after="")
+        text = f"{opening}\n" if opening else usual
+        self._opening = [] if opening is None else start + encode(text, after="")
         writer = "B" if dimensions.posts else "Chat"
         self._names = [encode("A:" if dimensions.posts else "Chat:"), encode("Video:")]
-        classes = dimensions.sentiments
-        moods = _MOODS.get(classes) or [f"mood {n} of {classes - 1}" for n in range(classes)]
+        moods = mood_names(dimensions.sentiments)
         self._markers = [encode(f"{writer} ({mood}):") for mood in moods] + [encode(f"{writer}:")]
         self._kinds = {TITLE: encode("Title:"), EXAMPLE: self._markers[-1]}
         self._pauses = [encode(f"({seconds} s)\n") for seconds in range(_LONGEST_PAUSE + 1)]
@@ -108,6 +118,12 @@ class Transcript:
 
     def marker(self, sentiment: int | None) -> list[int]:
         return self._markers[-1 if sentiment is None else sentiment]
+
+    def contexts(self, batch: Batch) -> list[list[int]]:
+        """Return each row's transcript up to its marker."""
+        ages, is_speech = (t.cpu().numpy() for t in (batch.context_ages(), batch.speech_mask()))
+        tokens, prefaces = batch.tokens_on_host()[0], batch.prefaces or [()] * len(ages)
+        return list(map(self.context, tokens, ages, is_speech, prefaces))
 
     def context(
         self,

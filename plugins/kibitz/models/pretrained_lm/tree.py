@@ -22,6 +22,19 @@ _TREE_TOKENS = 256  # attention costs the square of a tree's size, so a larger o
 ROOT = -1  # the parent of a sequence's first token
 
 
+class Embedded(int):
+    """This token brings its own vector, as a piece of a picture does. No word has its id."""
+
+    vector: Tensor
+
+    @classmethod
+    def of(cls, number: int, vector: Tensor) -> "Embedded":
+        """Return the token with this `number`. Tokens with one number are read as one."""
+        token = cls(-1 - number)
+        token.vector = vector
+        return token
+
+
 class Query(NamedTuple):
     """A Query asks for the final hidden states at some of a sequence's places, which ascend."""
 
@@ -121,13 +134,22 @@ def final_states(model: Any, nodes: Sequence[Node], memory: Memory | None = None
         cache = import_extra("transformers", EXTRA).DynamicCache()
         cache.update = lambda keys, values, layer, *_: memory(*both, keys, values, layer)
     output = model.base_model(
-        input_ids=to_device([[node.token for node in nodes]], device),
+        **_inputs(model, [node.token for node in nodes]),
         position_ids=to_device(positions[None, len(earlier) :], device),
         attention_mask=masks if len(masks) > 1 else masks.popitem()[1],
         past_key_values=cache,
         use_cache=cache is not None,
     )
     return output.last_hidden_state[0]
+
+
+def _inputs(model: Any, tokens: list[int]) -> dict[str, Tensor]:
+    ids = to_device([[max(token, 0) for token in tokens]], model.device)
+    if not (own := {at: t.vector for at, t in enumerate(tokens) if isinstance(t, Embedded)}):
+        return {"input_ids": ids}
+    words = model.get_input_embeddings()(ids)
+    vectors = torch.stack(list(own.values())).to(words)
+    return {"inputs_embeds": words.index_copy(1, to_device(list(own), ids.device), vectors[None])}
 
 
 def _kinds_of_layer(config: Any) -> set[str]:
