@@ -26,12 +26,13 @@ def chat_server(answer):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             system, user = (each["content"] for each in body["messages"])
             parts = [{"text": user}] if isinstance(user, str) else user
+            data, task = parts[-1]["text"].split("\n", 1)
             request = SimpleNamespace(
                 path=self.path,
                 headers=self.headers,
                 body=body,
-                system=system,
-                data=json.loads(parts[-1]["text"]),
+                instructions=system + task,
+                data=json.loads(data),
                 pictures=[part["image_url"]["url"] for part in parts[:-1]],
             )
             requests.append(request)

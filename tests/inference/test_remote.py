@@ -74,8 +74,8 @@ def test_a_track_sends_speech_comments_direction_and_frames_as_data(tmp_path):
     assert (last.path, last.body["model"]) == ("/v1/chat/completions", "org/model:7b")
     assert last.data["chat_so_far"] == [" ".join(ORDER.split())]
     assert (last.data["title"], last.data["style_examples"]) == ("Soup night", ["chef's kiss"])
-    assert "at most 4 words" in last.system
-    assert not any(text in last.system for text in ("Soup", "swear", "recipe", "kiss"))
+    assert "at most 4 words" in last.instructions
+    assert not any(text in last.instructions for text in ("Soup", "swear", "recipe", "kiss"))
     assert {grey_of(each.pictures[0]) for each in sent} == {0, 200}
     assert list(map(grey_of, last.pictures)) == [200]
     track = read_comments(tmp_path / "track.jsonl").comments
@@ -103,9 +103,9 @@ def test_a_reply_is_asked_for_in_the_posts_language_with_its_pictures(post, lang
         flags = ["--base-url", server.url, "--image", image, "--sentiment", "all", "-n", 1]
         [thread] = json.loads(in_process("kibitz", "reply", "openai:m", post, *flags, "--json"))
     assert [x["sentiment"] for x in thread["replies"]] == ["negative", "neutral", "positive"]
-    assert len({each.system for each in server.requests}) == 3
+    assert len({each.instructions for each in server.requests}) == 3
     for each in server.requests:
-        assert language in each.system and each.data == {"post": post}
+        assert language in each.instructions and each.data == {"post": post}
         assert list(map(grey_of, each.pictures)) == [100]
 
 
@@ -117,6 +117,7 @@ def test_a_reply_is_asked_for_in_the_posts_language_with_its_pictures(post, lang
         '```json\n["what a view", "2.5 stars"]\n```',
         '{"comments": [{"text": "what a view"}, {"text": "2.5 stars"}]}',
         "<think>\nso a sunset\n</think>\n- what a view\n- 2.5 stars",
+        'One viewer says, "what a view"\nAnother responds, "2.5 stars"',
         "so a sunset\n</think>what a view\n2.5 stars",
         [{"type": "thinking"}, {"type": "text", "text": "what a view\n2.5 stars"}],
     ],
@@ -138,6 +139,7 @@ def test_comments_are_read_out_of_any_wrapping(content):
         (failure(400, code="content_filter"), [], "refused by the server"),
         (completion("Each is unlike the others"), [], "piece of the prompt"),
         (completion("you fucking idiot"), [], "offensive"),
+        (completion("Lake views!"), [], "copy of the title"),
         (completion("So pretty!"), [], "copy of an example"),
         (
             completion("Wow! I wish that I was there\nif only I could be there too"),
@@ -148,7 +150,7 @@ def test_comments_are_read_out_of_any_wrapping(content):
 )
 def test_what_is_no_comment_is_counted(answer, kept, reason):
     with chat_server(lambda _: answer) as server:
-        found = reply(server, examples=["so pretty"], max_words=5)
+        found = reply(server, title="lake views", examples=["so pretty"], max_words=5)
     assert (texts(found), found.refused) == (kept, {reason: 1})
 
 

@@ -24,16 +24,23 @@ class SelfHarm:
 
 
 class Direction:
-    """This filter refuses what is longer than `max_words`, and a copy of one of the `examples`."""
+    """This filter refuses what is longer than `max_words`, or copies an example or the title."""
 
     def check(self, prompt: Prompt, candidates: Sequence[Candidate]) -> Iterable[str | None]:
         most, examples = prompt.options.max_words, prompt.options.examples
+        title = _letters(prompt.options.title or "")
         for each in candidates:
             # A writer empties a draw of which not one sentence is short enough.
             if most and not (each.text and is_within(each.text, most)):
                 yield "too long"
+            elif title and _letters(each.text) == title:
+                yield "copy of the title"
             else:
                 yield "copy of an example" if examples and is_copy(each.text, examples) else None
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
 
 
 class BlockedWords:

@@ -21,6 +21,7 @@ _RETRIES = 3  # the client's own, after a time-out, a lost connection, 408, 409,
 # The client also adds an account's headers from the environment, which are for OpenAI alone.
 _PLAIN_HEADERS = ("host", "accept", "content-", "user-agent", "x-stainless-")  # by their starts
 _OPTIONAL = ("seed", "temperature", "top_p")  # some servers refuse these
+_MESSAGES = ("message", "error", "detail")
 _POLICY_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
 _ADVICE = {
     401: f"Set {KEY} to a key for this server.",
@@ -173,7 +174,7 @@ def _limit_headers(request: Any, key: str | None, keeps_all: bool) -> None:
 
 def _explanation(body: Any) -> str:
     """Return the message in an error's body, whose shape differs from server to server."""
-    while isinstance(body, dict) and (inner := body.get("message") or body.get("error")):
+    while isinstance(body, dict) and (inner := next(filter(None, map(body.get, _MESSAGES)), None)):
         body = inner
     return str(body or "")
 
