@@ -17,6 +17,7 @@ from kibitz.cli.evaluate import evaluate, score
 from kibitz.cli.finish import average, export, fit_reranker, index
 from kibitz.cli.guard import guard_commands
 from kibitz.cli.label import label, moderate
+from kibitz.cli.render import render
 from kibitz.cli.reply import reply
 from kibitz.cli.serve import serve
 from kibitz.cli.transcribe import transcribe
@@ -36,7 +37,7 @@ app.add_typer(prepare.app, name="prepare")
 app.add_typer(human.app, name="human")
 for command in (demo, convert, label, comment, reply, export, serve, evaluate, score, bench):
     app.command()(command)
-for command in (moderate, transcribe, fit_reranker, index, average):
+for command in (render, moderate, transcribe, fit_reranker, index, average):
     app.command()(command)
 
 

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from kibitz.formats import comment as kinds
 from kibitz.formats.comment import DRAWING, NOT_VIEWERS, Comment, CommentFile, clean_text
@@ -16,13 +17,13 @@ from kibitz.formats.times import format_time, parse_end, parse_time
 logger = logging.getLogger(__name__)
 
 WIDTH, HEIGHT = 1920, 1080
-FONT_SIZE = 40
+FONT_SIZE, LANE_HEIGHT = 40, 45
+LANES = HEIGHT // LANE_HEIGHT
+GAP = FONT_SIZE  # the pixels between two comments in one lane
 SPEED = 240  # pixels a second
 MAX_DELAY = math.inf  # the seconds that a comment may wait for a free lane, by default
 
 _NOTICED_DELAY = 3  # seconds
-_LANE_HEIGHT = 45
-_GAP = FONT_SIZE  # the pixels between two comments in one lane
 _TEMPLATE = (Path(__file__).parent / "data" / "header.ass").read_text("utf-8")
 _HEADER = _TEMPLATE.format(width=WIDTH, height=HEIGHT, font_size=FONT_SIZE)
 _FIELDS = _HEADER.rpartition("Format:")[2]  # of an event
@@ -70,32 +71,48 @@ def read(path: Path) -> CommentFile:
     return result
 
 
-def render(comments: Iterable[Comment], max_delay: float = MAX_DELAY) -> bytes:
-    """Scroll each comment through the highest of the lanes that are free first.
+class Flight(NamedTuple):
+    """A Flight is a comment's way across a picture of WIDTH by HEIGHT pixels, at SPEED."""
+
+    comment: Comment
+    lane: int  # from the top
+    enters_at: float  # the second at which it comes in at the right edge
+    width: int  # the pixels kept for its text; GAP more are kept behind it
+
+
+def plan_flights(comments: Iterable[Comment], max_delay: float = MAX_DELAY) -> list[Flight]:
+    """Give each comment, in order of time, the highest of the lanes that are free first.
 
     All comments move at one speed, so none overlap. When every lane is busy, a comment waits off
     screen, and one that would wait more than `max_delay` seconds is left out.
     """
-    lines, free_at, delays = [_HEADER], [0.0] * (HEIGHT // _LANE_HEIGHT), []
+    flights, free_at, delays = [], [0.0] * LANES, []
     for comment in comments:
         time = round(comment.time, 2)
-        enter_at, lane = min((max(free, time), lane) for lane, free in enumerate(free_at))
-        if enter_at - time > max_delay:
-            continue
-        delays.append(enter_at - time)
-        width = round(FONT_SIZE * sum(map(_max_width, comment.text)))
-        free_at[lane] = enter_at + (width + _GAP) / SPEED
-        left, top = WIDTH + round((enter_at - time) * SPEED), lane * _LANE_HEIGHT
+        enters_at, lane = min((max(free, time), lane) for lane, free in enumerate(free_at))
+        if enters_at - time <= max_delay:
+            width = round(FONT_SIZE * sum(map(_max_width, comment.text)))
+            flights.append(Flight(comment, lane, enters_at, width))
+            free_at[lane] = enters_at + (width + GAP) / SPEED
+            delays.append(enters_at - time)
+    if max_delay == MAX_DELAY and (late := sum(delay > _NOTICED_DELAY for delay in delays)):
+        logger.warning(
+            f"{late:,} comments wait over {_NOTICED_DELAY} s for room on screen, and up to "
+            f"{max(delays):,.0f} s; --max-delay {_NOTICED_DELAY} would leave such comments out"
+        )
+    return flights
+
+
+def render(comments: Iterable[Comment], max_delay: float = MAX_DELAY) -> bytes:
+    lines = [_HEADER]
+    for comment, lane, enters_at, width in plan_flights(comments, max_delay):
+        time = round(comment.time, 2)
+        left, top = WIDTH + round((enters_at - time) * SPEED), lane * LANE_HEIGHT
         start, end = format_time(time, 2), format_time(time + (left + width) / SPEED, 2)
         style = f"{comment.origin.title() or 'Viewer'},{comment.origin}"
         lines.append(
             f"Dialogue: 0,{start},{end},{style},0,0,0,,{{\\move({left},{top},{-width},{top})}}"
             f"{comment.text.translate(_ESCAPES)}\n"
-        )
-    if max_delay == MAX_DELAY and (late := sum(delay > _NOTICED_DELAY for delay in delays)):
-        logger.warning(
-            f"{late:,} comments wait over {_NOTICED_DELAY} s for room on screen, and up to "
-            f"{max(delays):,.0f} s; --max-delay {_NOTICED_DELAY} would leave such comments out"
         )
     return "".join(lines).encode("utf-8-sig")
 

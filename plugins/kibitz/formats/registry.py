@@ -181,10 +181,14 @@ def strip_format_suffix(path: Path) -> Path:
     return stem.with_suffix("") if stem.suffix in _YT_DLP_TRACKS else stem
 
 
-def _render(path: Path, comments: Iterable[Comment], max_delay: float) -> tuple[bytes, int]:
-    suffix = require_suffix(path, WRITABLE, "a file to write")
+def check_max_delay(max_delay: float) -> None:
     if not max_delay >= 0:  # this refuses NaN too
         raise KibitzError(f"--max-delay is 0 or more seconds, or inf, not {max_delay:g}")
+
+
+def _render(path: Path, comments: Iterable[Comment], max_delay: float) -> tuple[bytes, int]:
+    suffix = require_suffix(path, WRITABLE, "a file to write")
+    check_max_delay(max_delay)
     cleaned = [_clean_for_writing(comment, path) for comment in comments]
     if suffix in SUBTITLE_SUFFIXES:
         if len({comment.video for comment in cleaned} - {None}) > 1:
