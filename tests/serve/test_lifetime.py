@@ -1,6 +1,7 @@
-"""What becomes of a request when the server stops, or when its client leaves."""
+"""What becomes of a request when the server stops, or when its client leaves or runs ahead."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
 
@@ -76,6 +77,41 @@ def test_what_cannot_be_answered_in_time_gets_503(
         assert_told_of_stop(socket)
         gate.open()
     assert not capfd.readouterr().err
+
+
+def test_a_client_far_ahead_of_the_model_has_its_pings_answered(commenter, gate):
+    with serving(commenter) as server, server.live() as socket:
+        gate.close()
+        for second in range(2000):
+            send(socket, "tick", time=2 * second)
+        wait_until(lambda: gate.is_holding)
+        assert socket.ping().wait(PATIENCE / 2)
+        socket.close()
+        wait_until(lambda: not server.server.config.app.state.open_requests.requests)
+        gate.open()
+
+
+def test_a_client_beyond_the_limit_waits_and_loses_nothing(commenter, gate, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNREAD", 2**16)
+    padded = [json.dumps({"type": "tick", "time": 2 * n}).ljust(2**14) for n in range(40)]
+    with serving(commenter) as server:
+        config = server.server.config
+        config.ws_ping_interval = 0.02
+        config.ws_ping_timeout = config.ws_ping_timeout and 0.02  # if there is one, it soon passes
+        with server.live() as socket, ThreadPoolExecutor() as pool:
+            pings, answer_ping = [], socket.protocol.recv_frame
+            socket.protocol.recv_frame = lambda frame: (pings.append(frame), answer_ping(frame))
+            gate.close()
+            sending = pool.submit(lambda: [socket.send(each) for each in padded])
+            wait_until(lambda: gate.is_holding)
+            [request] = config.app.state.open_requests.requests
+            wait_until(lambda: request._inbox.qsize() >= 4)
+            pings.clear()
+            wait_until(lambda: len(pings) > 10)
+            assert request._inbox.qsize() == 4 and not socket.protocol.extensions
+            gate.open()
+            times = [json.loads(socket.recv(PATIENCE))["time"] for _ in padded]
+            assert times == list(range(0, 80, 2)) and sending.result()
 
 
 def test_the_work_of_clients_that_left_is_dropped_and_frees_the_queue(commenter, gate, capfd):

@@ -26,6 +26,10 @@ def serve(
     token: Annotated[
         str | None, Option(envvar="KIBITZ_TOKEN", help="Callers must send it as a Bearer token.")
     ] = None,
+    allow_origin: Annotated[
+        list[str] | None,
+        Option(metavar="URL", help="A site whose pages may call the server; may be repeated."),
+    ] = None,
     queue: Annotated[
         int, Option(min=1, max=10_000, help="Waiting requests; one more gets 429.")
     ] = QUEUE_SIZE,
@@ -42,10 +46,11 @@ def serve(
     for module in ("fastapi", "uvicorn", "websockets", "PIL"):
         import_extra(module, "serve")
     from kibitz.serve.app import base_url, build_app, build_server, listen
-    from kibitz.serve.guard import Access, is_loopback
+    from kibitz.serve.guard import Access, is_loopback, parse_origin
 
+    origins = tuple(parse_origin(each, bool(token)) for each in allow_origin or ())
     with listen(host, port) as listener:  # a taken port fails before the slow load of the model
-        access = Access(token, local=is_loopback(listener.getsockname()[0]))
+        access = Access(token, is_loopback(listener.getsockname()[0]), origins)
         if not (access.local or token):
             logger.warning("With no --token, anyone who can reach this machine can use the model.")
         loaded = kibitz.load(

@@ -11,6 +11,7 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
@@ -61,6 +62,14 @@ def build_app(
     app.add_middleware(RequestGuard, access)
     app.state.open_requests, app.state.started = OpenRequests(), time.time()
     app.add_middleware(RequestLifetime, app.state.open_requests)
+    if access.origins:  # this comes last, and so outermost, so that a page can read refusals too
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=access.origins,
+            allow_methods=("GET", "POST"),
+            allow_headers=("Authorization",),
+            expose_headers=("Retry-After",),
+        )
     for kind in (KibitzError, BusyError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _handle_error)
     return app
@@ -112,6 +121,8 @@ def build_server(app: FastAPI) -> uvicorn.Server:
         log_config=None,  # its own would close every logging handler of the process
         log_level="warning",  # lower levels log URLs, and a WebSocket's URL holds the token
         ws_max_size=MAX_BODY,
+        ws_ping_timeout=None,  # a pong waits behind all that its client has sent ahead
+        ws_per_message_deflate=False,  # one read could unpack to a thousand times its size
         timeout_graceful_shutdown=5,
     )
     return _Server(config)

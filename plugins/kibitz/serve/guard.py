@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from hmac import compare_digest
@@ -12,10 +13,13 @@ from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from kibitz.errors import KibitzError
 from kibitz.serve.limits import MAX_BODY, MAX_FILE_BODY
 
 _PUBLIC_PATHS = ("/", "/health", "/openapi.json")
 _DRAIN_SECONDS = 2
+_ORIGIN = re.compile(r"([a-z][a-z\d+.-]*://(?:[a-z\d_.-]+|\[[a-f\d:]+\]))(:\d{1,5})?/?", re.ASCII)
+_USUAL_PORTS = {"http": ":80", "https": ":443"}
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     429: {"Retry-After": "1"},
@@ -29,6 +33,7 @@ class Access:
 
     token: str | None = None
     local: bool = True  # whether the server listens on loopback alone
+    origins: tuple[str, ...] = ()  # the other sites whose pages may call it, by `parse_origin`
 
 
 @dataclass
@@ -73,9 +78,26 @@ class RequestGuard:
         name = host if host.endswith("]") else host.rsplit(":", 1)[0]
         if self.access.local and not is_loopback(name):
             return error_response(403, "call this server as localhost, or start it with --token")
-        if origin is not None and origin.partition("://")[2].lower() != host.lower():
-            return error_response(403, "pages of other sites may not call this server")
-        return None
+        if origin is None or origin.partition("://")[2].lower() == host.lower():
+            return None
+        if origin in self.access.origins:
+            return None
+        return error_response(403, "pages of this site may not call the server; see --allow-origin")
+
+
+def parse_origin(text: str, has_token: bool) -> str:
+    """Return a value of `--allow-origin` as a browser spells it, or refuse it."""
+    if text == "*":
+        if has_token:
+            return text
+        raise KibitzError("--allow-origin '*' lets every site in, so it needs a --token")
+    if not (parts := _ORIGIN.fullmatch(text.lower())):
+        raise KibitzError(
+            "--allow-origin is a site with no path, such as https://example.com or "
+            f"http://localhost:5173, not {text!r}"
+        )
+    is_usual = parts[2] in (None, _USUAL_PORTS.get(parts[1].partition(":")[0]))
+    return parts[1] if is_usual else parts[1] + parts[2]
 
 
 def error_response(status: int, detail: str) -> Response:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +15,6 @@ from kibitz.serve import limits
 from kibitz.serve.guard import error_response
 
 _STOPPING = "the server is stopping; try again when it is back"
-_READ_AHEAD = 8  # messages; a client's leaving is noticed only once those before it are read
 _POLL_SECONDS = 0.02
 
 
@@ -69,7 +69,8 @@ class _Request:
         assert task
         self.task, self.is_socket = task, scope["type"] == "websocket"
         self._scope, self._receive, self._send = scope, receive, send
-        self._inbox: asyncio.Queue[Message] = asyncio.Queue(_READ_AHEAD)
+        self._inbox: asyncio.Queue[Message] = asyncio.Queue()
+        self._unread_bytes, self._was_read = 0, asyncio.Event()
         self._is_receiving = self._has_begun = self._is_over = False
 
     @property
@@ -77,10 +78,17 @@ class _Request:
         return self._is_receiving and self._inbox.empty()
 
     async def read_ahead(self, open_requests: OpenRequests) -> None:
-        """Read on while the route works, because only a read tells that the client has left."""
+        """Read on while the route works, up to a limit, beyond which the client must wait.
+
+        Only reading gets to a client's pings, and tells that it has left.
+        """
         while not (message := await self._receive())["type"].endswith(".disconnect"):
             if not (self.is_socket and open_requests.stopping):
-                await self._inbox.put(message)
+                self._inbox.put_nowait(message)
+                self._unread_bytes += _size(message)
+            while self._unread_bytes > limits.MAX_UNREAD:
+                self._was_read.clear()
+                await self._was_read.wait()
         if not self._is_over:
             self._is_over = True
             self.task.cancel()
@@ -88,9 +96,12 @@ class _Request:
     async def receive(self) -> Message:
         self._is_receiving = True
         try:
-            return await self._inbox.get()
+            message = await self._inbox.get()
         finally:
             self._is_receiving = False
+        self._unread_bytes -= _size(message)
+        self._was_read.set()
+        return message
 
     async def send(self, message: Message) -> None:
         ends_body = message["type"] == "http.response.body" and not message.get("more_body")
@@ -111,3 +122,8 @@ class _Request:
                 await self.send({"type": "websocket.close", "code": WS_1012_SERVICE_RESTART})
             elif not self._has_begun:
                 await error_response(503, _STOPPING)(self._scope, self.receive, self.send)
+
+
+def _size(message: Message) -> int:
+    """Return the memory that a message takes, which is not nothing even if it is empty."""
+    return sys.getsizeof(message) + sum(map(sys.getsizeof, message.values()))
