@@ -22,6 +22,7 @@ from kibitz.errors import InputError
 
 _JAPANESE_FACE, _CHINESE_FACE = 0, 2  # in the collection; they shape many characters differently
 _BASELINE = 0.88  # in font sizes from the top of a Chinese character
+_WEIGHT = 0.014  # font sizes added to each side of a stroke; a video blurs thin ones
 _EMOJI = regex.compile(r"\p{Emoji_Presentation}|\p{Emoji}[\ufe0f\u20e3\p{Emoji_Modifier}]")
 _INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")  # joiners and their like
 _BLANK = regex.compile(r"[\s\u2800\p{Default_Ignorable_Code_Point}]")
@@ -109,6 +110,7 @@ class Lettering:
         widths = [font.pillow.getlength(run) * font.scale for run, font in runs]
         line = Image.new("RGBA", (math.ceil(sum(widths)) + 2 * outline + 1, height))
         left, baseline = float(outline), round((height - self._size) / 2 + _BASELINE * self._size)
+        weight = _WEIGHT * self._size
         for (run, font), width in zip(runs, widths, strict=True):
             if font.is_colour:
                 size = (math.ceil(width / font.scale) + 1, round(height / font.scale))
@@ -116,8 +118,9 @@ class Lettering:
                 pen.text((0, size[1] / 2), run, colour, font.pillow, "lm", embedded_color=True)
                 line.alpha_composite(glyphs.resize((int(width) + 1, height)), (round(left), 0))
             else:
-                pen, edge = ImageDraw.Draw(line), {"stroke_width": outline, "stroke_fill": "black"}
-                pen.text((round(left), baseline), run, colour, font.pillow, "ls", **edge)
+                pen, place = ImageDraw.Draw(line), (round(left), baseline)
+                for ink, stroke in (("black", outline + weight), (colour, weight)):
+                    pen.text(place, run, ink, font.pillow, "ls", stroke_width=stroke)
             left += width
         return line
 

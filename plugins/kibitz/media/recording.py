@@ -28,6 +28,7 @@ _PRIMING_SECONDS = 0.25  # audio encoders start their stream a little before the
 _MAX_STEP_BACK, _MAX_STEP_FORWARD = 1, 10  # seconds; a larger step in MPEG-TS or -PS is a join
 _STEADY = ("video", "audio")  # the types of stream whose packets follow each other closely
 _STRAY_SECONDS = 1  # a packet so far out of order with both of its neighbours has a damaged time
+_FIRST_FRAME_SECONDS = 30  # the same for a first packet, if it is early
 _MAX_FAILED_READS = 1000  # in a row, after which the rest of the file counts as cut off
 
 
@@ -113,7 +114,10 @@ class Recording:
             if None not in (packet.dts, packet.pts, following.dts):
                 before, after = earlier.get(stream, following.dts), following.dts
                 distance = max(before - packet.dts, packet.dts - after) * packet.time_base
-                if before <= after and distance > _STRAY_SECONDS and packet.stream.type in _STEADY:
+                # A screen recording's first frame may stay for seconds, with none before to tell.
+                may_stay = stream not in earlier and packet.dts < after
+                limit = _FIRST_FRAME_SECONDS if may_stay else _STRAY_SECONDS
+                if before <= after and distance > limit and packet.stream.type in _STEADY:
                     shift = (before + after) // 2 - packet.dts
                     packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
                     self._damaged_times += 1
