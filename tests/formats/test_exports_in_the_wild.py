@@ -86,6 +86,14 @@ def test_milliseconds_are_told_by_the_heading_or_the_video_or_else_asked_for(rea
     assert "read the times as milliseconds" in caplog.text
 
 
+def test_a_short_clips_milliseconds_do_not_pass_for_seconds_in_silence(read_as, caplog):
+    read_as("film.csv", table(range(0, 7200, 20)))
+    assert not caplog.messages
+    for times in ([1500, 4200, 9000], range(100, 12_000, 150)):
+        read_as("clip.csv", table(times))
+    assert caplog.text.count("if they are milliseconds, give --time-unit ms") == 2
+
+
 @pytest.mark.parametrize("times", [range(0, 40_000, 20), [5, 900, 7000], [1, 2, 3, 500_000]])
 def test_a_long_stream_a_quiet_film_and_a_stray_time_stay_in_seconds(read_as, times):
     assert [each.time for each in read_as("a.csv", table(times)).comments] == list(times)

@@ -56,6 +56,25 @@ FILES = {
     "a.dfxp": TTML.format(
         'x:tickRate="1000"', joined(lambda s, e, t: f'<p begin="{ms(s)}t" end="{ms(e)}t">{t}</p>')
     ),
+    "nested.ttml": TTML.format(
+        "",
+        '<div begin="2s"><p begin="0.5s" end="2s">rain &amp; wind</p><div begin="00:11:00">'
+        '<div><p begin="38s" dur="2.5s">雨 again</p></div></div></div>',
+    ),
+    "lyrics.ttml": TTML.format(
+        'xmlns:itunes="http://music.apple.com/lyric-ttml-internal"',
+        joined(lambda s, e, t: f'<div begin="{s}"><p begin="{s}" end="{e}">{t}</p></div>'),
+    ),
+    "together.smi": "<SAMI><BODY>\n"
+    + joined(
+        lambda s, e, t: (
+            f"<SYNC Start={ms(s)}><P Class=ENCC>{t}\n<P Class=KRCC>비<br>바람\n"
+            f"<SYNC Start={ms(e)}><P Class=KRCC> <P Class=encc> \n"
+        )
+    ),
+    "apart.smi": "<SAMI><BODY>\n"
+    + joined(lambda s, e, t: f'<SYNC Start={ms(s)}><P Class="EN">{t}\n<SYNC Start={ms(e)}><P>\n')
+    + joined(lambda s, e, t: f'<SYNC Start={ms(s + 1)}>\n<P Class="ENKR"><i>비</i></P></SYNC>\n'),
     "a.sbv": "0:00:02.500,0:00:04.000\nrain & wind\n\n0:11:40.000,0:11:42.500\n雨\nagain\n",
     "a.smi": "<sami><body>\n<Sync Start=2500><P Class=X><i>rain</i> &amp; wind\n"
     '<SYNC Start=4000><P>&nbsp;\n<SYNC Start="700000"><P>雨<br>again\n'

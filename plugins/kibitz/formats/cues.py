@@ -37,6 +37,7 @@ _VTT_ESCAPES = str.maketrans({"{": "&#123;", "\\": "&#92;"})
 TWITCH_LINE = re.compile(r"\[(?P<time>\d+:[\d:.]+)\] (?P<sender>[^\s:]+):(?P<text>.*)")
 # A log has a heading, or starts at an hour of two digits. TwitchDownloader starts at [0:00:05].
 _CLOCK_LOG = re.compile(r"\s*(?:\W*(?:Start logging|Log opened|Session Start)|\[(?!00)\d\d:\d\d:)")
+_SAMI_CLASS = r"""<p\s[^<>]{0,99}?\bclass ?= ?["']?"""  # a class is a language
 _STRUCTURE = re.compile(r"(?i)</?(?:sync|p|body|sami)\b[^<>]*>|\[br\]")
 
 
@@ -95,6 +96,10 @@ def read_with_ffmpeg(path: Path, demuxer: str) -> CommentFile:
     import av
 
     text, result = "\n".join(map(clean_text, read_text(path).splitlines())), CommentFile()
+    if len(classes := list(dict.fromkeys(re.findall(rf"{_SAMI_CLASS}(\w+)", text.lower())))) > 1:
+        result.warnings.add(f"read only the first of its languages, {classes[0].upper()}")
+        other = rf"{_SAMI_CLASS}(?!{classes[0]}\b)\w(?:(?!<(?:p|sync|/body)\b).)*"
+        text = re.sub(rf"(?is)<sync[^<>]*>\s*(?:{other})+(?=<sync|</body|\Z)|{other}", "", text)
     try:
         with av.open(io.BytesIO(text.encode()), "r", demuxer) as file:
             for packet in file.demux():

@@ -121,10 +121,12 @@ def _counts_milliseconds(file: CommentFile, path: Path, video_seconds: VideoLeng
         middle = median({each.time for each in file.comments if each.video == video})
         if middle <= length or 10 * length < middle <= 1000 * (length + 1):
             return middle > length
-    gap = median_low([later - time for time, later in pairwise(times)] or [0])
-    if mean(times) > _DOUBTFUL_SECONDS and mean(times) * gap > _DOUBTFUL_SPREAD:
-        problem = f"has times up to {times[-1]:,.0f}, which would be {times[-1] / 3600:,.1f} hours"
+    spread = mean(times) * median_low([later - time for time, later in pairwise(times)] or [0])
+    problem = f"has times up to {times[-1]:,.0f}, which would be {times[-1] / 3600:,.1f} hours"
+    if mean(times) > _DOUBTFUL_SECONDS and spread > _DOUBTFUL_SPREAD:
         raise InputError(path, f"{problem}; give --time-unit ms, or --time-unit s if that is right")
+    if spread > _DOUBTFUL_SPREAD / 10:  # a quiet film, or a short clip in milliseconds
+        file.warnings.add(f"{problem}; if they are milliseconds, give --time-unit ms")
     return False
 
 

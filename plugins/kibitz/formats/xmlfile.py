@@ -10,7 +10,6 @@ import reprlib
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
@@ -165,25 +164,25 @@ def _resolve(escape: re.Match[str]) -> str:
 
 def _read_elements(document: str, path: Path) -> CommentFile:
     """Read each element that has a time and a text, as attributes, as children or as content."""
-    result = CommentFile()
+    result, nests = CommentFile(), "lyric-ttml" not in document  # Apple's lyrics have one clock
 
-    def walk(element: Element) -> None:
-        row = {_local(child.tag): child.text for child in element} | _attributes(element)
+    def walk(element: Element, start: float) -> None:
+        row: dict = {_local(child.tag): child.text for child in element} | _attributes(element)
         if "t" in row:  # YouTube's last caption may have no duration
             row.setdefault("d", None)
         row = row if "content" in row else {"text": None} | row
-        if not is_row(row, Choice()) or _local(element.tag) in ("body", "div"):
-            for child in element:
-                walk(child)
-            return
         with result.odd.skipping(None):
-            if "begin" in row:
-                row |= {k: _ttml_time(row[k], root) for k in ("begin", "end", "dur") if k in row}
-            text = {"text": plain_text(_content(element))} if "text" in row else {}
-            add_row(row | text, Choice(), None, result)
+            for key in {"begin", "end", "dur"} & row.keys() if "begin" in row else ():
+                row[key] = round(_ttml_seconds(row[key], root) + start * (key != "dur"), 3)
+            if not is_row(row, Choice()) or _local(element.tag) in ("body", "div"):
+                for child in element:  # in TTML, its times count from its parent's beginning
+                    walk(child, row.get("begin", start) * nests)
+            else:
+                text = {"text": plain_text(_content(element))} if "text" in row else {}
+                add_row(row | text, Choice(unit="s" if "begin" in row else None), None, result)
 
     try:
-        walk(root := ElementTree.fromstring(document.lstrip()))
+        walk(root := ElementTree.fromstring(document.lstrip()), 0)
     except DefusedXmlException as error:
         raise InputError(path, HAS_ENTITY) from error
     except (ParseError, RecursionError) as error:
@@ -205,14 +204,13 @@ def _content(element: Element) -> str:
     return (element.text or "") + "".join(_content(each) + (each.tail or "") for each in element)
 
 
-def _ttml_time(value: str | None, root: Element) -> Any:
+def _ttml_seconds(value: str | None, root: Element) -> float:
     """Return the seconds in a time that TTML counts in frames, ticks or other units."""
     if not (parts := _TTML_TIME.fullmatch(value or "")):
-        return value
+        return parse_seconds(value)
     rates = _attributes(root)
     frame = 1 / max(float(rates.get("frameRate", 30)), 1)
     if parts[3]:
-        return round(parse_seconds(parts[3]) + int(parts[4]) * frame, 3)
+        return parse_seconds(parts[3]) + int(parts[4]) * frame
     tick = 1 / max(float(rates.get("tickRate", 1)), 1)
-    unit = {"h": 3600, "m": 60, "ms": 1e-3, "f": frame, "t": tick}[parts[2]]
-    return round(float(parts[1]) * unit, 3)
+    return float(parts[1]) * {"h": 3600, "m": 60, "ms": 1e-3, "f": frame, "t": tick}[parts[2]]
