@@ -48,9 +48,10 @@ class Overlay:
             if not self.lettering.missing(flight.comment.text):
                 self._flying.append((flight, _Sprite(self._picture(flight))))
                 self.count += 1
-        flying, self._flying = self._flying, []
+        flying, self._flying, speed = self._flying, [], ass.SPEED * self._scale
         for flight, sprite in flying:
-            left = self._width - round((time - flight.enters_at) * ass.SPEED * self._scale)
+            # The two are rounded apart, so that all comments take the same step in a frame.
+            left = self._width + round(flight.enters_at * speed) - round(time * speed)
             if left > -sprite.width:
                 sprite.blend(planes, left, flight.lane * self._height // ass.LANES)
                 self._flying.append((flight, sprite))

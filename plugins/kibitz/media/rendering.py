@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 CONTAINERS = {".mp4": "mp4", ".mkv": "matroska"}
 # VP9 is the default, because the H.264 encoder in PyAV's wheels is under the GPL.
 _ENCODERS = {
-    "vp9": ("libvpx-vp9", {"crf": "28", "deadline": "realtime", "cpu-used": "7", "row-mt": "1"}),
+    "vp9": ("libvpx-vp9", {"crf": "30", "deadline": "realtime", "cpu-used": "8", "row-mt": "1"}),
     "h264": ("h264", {"crf": "20", "preset": "veryfast"}),
 }
 _LEGIBLE_SIZE = 12  # pixels
