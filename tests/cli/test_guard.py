@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 
 from kibitz.cli.guard import _is_wholly_ours
+from kibitz.corpus.arrays import Texts
 from kibitz.errors import InputError
 from kibitz.evaluation.page import as_html
 from kibitz.evaluation.report import Report
 from kibitz.formats import Comment, read_comments, write_comments
 from kibitz.metrics import Sample, write_samples
 from kibitz.outputs import Command, atomic_file, guarding
-from tests.commands import in_process
+from tests.commands import in_process, write_rows
 from tests.media.recordings import write_recording
 
 STORED = Path(__file__).parents[1] / "stored" / "version_1"
@@ -97,6 +98,8 @@ def test_a_page_and_samples_show_that_they_are_kibitzs():
         "convert a.csv same.csv",
         "comment model.pt --block-words a.csv --out same.csv",
         "comment model.pt --comments a.csv --out a.csv",
+        "comment openai:name --examples a.csv --out same.csv",
+        "comment --subtitles a.csv --out same.csv",
     ],
 )
 def test_an_input_is_refused_even_if_kibitz_wrote_it(command, link):
@@ -145,3 +148,23 @@ def test_comment_does_not_take_its_own_track_for_the_viewers(caplog):
         kibitz(f"comment model.pt --comments {name}.ass -n 1 --seed 1 --out {name}.jsonl")
     assert Path("mixed.jsonl").read_text() == Path("viewers.jsonl").read_text() != ""
     assert "skipped 2 (from Kibitz, not from viewers)" in caplog.text
+
+
+def test_nor_for_speech_or_for_examples_of_a_style(caplog):
+    shutil.copy(STORED.with_name("version_2") / "shows/checkpoint_last.pt", "model.pt")
+    write_comments(Path("own.srt"), [Comment(2, "green again", generated=True)])
+    with pytest.raises(InputError, match=r"no subtitle lines \(skipped 1 generated"):
+        kibitz("comment model.pt --subtitles own.srt --out new.srt")
+    with pytest.raises(InputError, match="has no comment"):
+        kibitz("comment model.pt --examples own.srt --out new.srt")
+    assert "skipped 1 (from Kibitz, not from viewers)" in caplog.text
+
+
+def test_prepare_leaves_out_the_replies_that_kibitz_printed(capsys):
+    shutil.copy(STORED.with_name("version_2") / "posts/checkpoint_last.pt", "model.pt")
+    rows = [{"post": f"day {number}", "comments": ["seen"]} for number in range(30)]
+    write_rows(Path("src/real.jsonl"), rows)
+    Path("src/own.json").write_text(kibitz("reply model.pt soup -n 2 --seed 1 --json"))
+    kibitz("prepare posts src --out data --tokenizer space")
+    assert "2 from Kibitz, not from viewers" in capsys.readouterr().err
+    assert set(Texts(Path("data"), "comments")) == {"seen"}

@@ -1,7 +1,13 @@
-import pytest
+from typing import get_type_hints
 
+import pytest
+import typer
+
+from kibitz.cli.main import app
 from kibitz.errors import KibitzError
-from tests.commands import in_process
+from tests.commands import in_process, write_rows
+
+NUMBERS = (int, float, int | None, float | None)
 
 
 @pytest.mark.parametrize(
@@ -21,3 +27,32 @@ def test_an_option_past_its_limit_is_refused_before_the_model_is_opened(flags, t
     out = ("--out", tmp_path / "track.jsonl")
     with pytest.raises(KibitzError, match=flags.split()[0]):
         in_process("kibitz", "comment", "no-model.pt", *out, *flags.split())
+
+
+def commands(group, line=()):
+    for name, command in group.commands.items():
+        is_group = hasattr(command, "commands")
+        yield from commands(command, (*line, name)) if is_group else [((*line, name), command)]
+
+
+def test_every_number_of_every_command_has_limits(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_rows(tmp_path / "in.jsonl", [{"post": "a", "time": 1, "text": "b", "comments": ["b"]}])
+    tried, accepted = 0, []
+    for line, command in commands(typer.main.get_command(app)):
+        for needed in (each for each in command.params if each.required):
+            name = "out.mp4" if line == ("render",) else "out.ass"
+            is_output = needed.name in ("out", "target")
+            line += (needed.opts[0],) * needed.opts[0].startswith("-")
+            line += (name if is_output else "in.jsonl",)
+        types = get_type_hints(command.callback)
+        numbers = (x for x in command.params if types.get(x.name) in NUMBERS)
+        for flag in (each.opts[0] for each in numbers):
+            for value in [-(10**30)] if flag == "--max-delay" else [-(10**30), 10**30]:
+                with pytest.raises(Exception) as refused:
+                    in_process("kibitz", *line, flag, value)
+                said = getattr(refused.value, "format_message", refused.value.__str__)()
+                tried += 1
+                if flag.strip("-")[:5] not in said:
+                    accepted.append((line[:2], flag, value, said))
+    assert tried > 50 and accepted == []

@@ -301,6 +301,12 @@ def test_two_models_of_one_folder_keep_their_own_comments(run, tmp_path):
 
     in_process("kibitz", "index", tmp_path / "data", private, "--allow", "offensive,personal")
     assert exported(private) == texts
+
+    # A third model shares the index of its corpus, and leaves it to the first when it gets another.
+    shutil.copytree(run / "model", shared := tmp_path / "shared")
+    third = shutil.copy(public, shared / "c.pt")
+    in_process("kibitz", "index", tmp_path / "data", third)
+    assert (exported(shared / "checkpoint_last.pt"), exported(third)) == ([], texts[:1])
     options = {"context": ["hero1 w1"], "source": "retrieved", "sentiment": "all", "n": 3}
     found = (model := kibitz.load(private)).suggest(**options)
     assert [x.text for x in found] == texts[:1] and found.refused == {"offensive": 1, "personal": 1}

@@ -1,3 +1,4 @@
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -7,7 +8,8 @@ from fairseq import checkpoint_utils, options
 from fairseq.file_io import PathManager
 
 import kibitz.plugins  # noqa: F401
-from tests.commands import USER_DIR, run
+from kibitz.core.recipes import RECIPES
+from tests.commands import ROOT, USER_DIR, run
 
 
 @pytest.fixture
@@ -40,6 +42,15 @@ def test_a_given_flag_wins_even_at_zero_or_at_fairseqs_default(parse, demo):
 def test_a_given_budget_replaces_the_recipes(parse, demo):
     args = parse(demo.data, "--arch", "sotvae_small", "--max-update", 99999, "--max-tokens", 9000)
     assert (args.stop_time_hours, args.max_epoch, args.batch_size) == (0, 0, None)
+
+
+def test_every_recipe_stops_by_updates_and_none_by_the_clock(parse):
+    stored = Path(__file__).parents[1] / "stored" / "version_1"
+    for arch in [*RECIPES, "lstm"]:
+        args = parse(stored / "post-data", "--arch", arch)
+        assert (args.max_update or args.max_epoch) and not args.stop_time_hours, arch
+    scripts = [*(ROOT / "examples").rglob("*.sh"), *(ROOT / "examples").rglob("*.yaml")]
+    assert [path for path in scripts if re.search("stop.time.hours", path.read_text())] == []
 
 
 def test_a_stock_command_line_is_left_alone(parse, tmp_path):

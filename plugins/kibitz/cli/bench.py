@@ -27,7 +27,7 @@ def bench(
     as_json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False,
     models: Annotated[str, Option(help="With commas between.")] = _MODELS,
     only: Annotated[str, Option(help="With commas between.")] = "training,ranking,generation",
-    seconds: Annotated[float, Option(min=0, help="To time each job for.")] = 4,
+    seconds: Annotated[float, Option(min=0, max=3600, help="To time each job for.")] = 4,
     tiny: Annotated[bool, Option("--tiny", help="Only check that it runs, on toy sizes.")] = False,
     serve: Annotated[
         Path | None, Option(metavar="MODEL", help="Time `kibitz serve` with this model instead.")

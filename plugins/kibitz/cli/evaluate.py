@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from kibitz.cli import flags
-from kibitz.decoding.options import Options, Ranking
+from kibitz.decoding.options import MAX_LATENTS, Options, Ranking
 from kibitz.errors import InputError
 
 
@@ -27,7 +27,9 @@ def evaluate(
         str | None, Option(help="random, rarest, popular or overlap: the row to test against.")
     ] = None,
     split: Annotated[str, Option(help="Tune on valid, and read test once.")] = "test",
-    limit: Annotated[int, Option(min=0, help="Moments or posts to sample; 0 takes all.")] = 2000,
+    limit: Annotated[
+        int, Option(min=0, max=flags.MAX_COUNT, help="Moments or posts to sample; 0 takes all.")
+    ] = 2000,
     candidates: Annotated[
         str,
         Option(
@@ -47,7 +49,9 @@ def evaluate(
     ] = "ranking,writing,latents",
     n: Annotated[
         int | None,
-        Option("-n", help="Comments to write: one a class, or 5 for a post."),
+        Option(
+            "-n", min=1, max=MAX_LATENTS, help="Comments to write: one a class, or 5 for a post."
+        ),
     ] = None,
     oversample: Annotated[
         int | None, Option(help="Choose them from so many times more, as `comment` does with 4.")
@@ -59,7 +63,9 @@ def evaluate(
         str | None, Option(metavar="SPEC", help="Judges Control; by default, the data's own.")
     ] = None,
     vectors: flags.Vectors = None,
-    seed: Annotated[int, Option(min=0, help="For the sample, decoys, ties and intervals.")] = 1,
+    seed: Annotated[
+        int, Option(min=0, max=flags.MAX_SEED, help="For the sample, decoys, ties and intervals.")
+    ] = 1,
     as_json: flags.AsJson = False,
     format: flags.Format = None,
     html: Annotated[Path | None, Option(help="Also write a page with pictures.")] = None,
@@ -112,7 +118,9 @@ def score(
     as_json: flags.AsJson = False,
     format: flags.Format = None,
     vectors: flags.Vectors = None,
-    seed: Annotated[int, Option(min=0, help="For the intervals and the baselines.")] = 0,
+    seed: Annotated[
+        int, Option(min=0, max=flags.MAX_SEED, help="For the intervals and the baselines.")
+    ] = 0,
 ) -> None:
     """Score generated comments against real ones, with intervals and trivial baselines."""
     from kibitz.evaluation.samples_report import score_samples

@@ -46,7 +46,8 @@ def average(
     ],
     out: Annotated[Path, Option(metavar="FILE", help="The new checkpoint.")],
     last: Annotated[
-        int | None, Option(min=2, help="Of a folder, take only so many of the latest.")
+        int | None,
+        Option(min=2, max=flags.MAX_COUNT, help="Of a folder, take only so many of the latest."),
     ] = None,
 ) -> None:
     """Average the weights of several checkpoints of one model."""

@@ -22,6 +22,7 @@ from kibitz.options import written_type
 
 logger = logging.getLogger(__name__)
 
+MAX_SEED, MAX_COUNT = 2**63 - 1, 10**9
 STDIN = "standard input"  # its name in messages
 MODEL_HELP = "A checkpoint, an export (its folder or hub name), hf:NAME, openai:NAME, or starter."
 _FILE_READERS = {"block_words": read_block_words, "examples": read_examples}

@@ -30,9 +30,15 @@ def export(
     ],
     real: Annotated[bool, typer.Option("--real", help="Have the real comments rated too.")] = False,
     limit: Annotated[
-        int, typer.Option(min=1, metavar="N", help="The most cases to draw, at random.")
+        int,
+        typer.Option(
+            min=1, max=flags.MAX_COUNT, metavar="N", help="The most cases to draw, at random."
+        ),
     ] = 200,
-    seed: Annotated[int, typer.Option(metavar="N", help="For the draw and the shuffle.")] = 1,
+    seed: Annotated[
+        int,
+        typer.Option(min=0, max=flags.MAX_SEED, metavar="N", help="For the draw and the shuffle."),
+    ] = 1,
 ) -> None:
     """Write a shuffled sheet for raters, their instructions, and a key that they must not get."""
     from kibitz.evaluation.human.export import RATERS_FOLDER, export, read_cases

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from kibitz.cli.flags import Speech, TextColumn, TimeColumn, TimeUnit
+from kibitz.cli.flags import MAX_SEED, Speech, TextColumn, TimeColumn, TimeUnit
 
 if TYPE_CHECKING:
     from kibitz.corpus.preparation import Settings
@@ -22,7 +22,8 @@ Out = Annotated[Path, Option(metavar="DATA", help="The folder to write.")]
 Tokenizer = Annotated[
     str, Option(metavar="jieba|spm|chat|space|presplit", help="How texts are split.")
 ]
-VocabSize = Annotated[int, Option(help="The most tokens to keep.")]
+_MAX_VOCAB_SIZE = 10**7
+VocabSize = Annotated[int, Option(max=_MAX_VOCAB_SIZE, help="The most tokens to keep.")]
 Labeller = Annotated[
     str | None,
     Option(
@@ -30,7 +31,7 @@ Labeller = Annotated[
     ),
 ]
 Classes = Annotated[int, Option(help="Sentiment classes: 3, 5 or 10.")]
-Seed = Annotated[int, Option(help="Picks what is held out.")]
+Seed = Annotated[int, Option(max=MAX_SEED, help="Picks what is held out.")]
 FrameEncoder = Annotated[
     str | None,
     Option(
@@ -155,7 +156,7 @@ def benchmark(
     source: Annotated[Path, Argument(metavar="SRC", help="The folder of the authors' files.")],
     out: Out,
     vocab_size: Annotated[
-        int, Option(help="The most words to keep, if SRC has no dictionary.")
+        int, Option(max=_MAX_VOCAB_SIZE, help="The most words to keep, if SRC has no dictionary.")
     ] = 30_000,
     labeller: Labeller = None,
     classes: Classes = 3,

@@ -17,7 +17,7 @@ MAX_EXAMPLES, MAX_EXAMPLE_LENGTH = 200, 200
 def read_examples(path: Path) -> list[str]:
     """Return a file's different texts. Of too many, it takes an even sample."""
     if is_comment_file(path):
-        file = read_comments(path)
+        (file := read_comments(path)).drop_generated()
         texts, skipped = [each.text for each in file.comments], file.skipped
         for reason, count in skipped.items():
             logger.warning("%s: skipped %d (%s)", path, count, reason)

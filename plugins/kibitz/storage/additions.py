@@ -71,12 +71,12 @@ def read_reranker(path: Path, tensors: dict[str, torch.Tensor]) -> Arrays:
 def store_index(model: Path, saved: SavedModel, arrays: Arrays, corpus: str = "") -> Path:
     """Write a model's index of `corpus`. It takes its own name if another model has the usual."""
     own, path = _index_paths(model)
+    stamps = _stamps(model, saved) | {"corpus": _as_array(corpus)}
     if own.is_file():
         path = own
     elif path.is_file():
         with suppress(InputError):  # a damaged one is replaced
-            path = path if _belongs(path, model, saved) else own
-    stamps = _stamps(model, saved) | {"corpus": _as_array(corpus)}
+            path = path if _agrees(path, stamps) else own
     write_file(path, safetensors.numpy.save(arrays | stamps))
     return path
 
@@ -117,9 +117,13 @@ def _belongs(index: Path, model: Path, saved: SavedModel) -> bool:
 
     The second lets it serve every checkpoint of a run.
     """
+    return _agrees(index, _stamps(model, saved) | {"corpus": _as_array(saved.corpus or "unknown")})
+
+
+def _agrees(index: Path, stamps: Arrays) -> bool:
+    """Tell whether an index has the vocabulary of `stamps`, and their owner or their corpus."""
     found = read_index(index, _STAMPS)
-    own = _stamps(model, saved) | {"corpus": _as_array(saved.corpus or "unknown")}
-    is_same = {name: np.array_equal(found[name], own[name]) for name in found}
+    is_same = {name: np.array_equal(found[name], stamps[name]) for name in found}
     # The second release named no owner, and its index serves any model that can read it.
     return is_same.get("made_for", False) and (is_same.get("corpus") or is_same.get("owner", True))
 
