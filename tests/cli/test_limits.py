@@ -8,6 +8,7 @@ from kibitz.errors import KibitzError
 from tests.commands import in_process, write_rows
 
 NUMBERS = (int, float, int | None, float | None)
+NEEDED = {"out": "out.ass", "target": "out.ass", "scale": "reading"}
 
 
 @pytest.mark.parametrize(
@@ -41,10 +42,9 @@ def test_every_number_of_every_command_has_limits(tmp_path, monkeypatch):
     tried, accepted = 0, []
     for line, command in commands(typer.main.get_command(app)):
         for needed in (each for each in command.params if each.required):
-            name = "out.mp4" if line == ("render",) else "out.ass"
-            is_output = needed.name in ("out", "target")
             line += (needed.opts[0],) * needed.opts[0].startswith("-")
-            line += (name if is_output else "in.jsonl",)
+            line += (NEEDED.get(needed.name, "in.jsonl"),)
+        line = tuple(x.replace(".ass", ".mp4") for x in line) if "render" in line else line
         types = get_type_hints(command.callback)
         numbers = (x for x in command.params if types.get(x.name) in NUMBERS)
         for flag in (each.opts[0] for each in numbers):

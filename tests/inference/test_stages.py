@@ -12,6 +12,7 @@ from kibitz.moderation import SELF_HARM_NOTICE
 from kibitz.pipeline import Candidate
 from kibitz.serve.app import build_app
 from kibitz.serve.guard import Access
+from tests.chat_server import chat_server, completion
 from tests.commands import ROOT, in_process, run, train, write_rows
 
 STORED = ROOT / "tests/stored/version_2"
@@ -116,3 +117,18 @@ def test_words_of_self_harm_get_a_notice_and_no_comment(tmp_path, caplog):
     in_process("kibitz", "comment", SHOWS, *flags)
     assert [each.time for each in read_comments(tmp_path / "out.jsonl").comments] == [10, 30, 40]
     assert SELF_HARM_NOTICE in caplog.messages
+
+
+def test_a_servers_texts_are_moderated_and_words_of_self_harm_never_reach_it():
+    with chat_server(lambda _: completion("you idiot\nring 415-555-0134\nwhat a view")) as server:
+
+        def thread(post):
+            flags = ("--base-url", server.url, "-n", 3, "--json")
+            return json.loads(in_process("kibitz", "reply", "openai:m", post, *flags))[0]
+
+        declined = thread(DESPAIR)
+        assert (declined["replies"], declined["warnings"]) == ([], [SELF_HARM_NOTICE])
+        assert not server.requests
+        answered = thread("sunset at the lake")
+    assert {each["text"] for each in answered["replies"]} == {"what a view"}
+    assert {"offensive", "personal"} <= answered["refused"].keys()

@@ -4,15 +4,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress
+from operator import not_
 from pathlib import Path
 from typing import Protocol
 
 from kibitz.decoding.options import BOTH, RERANKER, WRITTEN, Options, Ranking
 from kibitz.errors import KibitzError
 from kibitz.pipeline.abilities import Model, Scores
+from kibitz.pipeline.filters import SelfHarm
 from kibitz.pipeline.index import CommentSearch, Retriever
 from kibitz.pipeline.model import LoadedModel
-from kibitz.pipeline.records import Answer, Candidate, Filter, Prompt, Proposer, Scorer
+from kibitz.pipeline.records import SELF_HARM, Answer, Candidate, Filter, Prompt, Proposer, Scorer
 from kibitz.pipeline.reranker.features import REACH
 from kibitz.pipeline.reranker.network import Reranker
 from kibitz.pipeline.selection import Selection
@@ -80,8 +83,13 @@ class Flow:
         answers, size = [], self.model.abilities.at_once
         for start in progress(range(0, len(prompts), size)):
             batch = prompts[start : start + size]
-            for prompt, drawn in zip(batch, self.writer.draw(batch), strict=True):
-                answer = self._answer(prompt, drawn)
+            declined = list(map(self._declines, batch))
+            draws = iter(self.writer.draw(list(compress(batch, map(not_, declined)))))
+            for prompt, is_declined in zip(batch, declined, strict=True):
+                if is_declined:
+                    answers.append(Answer((), [SELF_HARM] * prompt.options.n))
+                    continue
+                answer = self._answer(prompt, drawn := next(draws))
                 answer.refused += drawn.refused
                 if answer and (data := prompt.options.search):
                     found = self._filter(prompt, searches[data].nearest(answer, prompt.options))
@@ -89,6 +97,11 @@ class Flow:
                 prompt.shown.extend(each.text for each in answer)
                 answers.append(answer)
         return answers
+
+    def _declines(self, prompt: Prompt) -> bool:
+        """Tell whether the context speaks of self-harm. No model is then asked, and no server."""
+        stages = (each for each in self.filters if isinstance(each, SelfHarm))
+        return any(any(each.check(prompt, [Candidate("")])) for each in stages)
 
     def _answer(self, prompt: Prompt, drawn: list[Candidate]) -> Answer:
         options = prompt.options
