@@ -3,7 +3,7 @@
 That may be a trained network's pipeline, a model behind a server, or a choice among pipelines.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -53,7 +53,7 @@ class Forecast:
     density: float | None = None  # comments a minute
 
 
-class Model(Protocol):
+class Model(Hashable, Protocol):
     """A Model reads plain texts and pictures."""
 
     @property

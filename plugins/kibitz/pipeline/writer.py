@@ -68,7 +68,7 @@ class Writer:
         examples = [replace(p.example, seed=seed) for p, seed in zip(prompts, seeds, strict=True)]
         if not options.max_words:
             return self._draw(examples, options)
-        alike, drawn = defaultdict(list), {}
+        alike, drawn = defaultdict(list), dict[int, list[Candidate]]()
         for at, prompt in enumerate(prompts):
             alike[self._max_tokens(prompt.context, options.max_words)].append(at)
         for max_tokens, places in alike.items():

@@ -74,7 +74,7 @@ class _Request(NamedTuple):
     place: int  # of its prompt
     prompt: Prompt
     sentiment: str | None
-    count: int
+    comments: int
     seed: int
 
 
@@ -99,7 +99,7 @@ class RemoteWriter:
         # Unlike an executor's threads, a pool's do not hold up the exit after Ctrl-C.
         with ThreadPool(_REQUESTS_AT_ONCE) as pool:
             for request, answer in zip(requests, pool.imap(self._ask, requests), strict=True):
-                drawn[request.place] += answer[: request.count]
+                drawn[request.place] += answer[: request.comments]
                 drawn[request.place].refused += answer.refused
                 self._give_up_if_barren(answer)
         return drawn
