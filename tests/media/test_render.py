@@ -145,14 +145,16 @@ def test_generated_and_retrieved_comments_have_a_colour_and_a_badge():
 def test_the_frames_keep_their_times_and_the_sound_its_bytes(name, codecs, start, out):
     write_recording(Path(name), [20, 235], tone(2), start=start, codecs=codecs)
     before, after = frames(name), render(name, Comment(1.9, "late"), out=out)
-    assert [each - min(before) for each in before] == list(after) and len(after) == 10
+    with av.open(name) as file:
+        zero = file.start_time / 1000
+    assert len(after) == 10 and np.allclose(np.float64(list(before)) - zero, list(after), atol=1)
     for old, new in zip(before.values(), after.values(), strict=True):
         assert np.abs(old - new).max() < 5
     (old_bytes, old_times), (new_bytes, new_times) = (
         zip(*sound(each), strict=True) for each in (name, out)
     )
-    assert old_bytes == new_bytes
-    assert np.allclose(np.float64(old_times) - min(before) / 1000, np.float64(new_times), atol=2e-3)
+    assert old_bytes == new_bytes and (name == "in.mp4" or new_times[0] >= 0)  # none is hidden
+    assert np.allclose(np.float64(old_times) - zero / 1000, np.float64(new_times), atol=2e-3)
 
 
 def test_every_sound_is_copied_with_its_language():

@@ -161,7 +161,7 @@ def _timed(
 ) -> Iterator[tuple[av.VideoFrame, Fraction, Fraction]]:
     """Yield each frame with its time and how long it stays. `smooth` repeats those that stay."""
     stream: Any = recording.picture
-    unit, shift, least = stream.time_base, Fraction(recording.time(0, stream)), Fraction(1, 1000)
+    unit, shift, least = stream.time_base, _shift(recording, stream), Fraction(1, 1000)
     end = Fraction(0)
     for frame, following in pairwise(chain(frames, [None])):
         assert frame
@@ -203,8 +203,9 @@ def _add_sounds(copy: Any, recording: Recording) -> dict[Any, Any]:
         try:
             stream = copies[source] = copy.add_stream_from_template(source, opaque=True)
         except ValueError as error:
-            problem = f"has sound that cannot be copied ({error}); try an --out that ends in .mkv"
-            raise InputError(recording.path, problem) from error
+            advice = "try an --out that ends in .mkv, or " * (copy.format.name == "mp4")
+            problem = f"has sound that cannot be copied ({error})"
+            raise InputError(recording.path, f"{problem}; {advice}convert it to AAC") from error
         stream.metadata.update(
             {k: v for k, v in source.metadata.items() if k in ("language", "title")}
         )
@@ -214,14 +215,24 @@ def _add_sounds(copy: Any, recording: Recording) -> dict[Any, Any]:
 
 def _copied(recording: Recording, copies: dict[Any, Any]) -> Iterator[av.Packet]:
     last: dict[Any, int] = {}
+    shifts = {source: round(_shift(recording, source) / source.time_base) for source in copies}
     for packet in recording.packets(list(copies)) if copies else ():
         source: Any = packet.stream
-        time = round(recording.time(0, source) / source.time_base) + (packet.pts or 0)
+        time = shifts[source] + (packet.pts or 0)
         if source in last and (packet.pts is None or time <= last[source]):
             time = last[source] + math.ceil(1 / (1000 * source.time_base))  # times must rise
         packet.pts = packet.dts = last[source] = time
         packet.stream = copies[source]
         yield packet
+
+
+def _shift(recording: Recording, stream: Any) -> Fraction:
+    """Return the seconds to add to a stream's times, so that the copy starts at 0 with all of it.
+
+    A recording's own clock may start with the first frame, a moment after the sound.
+    """
+    by_clock, start = Fraction(recording.time(0, stream)), stream.container.start_time
+    return by_clock if start is None else max(by_clock, Fraction(-start, av.time_base))
 
 
 def _decoding_time(packet: Any) -> Fraction:
