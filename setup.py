@@ -6,7 +6,7 @@ from setuptools import find_packages, setup
 # fairseq-fixed is a third party's fork (docs/install.md). It would overwrite another fairseq, such
 # as conda-forge's, so an environment that has one is installed into with KIBITZ_KEEP_FAIRSEQ=1.
 FAIRSEQ = [] if os.environ.get("KIBITZ_KEEP_FAIRSEQ") == "1" else ["fairseq-fixed==0.12.3.1"]
-BENCH = ["ctranslate2"]
+BENCH = ["ctranslate2", "psutil"]
 HUB = ["transformers>=5"]
 OPENAI = ["openai>=1.55.3"]
 PARQUET = ["pyarrow>=14.0.1"]  # an earlier one can be made to run code

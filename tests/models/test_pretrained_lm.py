@@ -242,7 +242,10 @@ def test_a_track_reads_only_what_is_new_and_gives_the_same(backbones):
 def test_moments_share_their_passes_and_scoring_reads_no_context_again(backbones):
     commenter = kibitz.load(f"hf:{backbones['llama']}", precision="fp32")
     said = [f"{food} is on fire" for food in ("soup", "bread", "salad", "cake")]
-    prompts = [commenter.prompt(speech=[each], n=2, oversample=1, seed=1) for each in said]
+    prompts = [
+        commenter.prompt(speech=[line], n=n, oversample=1, seed=1, sentiment="mixed")
+        for line, n in zip(said, (2, 1, 4, 1), strict=True)
+    ]
     alone = [pickle.loads(pickle.dumps(commenter.pipeline.writer)).draw([p])[0] for p in prompts]
     sizes = tokens_read(commenter.model)
     together = commenter.pipeline.writer.draw(prompts)
@@ -415,7 +418,12 @@ def test_code_that_comes_with_a_backbone_is_not_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_the_benchmark_runs_beside_transformers(backbones):
-    printed = in_process("kibitz", "bench", "--backbone", backbones["llama"], "--seconds", 0)
-    rates = json.loads(printed)["a_second"]
-    assert min(*rates["transformers, fp32"].values(), *rates["kibitz, fp32"].values()) > 0
+def test_the_benchmark_runs_beside_transformers_and_ctranslate2(backbones, tmp_path):
+    converters = pytest.importorskip("ctranslate2.converters")
+    converters.TransformersConverter(str(backbones["llama"])).convert(str(tmp_path / "peer"))
+    settings = tmp_path / "peer" / "config.json"  # it wants a first token, and this one has none
+    settings.write_text(settings.read_text().replace("null", '""'))
+    flags = ["--peer", tmp_path / "peer", "--seconds", 0, "--json"]
+    printed = in_process("kibitz", "bench", "--backbone", backbones["llama"], *flags)
+    rates = {(row["activity"], row["system"]): row["rate"] for row in json.loads(printed)["rows"]}
+    assert min(rates.values()) > 0 and len(rates) == 4

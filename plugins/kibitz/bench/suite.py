@@ -73,17 +73,23 @@ def run_suite(
     return {"machine": machine, "rows": rows}
 
 
-def items_a_second(work: Callable[[], int], seconds: float, device: str = "cpu") -> float:
+def items_a_second(
+    work: Callable[[], int],
+    seconds: float,
+    device: str = "cpu",
+    others: Callable[[], float] = float,
+) -> float:
     """Time `work` after one batch of warm-up.
 
     One thread is timed by the processor time that it gets, which other programs change less.
+    `others` returns the processor time of any process that does the work for this one.
     """
 
     def now() -> float:
         if device == "cuda":
             torch.cuda.synchronize()
         is_alone = device == "cpu" and torch.get_num_threads() == 1
-        return time.process_time() if is_alone else time.perf_counter()
+        return time.process_time() + others() if is_alone else time.perf_counter()
 
     work()
     items, start = 0, now()

@@ -37,7 +37,11 @@ def bench(
         Option(metavar="MODEL COMMENTS", help="Time a two-hour live stream of a file's comments."),
     ] = None,
     backbone: Annotated[
-        str | None, Option(metavar="NAME", help="Time a pretrained model, beside `transformers`.")
+        str | None, Option(metavar="NAME", help="Time a pretrained model instead.")
+    ] = None,
+    peer: Annotated[
+        list[Path] | None,
+        Option(exists=True, help="That model as a GGUF file or a CTranslate2 folder; repeatable."),
     ] = None,
 ) -> None:
     """Time training, ranking and generation beside references and peers."""
@@ -49,7 +53,8 @@ def bench(
     if backbone:
         from kibitz.bench.backbone import measure_backbone
 
-        print(json.dumps(measure_backbone(backbone, seconds), indent=2))
+        found = measure_backbone(backbone, peer or [], only.split(","), seconds)
+        print(json.dumps(found, indent=2) if as_json else _table(found["rows"]))
         return
     if live:
         from kibitz.bench.live import measure_live
@@ -59,21 +64,26 @@ def bench(
     from kibitz.bench.suite import run_suite
 
     found = run_suite(models.split(","), only.split(","), seconds, tiny)
-    print(json.dumps(found, indent=2) if as_json else _table(**found))
+    print(
+        json.dumps(found, indent=2) if as_json else _table(found["rows"]) + _note(found["machine"])
+    )
 
 
-def _table(machine: dict[str, Any], rows: list[dict[str, Any]]) -> str:
+def _table(rows: list[dict[str, Any]]) -> str:
     """Return a Markdown table, padded so that it also reads as plain text."""
     from tabulate import tabulate
 
+    columns = {key: each for key, each in _COLUMNS.items() if any(key in row for row in rows)}
     cells = [
-        [format(row[key], style) if key in row else "" for key, (_, style) in _COLUMNS.items()]
+        [format(row[key], style) if key in row else "" for key, (_, style) in columns.items()]
         for row in rows
     ]
-    titles = [title for title, _ in _COLUMNS.values()]
+    titles = [title for title, _ in columns.values()]
+    return tabulate(cells, titles, "github", disable_numparse=True)
+
+
+def _note(machine: dict[str, Any]) -> str:
     rates = ", ".join(f"{rate:,.0f} in {name}" for name, rate in machine["gigaflops"].items())
     return (
-        tabulate(cells, titles, "github", disable_numparse=True)
-        + f"\n\n{machine['device']}, torch {machine['torch']}. "
-        + f"One large layer, in GFLOP/s: {rates}."
+        f"\n\n{machine['device']}, torch {machine['torch']}. One large layer, in GFLOP/s: {rates}."
     )

@@ -1,6 +1,5 @@
 """This module defines what the criterions and the generator may ask of any model."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -97,9 +96,9 @@ class CommentModel(BaseFairseqModel):
         """Return how many contexts a pipeline draws for, before it scores their draws."""
         return 64
 
-    def rows_at_once(self, encoded: Any, draws: int) -> int:
-        """Return the most rows that one search may hold, given so many for each context."""
-        return sys.maxsize
+    def rows_at_once(self, encoded: Any, rows: int) -> int:
+        """Return how many of these contexts' `rows` one search may hold."""
+        return rows
 
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:

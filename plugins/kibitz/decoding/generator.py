@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
+from itertools import product
 from typing import Any, Protocol
 
 import torch
@@ -148,32 +149,28 @@ class LatentGenerator:
         # Steering costs a backbone much of its fit, so it serves only a sentiment that was asked.
         is_unasked = model.is_pretrained and sampling.mode in (MIXED, PREDICTED)
         self._steering = 0.0 if is_unasked else sampling.steering
-        self._draws = sampling.latents * sampling.draws_per_latent * max(1, len(self._classes))
-        self.hypotheses = self._draws * nbest
+        self._turns = max(1, len(self._classes))  # each class has all the latents in turn
+        self.hypotheses = sampling.latents * sampling.draws_per_latent * self._turns * nbest
 
     @torch.no_grad()
     def generate(
         self, models: Any, sample: dict[str, Any], **options: Any
     ) -> list[list[Hypothesis]]:
+        """The option `counts` gives each context its own numbers of latents and of their draws."""
         batch, prefixes = Batch.from_sample(sample), options.get("prefix_tokens")
         noise = context_noise(batch, self._sampling.seed, self.search.pad)
         encoded, device = self._model.encode(batch), batch.context.device
 
         sampling = self._sampling
         results: list[list[Hypothesis]] = [[] for _ in range(len(batch.context))]
-        all_rows = torch.arange(len(results) * self._draws)
-        beam = self.search.beam_size
-        at_once = min(_ROWS_AT_ONCE, self._model.rows_at_once(encoded, self._draws * beam))
-        for rows in all_rows.split(max(1, at_once // beam)):
-            owners = rows // self._draws
+        usual = [(sampling.latents, sampling.draws_per_latent)] * len(results)
+        for rows in self._searches(encoded, options.get("counts") or usual):
+            owners, (contexts, turns, latents, repeats) = rows[:, 0], to_device(rows, device).T
             own, shared = encoded.select(owners), noise.select(owners)
-            rows, contexts = to_device(rows, device), to_device(owners, device)
-            repeats = rows % sampling.draws_per_latent
-            slots = rows % self._draws // sampling.draws_per_latent  # by sentiment and latent
-            slot_noise, sentiment = shared.fork(slots % sampling.latents), None
+            slot_noise, sentiment = shared.fork(latents), None
             row_noise = slot_noise.fork(repeats)
             if self._model.takes_sentiment:
-                sentiment = self._sentiment(own, batch, contexts, slots, slot_noise)
+                sentiment = self._sentiment(own, batch, contexts, turns, slot_noise)
                 row_noise = row_noise.fork(sentiment)
             draw = Draw(
                 row_noise, sampling.temperature, sentiment, sampling.held, shared, self._steering
@@ -193,11 +190,22 @@ class LatentGenerator:
                 results[context] += [each | {"sentiment": index} for each in best[: self._nbest]]
         return results
 
+    def _searches(self, encoded: Any, counts: Sequence[tuple[int, int]]) -> Sequence[Tensor]:
+        """Return each search's rows. A row names its context, class's turn, latent and draw."""
+        rows = [
+            row
+            for context, (latents, draws) in enumerate(counts)
+            for row in product([context], range(self._turns), range(latents), range(draws))
+        ]
+        beam = self.search.beam_size
+        at_once = min(self._model.rows_at_once(encoded, len(rows) * beam), _ROWS_AT_ONCE)
+        return torch.tensor(rows).split(max(1, at_once // beam))
+
     def _sentiment(
-        self, encoded: Any, batch: Batch, contexts: Tensor, slots: Tensor, noise: Noise
+        self, encoded: Any, batch: Batch, contexts: Tensor, turns: Tensor, noise: Noise
     ) -> Tensor:
         if self._classes:
-            return to_device(self._classes, slots.device)[slots // self._sampling.latents]
+            return to_device(self._classes, turns.device)[turns]
         if self._sampling.mode == REFERENCE:
             if batch.sentiment is None:
                 raise KibitzError("the sentiment `reference` needs a prepared split to come from")

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -115,12 +116,11 @@ class Commenter(Front):
         written: list[Comment] = []
         answers: list[Answer] = []
         stride = 1 if track.uses_own_context else self.abilities.at_once
-        for start in progress(range(0, len(seconds), stride)):
-            moments = (
-                track.prompt(second, None if features is None else features[: second + 1])
-                for second in seconds[start : start + stride]
-            )
-            prompts = [prompt for prompt in moments if prompt]
+        moments = (
+            track.prompt(second, None if features is None else features[: second + 1])
+            for second in progress(seconds)
+        )
+        while prompts := list(islice(filter(None, moments), stride)):
             for prompt, answer in zip(prompts, self.write(prompts), strict=True):
                 for comment in track.place(prompt, answer):
                     written.append(comment)

@@ -52,11 +52,16 @@ class Writer:
 
     def draw(self, prompts: Sequence[Prompt]) -> list[Answer]:
         """Return each prompt's draws. Those whose options differ only in the seed share a batch."""
-        alike = defaultdict(list)
-        for prompt in prompts:
-            alike[prompt.options.unseeded].append(prompt)
-        drawn = {options: iter(self._draw_alike(own)) for options, own in alike.items()}
-        return [Answer(next(drawn[prompt.options.unseeded])) for prompt in prompts]
+        alike, keys = defaultdict(list), [self._batch_key(each.options) for each in prompts]
+        for key, prompt in zip(keys, prompts, strict=True):
+            alike[key].append(prompt)
+        drawn = {key: iter(self._draw_alike(own)) for key, own in alike.items()}
+        return [Answer(next(drawn[key])) for key in keys]
+
+    def _batch_key(self, options: Options) -> Options:
+        """A backbone's every step is costly, so its prompts may also differ in their `n`."""
+        mixes = self._model.network.is_pretrained and not options.max_words
+        return replace(options.unseeded, n=1) if mixes else options.unseeded
 
     def _draw_alike(self, prompts: Sequence[Prompt]) -> list[list[Candidate]]:
         options = prompts[0].options
@@ -67,7 +72,8 @@ class Writer:
         )
         examples = [replace(p.example, seed=seed) for p, seed in zip(prompts, seeds, strict=True)]
         if not options.max_words:
-            return self._draw(examples, options)
+            counts = [(p.options.n, self._draws_for_each(p.options)) for p in prompts]
+            return self._draw(examples, options, counts=counts if len({*counts}) > 1 else ())
         alike, drawn = defaultdict(list), dict[int, list[Candidate]]()
         for at, prompt in enumerate(prompts):
             alike[self._max_tokens(prompt.context, options.max_words)].append(at)
@@ -77,11 +83,16 @@ class Writer:
         return [drawn[at] for at in range(len(prompts))]
 
     def _draw(
-        self, examples: Sequence[Example], options: Options, max_tokens: int | None = None
+        self,
+        examples: Sequence[Example],
+        options: Options,
+        max_tokens: int | None = None,
+        counts: Sequence[tuple[int, int]] = (),
     ) -> list[list[Candidate]]:
         model = self._model
         sample = on_device(collate(list(enumerate(examples)), model.task.dimensions), model.device)
-        found = self.generator(options, max_tokens).generate([model.for_writing], sample)
+        own = {"counts": [counts[at] for at in sample["id"].tolist()]} if counts else {}
+        found = self.generator(options, max_tokens).generate([model.for_writing], sample, **own)
         return [
             [self._candidate(each, example, options.max_words, max_tokens) for each in found[row]]
             for example, row in zip(examples, sample["id"].argsort().tolist(), strict=True)

@@ -33,7 +33,7 @@ from kibitz.options import option
 _STEERING_GAIN = 4.0  # a short run at a low rate leaves the sentiment classifier's weights small
 _KIND_AUDIENCE = (0.1, 0.4, 0.5)  # the shares of negative, neutral and positive comments
 _LOGITS_AT_ONCE = 2**22  # in scoring, so that a large vocabulary does not fill the memory
-_DRAW_TOKENS, _MOMENT_TOKENS = 12, 240  # about so many are cached for a draw, and for a moment
+_DRAW_TOKENS, _MOMENT_TOKENS = 10, 128  # about so many are cached for a draw, and for a moment
 
 
 @dataclass
@@ -221,16 +221,13 @@ class PretrainedLM(CommentModel):
     def contexts_at_once(self) -> int:
         return min(self._cache.capacity(self.backbone) // _MOMENT_TOKENS, super().contexts_at_once)
 
-    def rows_at_once(self, encoded: State, draws: int) -> int:
-        """Cut the rows into even parts that each fit the cache, between contexts if possible."""
+    def rows_at_once(self, encoded: State, rows: int) -> int:
+        """Cut the rows into as few even parts as each fit the cache."""
         contexts, capacity = sorted(encoded.of_each_row()), self._cache.capacity(self.backbone)
         opening = shared_length(contexts[0], contexts[-1])
         tokens = sum(len(b) - shared_length(a, b) for a, b in pairwise([(), *contexts])) - opening
-        tokens += len(contexts) * draws * _DRAW_TOKENS
-        parts = math.ceil(tokens / max(capacity - opening, capacity // 2))
-        if parts <= len(contexts):
-            return math.ceil(len(contexts) / parts) * draws
-        return min(draws, capacity // 2 // _DRAW_TOKENS)
+        parts = math.ceil((tokens + rows * _DRAW_TOKENS) / max(capacity - opening, capacity // 2))
+        return math.ceil(rows / parts)
 
     def draw(self, encoded: State, draw: Draw) -> State:
         steering = draw.steering and draw.steering * _STEERING_GAIN
