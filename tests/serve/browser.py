@@ -1,4 +1,4 @@
-"""This module starts a headless Chromium that cannot look up any host, and drives the player."""
+"""This module starts headless browsers that cannot look up any host, and drives the player."""
 
 import os
 import shutil
@@ -17,6 +17,50 @@ _FLAGS = [
     "--autoplay-policy=no-user-gesture-required",
     "--window-size=1100,790",
 ]
+_PREFERENCES = {
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "media.autoplay.default": 0,
+    "browser.download.folderList": 2,
+    "browser.download.alwaysOpenPanel": False,
+    "dom.ipc.processPrelaunch.enabled": False,
+    "fission.autostart": False,
+}
+_TELEPHONE = {"width": 390, "height": 844}
+
+
+@contextmanager
+def firefox(downloads):
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    if not (program and (driver := shutil.which("geckodriver"))):
+        pytest.skip("these tests need firefox and geckodriver on PATH")
+    options = webdriver.FirefoxOptions()
+    options.binary_location = program
+    options.add_argument("--headless")
+    for name, value in (_PREFERENCES | {"browser.download.dir": str(downloads)}).items():
+        options.set_preference(name, value)
+    screen = {f"MOZ_HEADLESS_{side.upper()}": str(size) for side, size in _TELEPHONE.items()}
+    service = webdriver.FirefoxService(driver, env=os.environ | screen)
+    with webdriver.Firefox(options, service) as browser:
+        browser.set_window_size(1100, 790)
+        yield browser
+
+
+@contextmanager
+def telephone(browser):
+    """Give Chromium an upright telephone's screen.
+
+    Firefox has one already, which shows in full screen. It is never narrower than 500 pixels.
+    """
+    if browser.name == "firefox":
+        yield
+        return
+    metrics = _TELEPHONE | {"deviceScaleFactor": 1, "mobile": True}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+    try:
+        yield
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
 @contextmanager
@@ -40,7 +84,6 @@ class Page:
 
     def __init__(self, browser, server, folder):
         self.browser, self.run, self.folder = browser, browser.execute_script, folder
-        browser.get_log("browser")
         browser.get(server.url)
         wait_until(self["main"].is_displayed)
 
@@ -59,6 +102,20 @@ class Page:
             arguments[0].dispatchEvent(new Event('change', {bubbles: true}))"""
         self.run(script, self[selector], value)
 
+    def wait_for_texts(self, selector, texts):
+        wait_until(lambda: self.texts(selector) == texts)
+
+    def enter_full_screen(self):
+        self["#enlarge"].click()
+        self.wait_for_script("document.fullscreenElement && stage.offsetWidth === innerWidth")
+
+    def leave_full_screen(self):
+        self["#shrink"].click()
+        self.wait_for_script("!document.fullscreenElement")
+
+    def wait_for_script(self, condition):
+        wait_until(lambda: self.run(f"return Boolean({condition})"))
+
     def pick(self, kind, name):
         self[f"#{kind}-file"].send_keys(str(self.folder / name))
 
@@ -72,7 +129,7 @@ class Page:
 
     def seek(self, time):
         script = """const [time, done] = arguments;
-            video.onseeked = () => requestAnimationFrame(() => requestAnimationFrame(done));
+            video.onseeked = () => requestAnimationFrame(() => requestAnimationFrame(() => done()));
             video.currentTime = time"""
         self.browser.execute_async_script(script, time)
 

@@ -28,8 +28,22 @@ def speech_server(listener):
         yield client
 
 
-@pytest.fixture
-def gate(commenter, monkeypatch):
-    monkeypatch.setattr(commenter, "write", gate := Gate(commenter.write))
+def _gated(model, monkeypatch):
+    monkeypatch.setattr(model, "write", gate := Gate(model.write))
     yield gate
     gate.open()
+
+
+@pytest.fixture
+def gate(commenter, monkeypatch):
+    yield from _gated(commenter, monkeypatch)
+
+
+@pytest.fixture
+def speech_gate(listener, monkeypatch):
+    yield from _gated(listener, monkeypatch)
+
+
+@pytest.fixture
+def post_gate(replier, monkeypatch):
+    yield from _gated(replier, monkeypatch)

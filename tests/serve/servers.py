@@ -80,6 +80,7 @@ class Gate:
 
     def __init__(self, write):
         self.prompts, self.is_holding = [], False
+        self.delay = 0  # the seconds that each answer takes at least
         self._write, self._limit = write, float("inf")
 
     def __call__(self, prompts):
@@ -87,13 +88,15 @@ class Gate:
         wait_until(lambda: len(self.prompts) < self._limit)
         self.is_holding = False
         self.prompts += prompts
+        start = time.monotonic()
+        wait_until(lambda: time.monotonic() >= start + self.delay)
         return self._write(prompts)
 
     def close(self, after=0):
         self._limit = len(self.prompts) + after
 
     def open(self):
-        self._limit = float("inf")
+        self._limit, self.delay = float("inf"), 0
 
 
 def wait_until(condition):

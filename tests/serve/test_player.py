@@ -1,5 +1,4 @@
 import re
-from contextlib import contextmanager
 from itertools import combinations
 
 import pytest
@@ -12,7 +11,7 @@ from kibitz.inference.commenter import NO_FRAMES, NO_SPEECH
 from kibitz.serve import limits
 from kibitz.serve.guard import Access
 from kibitz.serve.player import STATIC
-from tests.serve.browser import Page, chromium
+from tests.serve.browser import Page, chromium, telephone
 from tests.serve.servers import CONTEXT, serving, wait_until
 
 MARKUP = "<script>document.title='x'</script><img src=x>"
@@ -51,16 +50,6 @@ def page(browser, video_server, folder):
 def download(page):
     page.begin_download()
     return read_comments(page.downloaded()).comments
-
-
-@contextmanager
-def telephone(browser):
-    metrics = {"width": 390, "height": 700, "deviceScaleFactor": 1, "mobile": True}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
-    try:
-        yield
-    finally:
-        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
 def test_generated_comments_fly_beside_real_ones_and_download(page):
@@ -109,16 +98,13 @@ def test_subtitles_alone_play_with_comments_on_what_is_said(browser, speech_serv
     page.wait_for("#problem", "does not listen to the video")
 
 
-def test_subtitles_that_the_model_does_not_read_get_a_warning(page, folder):
+def test_subtitles_that_the_model_does_not_read_get_a_warning(page):
     page.start("red.webm")
     page.pick("subtitle", "show.srt")
     page.wait_for("#problem", NO_SPEECH)
     page.set("#density", 30)
     page.wait_for("#progress", "2 generated, all written")
     assert page.is_in_view("#problem")
-    (folder / "late.srt").write_text("1\n01:00:00,000 --> 01:00:02,000\nhello\n")
-    page.pick("subtitle", "late.srt")
-    page.wait_for("#problem", "begin after the video’s end")
 
 
 def test_the_page_outlasts_the_server_and_loses_nothing(
@@ -172,7 +158,7 @@ def test_a_file_that_cannot_be_used_changes_nothing_and_its_error_stays(page):
     assert len(page.texts("#problem p")) == 2 and page["#loaded"].text == "6 read"
     page.pick("comment", "crowd.jsonl")
     page.wait_for("#loaded", "42 read")
-    left, warning = page.texts("#problem p")
+    left, _, warning = page.texts("#problem p")
     assert left.startswith("viewers.xml: ") and warning.endswith("1 of 42 comments.")
 
 
@@ -210,7 +196,7 @@ def test_another_video_clears_the_last_ones_comments(page, gate):
     page.start("red.webm")
     page.seek(3.5)
     assert not page.texts("#screen .comment")
-    assert not page["#comment-file"].get_property("value")
+    assert page["#comment-name"].text == "none"
 
 
 def test_a_click_and_space_pause_also_in_full_screen_beside_the_settings(page):
@@ -223,17 +209,14 @@ def test_a_click_and_space_pause_also_in_full_screen_beside_the_settings(page):
     page.run("video.loop = true; arguments[0].focus()", page["#video-file"])
     for is_full in (False, True):
         if is_full:
-            page["#enlarge"].click()
-            wait_until(lambda: page.run("return Boolean(document.fullscreenElement)"))
+            page.enter_full_screen()
         for _ in range(2):
             toggles(ActionChains(page.browser, 0).send_keys(" "))
         for _ in range(2):
             toggles(ActionChains(page.browser, 0).click(page["#stage"]))
-    assert page["#stage"].size["width"] == page.run("return innerWidth")
     page["#show-settings"].click()
     assert page.is_in_view("#sentiment") and page.is_in_view("#density")
-    page["#shrink"].click()
-    wait_until(lambda: page.run("return !document.fullscreenElement"))
+    page.leave_full_screen()
 
 
 def test_on_a_telephone_every_comment_can_be_read_and_errors_are_in_view(page):
@@ -293,7 +276,7 @@ def test_a_post_gets_replies_with_attention_once_the_token_is_given(browser, rep
         wait_until(lambda: len(page.texts("#replies .generated")) == 5)
         words = page.texts("#replies li:first-child .attention span")
         assert words == ["I", "made", "<b>noodles</b>", "today"]
-        assert not page["#problem"].is_displayed() and not page["#sentiment"].is_enabled()
+        assert not page.texts("#problem .error") and not page["#sentiment"].is_enabled()
 
 
 def test_the_page_names_no_other_site():

@@ -1,71 +1,98 @@
 // The files that the user picks. One that cannot be used leaves the earlier one in its place.
 
-import { $ } from "./controls.js";
-import { Task } from "./server.js";
+import { $, counted, setup } from "./controls.js";
+import { warner } from "./notices.js";
+import { Task, call, server } from "./server.js";
 
-const SAMPLES = 8000; // a second, each of one byte: the least that every browser plays
-const MAX_HOURS = 12;
+const MEBIBYTE = 2 ** 20;
 
 export class Picker {
   file = null; // the one in use
-  #input;
+  pending = null; // the name of one that is being read, and when that started
+  #name;
   #reading;
 
-  /** `use(file, signal)` reads a file and puts it to use, or throws. */
-  constructor(id, use) {
-    this.#input = $(id);
+  /** `use(file, signal)` reads a file and puts it to use, or throws. `check` is the Task's. */
+  constructor(slot, use, check) {
+    const input = $(`${slot}-file`);
+    this.#name = $(`${slot}-name`);
     this.#reading = new Task(async (signal, file) => {
-      await file.slice(0, 1).arrayBuffer().catch(() => {
-        throw new Error(`${file.name}: cannot be read. Has it moved or changed? Pick it again.`);
-      });
+      await readable(file, file.slice(0, 1));
       await use(file, signal);
       this.file = file;
-    });
-    this.#input.onchange = async () => {
-      const [file] = this.#input.files; // closing the dialog may empty the field
-      if (file) await this.#reading.start(file);
-      if (!this.#reading.isRunning) this.#showName();
+    }, check);
+    input.onchange = async () => {
+      const [file] = input.files;
+      // A browser ignores the pick of a path that the field holds, and restores it after Back.
+      input.value = "";
+      if (!file) return;
+      this.#show({ name: file.name, startedAt: performance.now() });
+      await this.#reading.start(file);
+      if (!this.#reading.isRunning) this.#show(null);
     };
+    this.#show(null);
   }
 
   clear() {
     this.#reading.stop();
     this.file = null;
-    this.#showName();
+    this.#show(null);
   }
 
-  #showName() {
-    const list = new DataTransfer();
-    if (this.file) list.items.add(this.file);
-    this.#input.files = list.files;
+  #show(pending) {
+    this.pending = pending;
+    const name = pending ? `Reading ${pending.name}…` : this.file?.name;
+    this.#name.textContent = this.#name.title = name ?? "none";
   }
 }
 
-/** Returns the address and the length of a video, once it is known to play. */
-export async function openVideo(file) {
-  const trial = Object.assign(document.createElement("video"), { preload: "metadata" });
-  const address = (trial.src = URL.createObjectURL(file));
-  await new Promise((resume) => (trial.onloadedmetadata = trial.onerror = resume));
-  const { videoWidth, duration } = trial; // with no width, it would play the sound alone
-  trial.removeAttribute("src");
-  trial.load();
-  if (videoWidth && Number.isFinite(duration)) return { address, duration, hasPicture: true };
-  URL.revokeObjectURL(address);
-  const fault = videoWidth ? "it does not state its length" : "this browser cannot play it";
-  throw new Error(`${file.name}: ${fault}. Convert it to H.264 MP4, or to WebM.`);
+/** This picker's files are read by the server, which also says what the model makes of them. */
+export class TextPicker extends Picker {
+  #warn = warner();
+  #copy; // the file on the disk may change, or go
+  #rereading;
+
+  /** `upload` has the `route`, and `fields()` for its address. `use` gets the server's answer. */
+  constructor(slot, { route, fields = () => ({}) }, use) {
+    const upload = (file, signal) => {
+      const query = new URLSearchParams({ name: file.name, ...fields() });
+      return call(`player/${route}?${query}`, file, signal);
+    };
+    super(slot, async (file, signal) => {
+      checkUpload(file);
+      const copy = new File([await readable(file, file)], file.name);
+      const answer = await upload(copy, signal);
+      use(answer, file);
+      this.#copy = copy;
+      this.#rereading.stop();
+      this.#warn();
+      this.#warn(answer.warnings);
+    });
+    this.#rereading = new Task(async (signal) => {
+      this.#warn((await upload(this.#copy, signal)).warnings);
+    });
+    server.addEventListener("restart", () => {
+      this.#warn(); // they were about the last model
+      if (this.file && $("stage").offsetParent) this.#rereading.start();
+    });
+  }
+
+  clear() {
+    super.clear();
+    this.#rereading.stop();
+    this.#warn();
+  }
 }
 
-/** Returns a silent WAV file, which gives subtitles with no video a clock and its controls. */
-export function openSilence(duration) {
-  if (duration > MAX_HOURS * 3600) {
-    throw new Error(`These subtitles run past ${MAX_HOURS} hours. Pick their video first.`);
-  }
-  const size = duration * SAMPLES;
-  const numbers = (...values) => new Uint32Array(values);
-  const pair = (first, second) => new Uint16Array([first, second]);
-  const format = [numbers(16), pair(1, 1), numbers(SAMPLES, SAMPLES), pair(1, 8)]; // mono PCM
-  const header = ["RIFF", numbers(36 + size), "WAVEfmt ", ...format, "data", numbers(size)];
-  const second = new Blob([new Uint8Array(SAMPLES).fill(128)]);
-  const file = new Blob([...header, ...Array(duration).fill(second)], { type: "audio/wav" });
-  return { address: URL.createObjectURL(file), duration, hasPicture: false };
+function readable({ name }, part) {
+  return part.arrayBuffer().catch(() => {
+    throw new Error(`${name}: cannot be read. Has it moved or changed? Pick it again.`);
+  });
+}
+
+function checkUpload({ name, size, type }) {
+  if (type.startsWith("video/")) throw new Error(`${name}: is a video. Pick it under “Video”.`);
+  if (size <= setup.most.bytes) return;
+  const [has, most] = [size, setup.most.bytes].map((bytes) => counted(Math.ceil(bytes / MEBIBYTE)));
+  throw new Error(`${name}: has ${has} MiB. Comments or subtitles may have ${most} MiB at most.`);
 }

@@ -14,18 +14,33 @@ export function notify(topic, text, kind = "error") {
 
 export const warn = (topic, text) => notify(topic, text, "warning");
 
-function show() {
-  const kinds = new Map([...notices.values()].map(({ text, kind }) => [text, kind]));
-  $("problem").replaceChildren(...[...kinds].map(([text, kind]) => row(text, kind)));
-  $("problem").hidden = !kinds.size;
+/** Returns a function that shows the server's latest warnings. One that was closed stays closed. */
+export function warner() {
+  let topics = new Map(); // keyed by text
+  return (texts = []) => {
+    for (const [text, topic] of topics) if (!texts.includes(text)) warn(topic, null);
+    const known = topics;
+    topics = new Map(texts.map((text) => [text, known.get(text) ?? {}]));
+    for (const [text, topic] of topics) if (!known.has(text)) warn(topic, text);
+  };
 }
 
-function row(text, kind) {
-  const node = element("p", kind, text);
+function show() {
+  const shown = new Map();
+  for (const each of notices.values()) if (!shown.has(gist(each))) shown.set(gist(each), each);
+  $("problem").replaceChildren(...[...shown.values()].map(row));
+  $("problem").hidden = !shown.size;
+}
+
+/** A moment repeats the warning of a whole file with figures of its own, and is not shown again. */
+const gist = ({ text, kind }) => (kind === "warning" ? text.replace(/[\d,]+/g, "") : text);
+
+function row(notice) {
+  const node = element("p", notice.kind, notice.text);
   const close = node.appendChild(element("button", "close", ""));
   close.ariaLabel = "Close this message";
   close.onclick = () => {
-    for (const [topic, notice] of notices) if (notice.text === text) notices.delete(topic);
+    for (const [topic, each] of notices) if (gist(each) === gist(notice)) notices.delete(topic);
     show();
   };
   return node;

@@ -1,29 +1,25 @@
-// Fits the page to the model, and starts its view.
+// Shows the view that fits the model, also when the server comes back with another one.
 
-import { $, model } from "./controls.js";
+import { $, model, setup } from "./controls.js";
 import { notify } from "./notices.js";
-import { Task, checkServer } from "./server.js";
+import { Task, server, watchServer } from "./server.js";
+import "./settings.js";
+import "./replies.js";
+import "./video.js";
 
-for (const part of document.querySelectorAll("[data-task]")) {
-  if (part.dataset.task !== model.task) part.remove();
-}
-$("lock").hidden = !model.token;
-$("sentiment").append(...model.sentiments.map((name) => new Option(name)));
-$("sentiment").disabled = !model.sentiments.length;
-$("variety").disabled = !model.variety;
-$("variety").oninput = () => ($("variety-shown").value = Number($("variety").value).toFixed(1));
-$("variety").oninput();
-
-const signingIn = new Task(async (signal) => {
-  const suffixes = await checkServer(signal);
-  if ($("format")?.length === 0) $("format").append(...suffixes.map((each) => new Option(each)));
+const signingIn = new Task(() => {
+  if (!$("format").length) $("format").append(...setup.formats.map((each) => new Option(each)));
 });
 
-if (model.writes) {
-  $("token").onchange = () => signingIn.start();
-  signingIn.start();
-  await import(model.task === "video_commenting" ? "./video.js" : "./replies.js");
-  document.querySelector("main").hidden = false;
-} else {
-  notify("model", "This model only ranks comments: call POST /v1/rank.");
-}
+server.addEventListener("model", () => {
+  document.body.dataset.task = model.task;
+  $("lock").hidden = !model.token;
+  $("connecting").hidden = true;
+  document.querySelector("main").hidden = !model.writes;
+  notify("model", !model.writes && "This model only ranks comments: call POST /v1/rank.");
+  if (!signingIn.isRunning) signingIn.start(); // it may have come back with a token
+});
+
+$("token").onchange = () => signingIn.start();
+signingIn.start();
+watchServer();

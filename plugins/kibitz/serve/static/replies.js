@@ -1,18 +1,48 @@
 // The view of a reply model: a post in; replies, and what each attended to, out.
 
-import { $, commentElement, element, style } from "./controls.js";
-import { warn } from "./notices.js";
-import { Task, call } from "./server.js";
+import { $, commentElement, element, model, say } from "./controls.js";
+import { warner } from "./notices.js";
+import { Task, call, server } from "./server.js";
+import { checkLimits, style } from "./settings.js";
 
-const asking = new Task(async (signal, request) => {
-  const { words, replies, warnings = [] } = await call("v1/replies", request, signal);
-  $("replies").replaceChildren(...replies.map((each) => item(each, words)));
-  warn("replies", warnings.join(" "));
+const NONE = "The model has no reply to show. Press Reply to try again.";
+const EARLIER = "These replies are to the post as it was before. Press Reply for new ones.";
+
+const warn = warner();
+let asked, askedAt, answer; // the latest request, and what came of it
+
+const asking = new Task(async (signal) => {
+  checkLimits(asked);
+  answer = await call("v1/replies", asked, signal);
+  $("replies").replaceChildren(...answer.replies.map((each) => item(each, answer.words)));
+  warn(answer.warnings);
 });
 
 function ask(event) {
-  event.preventDefault();
-  if ($("post").value.trim()) asking.start({ post: $("post").value, ...style() });
+  event?.preventDefault();
+  const request = { post: $("post").value, ...style() };
+  const isUnderWay = asking.isRunning && JSON.stringify(request) === JSON.stringify(asked);
+  if (isUnderWay || !request.post.trim() || model.task !== "post_commenting") return;
+  forget();
+  [asked, askedAt] = [request, performance.now()];
+  asking.start().then(showState);
+  showState();
+}
+
+function forget() {
+  answer = null;
+  $("replies").replaceChildren();
+  warn();
+}
+
+function showState() {
+  const isOutdated = Boolean(answer?.replies.length) && asked.post !== $("post").value;
+  const result = isOutdated ? EARLIER : answer?.replies.length === 0 && NONE;
+  const seconds = Math.floor((performance.now() - askedAt) / 1000);
+  say("reply-state", asking.isRunning ? "The model is writing replies…" : result);
+  say("reply-wait", asking.isRunning && seconds > 1 && `No answer for ${seconds} s.`);
+  $("replying").classList.toggle("busy", asking.isRunning);
+  $("replies").classList.toggle("outdated", isOutdated);
 }
 
 function item(reply, words) {
@@ -30,7 +60,17 @@ function item(reply, words) {
   return node;
 }
 
-$("asking").onsubmit = $("settings").onchange = ask;
+server.addEventListener("model", () => {
+  if (model.task !== "post_commenting") {
+    asking.stop();
+    forget();
+  } else if (asking.isRunning) ask(); // with the settings that this model takes
+  showState();
+});
+setInterval(() => asking.isRunning && showState(), 500);
+$("asking").onsubmit = ask;
+$("settings").addEventListener("change", ask);
+$("post").oninput = showState;
 $("post").onkeydown = (event) => {
   if (event.key === "Enter" && !event.shiftKey && !event.isComposing) ask(event);
 };

@@ -12,9 +12,18 @@ const [LANE, GAP, MIN_SPEED] = [1.75, 0.8, 5];
 export class Screen {
   #node = $("screen");
   #flights = new Map(); // keyed by comment
-  #listed = new Set();
+  #listed = new Map(); // those that found no lane, and their nodes
+  #source;
   #shape = {};
   #drawnAt;
+
+  /**
+   * The source has `between(start, end)`, the comments of those seconds, oldest first, and tells
+   * whether it still `has` a comment, and whether one `isOutdated` and waits for its replacement.
+   */
+  constructor(source) {
+    this.#source = source;
+  }
 
   /** Starts afresh, as after a seek. */
   clear() {
@@ -24,22 +33,31 @@ export class Screen {
     $("overflow").hidden = true;
   }
 
-  /** `between(start, end)` returns the comments of those seconds, oldest first. */
-  draw(now, isPaused, between) {
-    if (this.#node.hidden) return;
+  /** Takes away what the source has lost. A still picture then gives the room to the others. */
+  revise(now, isPaused) {
+    const { has, isOutdated } = this.#source;
+    const lost = [...this.#flights.keys()].filter((comment) => !has(comment));
+    for (const comment of lost) this.#remove(comment);
+    const isLaidAgain = isPaused && lost.length > 0;
+    if (isLaidAgain) this.#land();
+    for (const [comment, node] of this.#listed) {
+      if (!has(comment) || (isLaidAgain && comment.time >= now - MEMORY)) {
+        this.#listed.delete(comment);
+      }
+      if (!this.#listed.has(comment) || isOutdated(comment)) node.remove();
+    }
+    $("overflow").hidden = !$("unplaced").firstChild;
+  }
+
+  draw(now, isPaused) {
+    if (!this.#node.offsetParent) return;
     this.#measure();
     const { width, speed } = this.#shape;
     // While the video plays, a comment that is written a little late still enters at the edge.
     const isSteady = !isPaused && Math.abs(now - this.#drawnAt) < MAX_WAIT;
-    const due = between(isSteady ? this.#drawnAt - CROSSING : now - MEMORY, now);
-    const current = new Set(due);
-    for (const [comment, flight] of this.#flights) {
-      const isOld = comment.time < now - MEMORY;
-      const isReplaced = !isSteady && !isOld && !current.has(comment);
-      if (isReplaced || (isOld && now > flight.end + width / speed)) {
-        flight.node.remove();
-        this.#flights.delete(comment);
-      }
+    const due = this.#source.between(isSteady ? this.#drawnAt - CROSSING : now - MEMORY, now);
+    for (const [comment, { end }] of this.#flights) {
+      if (comment.time < now - MEMORY && now > end + width / speed) this.#remove(comment);
     }
     for (const comment of due) {
       if (this.#flights.has(comment) || this.#listed.has(comment)) continue;
@@ -49,6 +67,11 @@ export class Screen {
       node.style.transform = `translateX(${(start - now) * speed}px)`;
     }
     this.#drawnAt = now;
+  }
+
+  #remove(comment) {
+    this.#flights.get(comment).node.remove();
+    this.#flights.delete(comment);
   }
 
   #land() {
@@ -79,7 +102,8 @@ export class Screen {
     }
     const start = Math.min(...starts);
     if (start > earliest + MAX_WAIT) {
-      this.#listed.add(comment);
+      this.#listed.set(comment, node);
+      if (this.#source.isOutdated(comment)) return node.remove();
       $("unplaced").prepend(node);
       $("overflow").hidden = false;
       return;

@@ -2,9 +2,12 @@
 // A moment that is written stays until the server has answered with its replacement.
 
 import { $, model } from "./controls.js";
-import { notify, warn } from "./notices.js";
+import { notify, warner } from "./notices.js";
+import { rate } from "./playback.js";
 import { CROSSING } from "./screen.js";
 import { Task } from "./server.js";
+import { checkLimits } from "./settings.js";
+import { Speed } from "./speed.js";
 import { Camera, Stream } from "./stream.js";
 
 export const EVERY = 2; // the seconds of one moment
@@ -26,7 +29,10 @@ export function countBefore(items, time) {
 
 export class Track extends EventTarget {
   moments = new Map(); // keyed by a moment's first second
+  speed = new Speed(EVERY);
+  answeredAt = 0; // when the latest moment came, or else when the writing began
   #plan = { duration: 0 };
+  #warn = warner();
   #writing = new Task((signal) => this.#write(signal, this.#plan));
 
   /**
@@ -34,20 +40,51 @@ export class Track extends EventTarget {
    * `duration`, the socket's `settings`, `viewers`, `lines`, and the address of any `frames`.
    */
   follow(plan) {
-    this.#plan = plan;
-    this.#writing.start();
+    const isSame = ["duration", "edition", "viewers"].every((key) => plan[key] === this.#plan[key]);
+    if (isSame && this.isWriting) return; // a slow model's work on a moment is not thrown away
+    if (plan.edition !== this.#plan.edition) this.#warn();
+    [this.#plan, this.answeredAt] = [plan, performance.now()];
+    if (plan.duration) this.#writing.start();
+    else this.#writing.stop();
     this.dispatchEvent(new Event("change"));
+  }
+
+  clear() {
+    this.follow({ duration: 0 });
+    this.moments.clear();
+  }
+
+  get duration() {
+    return this.#plan.duration;
+  }
+
+  get isWriting() {
+    return this.#writing.isRunning;
+  }
+
+  isWritten(second) {
+    return this.moments.has(second) && this.moments.get(second).edition === this.#plan.edition;
+  }
+
+  has(comment) {
+    return Boolean(this.moments.get(momentAt(comment.time))?.comments.includes(comment));
+  }
+
+  /** Returns how many seconds after `time` are written, or Infinity if it is `enough` or all. */
+  writtenAfter(time, enough) {
+    const gap = this.#seconds(time, time + enough).find((second) => !this.isWritten(second));
+    return gap === undefined ? Infinity : Math.max(gap - time, 0);
   }
 
   /** The share of the video, from 0 to 1, that is written as the plan asks. */
   get share() {
-    const written = this.#seconds(0).filter((second) => this.#isWritten(second));
+    const written = this.#seconds(0).filter((second) => this.isWritten(second));
     return written.length / (this.#seconds(0).length || 1);
   }
 
   /** Whether a part of the track was written with other viewers' comments than the plan's. */
   get missesViewers() {
-    const { viewers, edition } = this.#plan;
+    const { viewers = [], edition } = this.#plan;
     const differs = (other) => other !== viewers && other.length + viewers.length > 0;
     const moments = [...this.moments.values()];
     return moments.some((each) => each.edition === edition && differs(each.viewers));
@@ -76,33 +113,34 @@ export class Track extends EventTarget {
     return seconds;
   }
 
-  #isWritten(second) {
-    return this.moments.get(second)?.edition === this.#plan.edition;
-  }
-
   #next() {
     const { currentTime, paused } = $("video");
-    const start = currentTime - (paused ? CROSSING : 0); // a still picture shows earlier comments
-    const seconds = [...this.#seconds(start), ...this.#seconds(0)];
-    return seconds.find((second) => !this.#isWritten(second));
+    // A still picture shows earlier comments. A video that does not wait will have moved on.
+    const ahead = paused ? -CROSSING : $("patient").checked ? 0 : this.speed.headStart(rate());
+    const seconds = [...this.#seconds(currentTime + ahead), ...this.#seconds(0)];
+    return seconds.find((second) => !this.isWritten(second));
   }
 
   async #write(signal, plan) {
+    checkLimits(plan.settings);
     const camera = plan.frames && new Camera(plan.frames);
-    let stream, last, second, warned;
+    let stream, last, second;
     try {
       while ((second = this.#next()) !== undefined) {
-        if (second !== last + EVERY) {
-          stream?.close();
+        if (!(second > last)) {
+          stream?.close(); // a stream only goes forward
           [stream, last] = [await Stream.open(plan.settings, signal), -Infinity];
         }
+        const askedAt = performance.now();
         await tell(stream, plan, camera, last, second);
-        const { comments, forecast, warnings = [] } = await stream.tick(second);
+        const { comments, forecast, refused, warnings } = await stream.tick(second);
         signal.throwIfAborted();
         const { edition, viewers } = plan;
         this.moments.set((last = second), { comments, forecast, edition, viewers });
+        this.answeredAt = performance.now();
+        this.speed.note((this.answeredAt - askedAt) / 1000, Boolean(comments.length || refused));
         notify(this.#writing, null);
-        if (warned !== warnings.join(" ")) warn(this, (warned = warnings.join(" ")));
+        this.#warn(warnings);
         this.dispatchEvent(new Event("change"));
       }
     } finally {
