@@ -122,9 +122,9 @@ class _Shape:
         self._stored = [max(round(side * scale), 1) for side in size]
         even = [side + side % 2 for side in self._stored]
         self.width, self.height = even[::-1] if self._is_turned else even
-        self._reformatter = VideoReformatter()
+        self._reformatter: Any = VideoReformatter()
 
-    def planes(self, frame: av.VideoFrame) -> Planes:
+    def planes(self, frame: Any) -> Planes:
         """Return a copy to draw on, since the decoder builds later frames on this one."""
         ranges = {"src_color_range": frame.color_range, "dst_color_range": ColorRange.MPEG}
         frame = self._reformatter.reformat(
@@ -179,7 +179,8 @@ def _encoded(
     overlay: Overlay,
     encoder: Any,
 ) -> Iterator[av.Packet]:
-    durations = {}  # by time, as an encoder may lose them, and a player would skip the last frame
+    # An encoder may lose the durations, and a player would then skip the last frame.
+    durations: dict[int, int] = {}
 
     def packets(frame: av.VideoFrame | None) -> Iterator[av.Packet]:
         for packet in encoder.encode(frame):
