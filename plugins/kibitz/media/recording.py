@@ -43,7 +43,7 @@ class Recording:
         av.logging.set_level(None)
         try:
             self._container = av.open(
-                str(path.resolve()), "r", options=_OPTIONS, metadata_errors="replace"
+                str(path.resolve()), "r", container_options=_OPTIONS, metadata_errors="replace"
             )
         except av.FFmpegError as error:
             raise InputError(path, f"cannot be read as a video ({error.strerror})") from error
