@@ -83,6 +83,7 @@ setup(
         "pysenti": PYSENTI,
         "serve": SERVE,
         "speech": SPEECH,
+        "starter": [*PRETRAINED, *SPEECH],
         # timm needs torchvision, which fails beside PyTorch's CPU wheel, so `dev` leaves it out.
         "timm": [*HUB, "timm>=1.0.20"],
         "dev": [

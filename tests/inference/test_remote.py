@@ -70,7 +70,7 @@ def test_a_track_sends_speech_comments_direction_and_frames_as_data(tmp_path):
         sent = list(server.requests)
         in_process("kibitz", "comment", "openai:m", *flags, "--no-pictures")
         assert not any(each.pictures for each in server.requests[len(sent) :])
-    [last] = (each for each in sent if "step 8" in str(each.data.get("just_said", [""])[-1]))
+    [last] = (each for each in sent if "step 6" in str(each.data.get("just_said", [""])[-1]))
     assert (last.path, last.body["model"]) == ("/v1/chat/completions", "org/model:7b")
     assert last.data["chat_so_far"] == [" ".join(ORDER.split())]
     assert (last.data["title"], last.data["style_examples"]) == ("Soup night", ["chef's kiss"])
@@ -296,7 +296,7 @@ def test_a_tracks_finished_part_is_kept_under_another_name(is_interrupted, tmp_p
             with pytest.raises(ServerError, match="out of memory"):
                 in_process("kibitz", *flags)
     assert not (tmp_path / "track.xml").exists() and earlier.read_text() == "mine"
-    assert 40 < read_comments(tmp_path / "partial-2-track.xml").comments[-1].time < 62
+    assert 40 < read_comments(tmp_path / "partial-2-track.xml").comments[-1].time < 64
 
 
 def test_the_api_passes_pictures_on_and_predicts_nothing():

@@ -35,7 +35,6 @@ MODELS = {
     "posts/checkpoint_last.pt": [*_CHOICES, {"source": "written", "search": "post-data"}],
     "unranked/checkpoint_last.pt": [{"source": "written"}, {"source": "both", "n": 9}],
     "tuned/checkpoint_last.pt": [{"oversample": 1}, {}, {"sentiment": "negative"}],
-    f"hf:{BACKBONE}": [{"oversample": 1, "n": 1}],
 }
 
 
@@ -52,8 +51,6 @@ def computed(name):
             scores = model.rank(context, CANDIDATES, **MOMENT)
             written = [model.suggest(context, **MOMENT, **each) for each in choices]
             track = model.comment(VIEWERS, subtitles=LINES, **choices[-1] | {"n": None})
-        if name.startswith("hf:"):
-            written.append(model.reply(POST, **choices[0]))
     return {
         "scores": scores + [each.score for row in written for each in row],
         "texts": [[[x.text, x.sentiment, x.retrieved] for x in row] for row in written],

@@ -96,11 +96,12 @@ class Commenter(Front):
             *self.text_warnings([each.text for each in viewers], [each.text for each in lines]),
         )
         if video is None and features is None:
-            seconds: Sequence[int] = _active_seconds(viewers, lines, track.pace.every)
+            heard = list(map(track.heard, lines))
+            seconds: Sequence[int] = _active_seconds(viewers, heard, track.pace.every)
         else:
             if not self.abilities.pictures:
                 self._warn_once(NO_FRAMES if lines and self.reads_speech else _ONLY_LENGTH)
-            elif video and features is None and not self._is_only_sound(Path(video)):
+            elif video and features is None and self._looks_at(Path(video), bool(lines)):
                 features = self.frame_features(video, frame_encoder)
             length = video_seconds(Path(str(video))) if features is None else len(features)
             seconds = range(0, length, track.pace.every)
@@ -173,10 +174,12 @@ class Commenter(Front):
             return video_features(Path(video), load_encoder("pixels"))
         return video_features(Path(video), self.pipeline.model.frame_encoder(frame_encoder))
 
-    def _is_only_sound(self, video: Path) -> bool:
-        """Tell whether a file has no picture, for a model that can do without one."""
+    def _looks_at(self, video: Path, has_speech: bool) -> bool:
+        """Tell whether to look at a file. A general language model can do without a picture."""
+        if has_speech and self.abilities.recognizer:
+            return False
         with Recording(video) as recording:
-            return self.abilities.is_general and not recording.picture
+            return bool(recording.picture) or not self.abilities.is_general
 
     def _lines(
         self,
@@ -197,7 +200,7 @@ class Commenter(Front):
         if subtitles is not None or video is None or not self.reads_speech:
             return sorted(subtitles or (), key=lambda line: line.time)
         try:
-            return video_speech(Path(video), recognizer)
+            return video_speech(Path(video), recognizer or self.abilities.recognizer)
         except NoSpeech as error:
             if not has_other_input:
                 raise

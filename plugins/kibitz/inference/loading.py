@@ -9,28 +9,27 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from kibitz import STARTER
-from kibitz.core.precision import AUTO, default_device, opening_in, placed
+from kibitz.core.precision import default_device, opening_in, placed
 from kibitz.core.recipes import RECIPES
-from kibitz.core.stock import as_comment_model
 from kibitz.core.task import PostTask, VideoTask
 from kibitz.corpus.profile import Profile
 from kibitz.decoding.options import Connection
 from kibitz.errors import InputError, KibitzError
+from kibitz.inference.assembly import build_pipeline, choosing_apt, standard_filters
 from kibitz.inference.commenter import Commenter
 from kibitz.inference.replier import Replier
+from kibitz.inference.starter import Starter
+from kibitz.inference.starter_parts import Parts
 from kibitz.models.pretrained_lm import PretrainedLM
-from kibitz.pipeline import Filter, Pipeline, Proposer, Scorer
-from kibitz.pipeline.abilities import Abilities, Engine
-from kibitz.pipeline.filters import BlockedWords, Direction, Moderation, SelfHarm
+from kibitz.models.pretrained_lm.transcript import UNTRAINED_OPENING
+from kibitz.pipeline import Filter, Proposer, Scorer
+from kibitz.pipeline.abilities import Engine
 from kibitz.pipeline.flow import Flow
-from kibitz.pipeline.index import Retriever
-from kibitz.pipeline.model import LoadedModel
 from kibitz.pipeline.remote.client import ChatClient
 from kibitz.pipeline.remote.model import RemoteModel, RemoteWriter
 from kibitz.pipeline.reranker.network import Reranker
-from kibitz.pipeline.scorers import Likelihood, Relevance, Reranking, SentimentCheck
+from kibitz.pipeline.scorers import SentimentCheck
 from kibitz.pipeline.selection import Selection
-from kibitz.pipeline.writer import Writer
 from kibitz.process import host_left_alone
 from kibitz.sentiment import class_names, load_labeller
 from kibitz.storage.additions import find_index
@@ -41,40 +40,9 @@ from kibitz.text import Vocabulary
 logger = logging.getLogger(__name__)
 
 REMOTE = "openai:"
-_FEWEST_DRAWS = 16  # for a choice by scores that can tell which draws fit
+_TRACK_DRAWS = 6  # at each moment, from an untrained backbone
 # No flag sets this, and an English tokenizer spends up to three tokens on a Chinese character.
 _UNTRAINED_INPUTS = RECIPES["pretrained_lm"] | {"max_comment_tokens": 64, "images": 4}
-
-
-def standard_filters(abilities: Abilities) -> tuple[Filter, ...]:
-    """Return the filters of every pipeline, whether its model is a network or a server."""
-    return SelfHarm(), Direction(), BlockedWords(), Moderation()
-
-
-def build_pipeline(
-    task: Any,
-    network: Any,
-    precision: str = AUTO,
-    reranker: Reranker | None = None,
-    index: Path | None = None,
-    proposers: Sequence[Proposer] = (),
-    filters: Sequence[Filter] = (),
-    scorers: Sequence[Scorer] = (),
-) -> Pipeline:
-    """Return the pipeline of a network in memory. The given stages join Kibitz's own."""
-    model = LoadedModel(task, as_comment_model(network), precision)
-    fit: Scorer = Relevance(model) if model.network.is_pretrained else Likelihood(model)
-    judges_fit = bool(reranker) or model.network.is_pretrained
-    return Pipeline(
-        model,
-        Writer(model, _FEWEST_DRAWS if judges_fit else 1),
-        Retriever(index, task.profile) if index else None,
-        tuple(proposers),
-        (*standard_filters(model.abilities), *filters),
-        (Reranking(model, reranker) if reranker else fit, *scorers),
-        Selection(judges_fit),
-        reranker,
-    )
 
 
 @host_left_alone()
@@ -107,8 +75,10 @@ def load(
 
 
 def _load_starter(device: str, precision: str, replies: bool, **stages: Any) -> Commenter | Replier:
-    """Open the default model."""
-    raise KibitzError("name a model: a checkpoint, an export, or hf:NAME")
+    """Open the default model. Its backbones are opened later, when a text needs one."""
+    parts = Parts(device, precision, stages)
+    replier = Replier(Starter(parts, posts=True))
+    return replier if replies else UntrainedCommenter(Starter(parts, posts=False), replier)
 
 
 def _usable_index(path: Path, saved: SavedModel) -> Path | None:
@@ -186,10 +156,13 @@ def _load_untrained(
     with opening_in(precision, device):
         network = posts.build_model(config).eval()
     network.finish_training()
+    network.assume_kind_audience()
     network = placed(network, device, precision)
     stages["scorers"] = (SentimentCheck(load_labeller(None), profile.sentiments), *scorers)
     replier = Replier(build_pipeline(posts, network, precision, **stages))
     if replies:
         return replier
-    network = network.for_data(videos.dimensions)
-    return UntrainedCommenter(build_pipeline(videos, network, precision, **stages), replier)
+    network = network.for_data(videos.dimensions, UNTRAINED_OPENING)
+    pipeline = build_pipeline(videos, network, precision, **stages)
+    sees = pipeline.model.abilities.pictures  # only `pmi` ties a comment to the picture
+    return UntrainedCommenter(pipeline if sees else choosing_apt(pipeline, _TRACK_DRAWS), replier)

@@ -13,15 +13,20 @@ import numpy as np
 from kibitz.corpus.examples import HistoryCache
 from kibitz.decoding.options import ALL, MAX_LATENTS, Options, Pace
 from kibitz.formats import Comment
+from kibitz.inference.listener import Listener
 from kibitz.media.speech import Line
 from kibitz.pipeline import Candidate, Context, Prompt
 from kibitz.pipeline.abilities import Engine, Forecast
 from kibitz.pipeline.reranker.features import SPEECH_REACH
+from kibitz.starter import language_of
 
 _DEFAULT_DENSITY = 30  # comments a minute, for a model that cannot predict one
 _DENSITY_RANGE = (2, 120)  # outside it, a screen is empty for long, or too full to read
 _MOST_FROM_SPEECH = 240  # with no viewers' comments on the screen, a peak has more room
 _RECENT_COMMENTS = 50  # a track avoids repeating so many of its latest comments
+_REMEMBERED = 500  # a general language model has enough to say to avoid so many
+_LONGEST_DELAY = 1.99  # seconds, by which a listener's comment misses the even beat
+_LINES_FOR_LANGUAGE = 100
 _MAX_OWN_CONTEXT = 8  # a context of the model's own comments is cleared at this length
 _OWN_CONTEXT_TOP_P = 0.3  # from no context, greedy search finds only a few stock phrases
 _TIME = attrgetter("time")
@@ -33,7 +38,8 @@ class Track:
     At each moment, call `prompt`, `Pipeline.write`, then `place`. A model that has speech
     or viewers' comments never reads its own, so it cannot drift. With neither, its own comments
     are its context. It would copy them until one phrase filled the track, so that context is
-    cleared regularly, and the words are sampled.
+    cleared regularly, and the words are sampled. A general language model that cannot predict
+    the pace follows the speech instead; see `Listener`.
     """
 
     def __init__(self, pipeline: Engine, **options: Any) -> None:
@@ -42,7 +48,11 @@ class Track:
         self._viewer_comments: list[Comment] = []
         self._own_context: list[Comment] = []
         self._speech: list[Line] = []
-        self._recent_texts: deque[str] = deque(maxlen=_RECENT_COMMENTS)
+        abilities = self._model.abilities
+        self._listener = Listener() if abilities.is_general and not abilities.forecasts else None
+        self._recent_texts: deque[str] = deque(
+            maxlen=_REMEMBERED if abilities.is_general else _RECENT_COMMENTS
+        )
         self._cache = HistoryCache()
         self._remainder = 0.5  # of a comment; starting at a half rounds counts to the nearest
 
@@ -67,9 +77,13 @@ class Track:
         insort(self._viewer_comments, comment, key=_TIME)
 
     def add_speech(self, line: Line) -> None:
-        """Add a line that is said, for a model that `reads_speech`. It is seen once it begins."""
+        """Add a line that is said, for a model that `reads_speech`. It is seen once `heard`."""
         if self._model.abilities.speech_lines:
-            insort(self._speech, line, key=_TIME)
+            insort(self._speech, self.heard(line), key=_TIME)
+
+    def heard(self, line: Line) -> Line:
+        """Return a line at the time from which it is seen: its start, or for a listener its end."""
+        return self._listener.finished(line) if self._listener else line
 
     def prompt(self, second: int, frames: np.ndarray | None = None) -> Prompt | None:
         """Return the prompt for `second`, or None if no comment is due. `frames` end there."""
@@ -89,7 +103,12 @@ class Track:
     def _moment(self, history: list[Comment], second: int, frames: np.ndarray | None) -> Prompt:
         comments = _latest(history, second, max(self._pipeline.reach, _RECENT_COMMENTS))
         lines = _latest(self._speech, second, max(self._model.abilities.speech_lines, SPEECH_REACH))
-        prompt = self._model.prompt(Context(*comments, *lines, frames, second), self.options)
+        context = Context(*comments, *lines, frames, second)
+        if self._model.abilities.recognizer and self._speech:
+            # The lines to come count too, so that an opening song does not set the language.
+            language = language_of(each.text for each in self._speech[:_LINES_FOR_LANGUAGE])
+            context = replace(context, frames=None, language=language)
+        prompt = self._model.prompt(context, self.options)
         return replace(prompt, example=replace(prompt.example, cache=self._cache))
 
     def _if_due(self, prompt: Prompt, forecast: Forecast | None = None) -> Prompt | None:
@@ -102,11 +121,12 @@ class Track:
         return replace(prompt, options=options, shown=self._recent_texts)
 
     def place(self, prompt: Prompt, chosen: Sequence[Candidate]) -> list[Comment]:
-        """Return the chosen comments, spread evenly until the next moment."""
+        """Return the chosen comments, spread until the next moment."""
         gap = self.pace.every / max(len(chosen), 1)
+        latest = min(gap, _LONGEST_DELAY) if self._listener else 0
         placed = [
             Comment(
-                round(prompt.context.second + turn * gap, 3),
+                round(prompt.context.second + turn * gap + latest * Listener.delay(each.text), 3),
                 each.text,
                 each.sentiment,
                 generated=True,  # in a track, this marks all that no viewer of this video wrote
@@ -121,6 +141,11 @@ class Track:
 
     def _comments_due(self, prompt: Prompt, forecast: Forecast | None) -> int:
         density = self.pace.density
+        if density is None and self._listener:
+            if self._speech and self._listener.has_only_speech(prompt.context):
+                classes = self._model.abilities.classes if self.options.mode == ALL else 1
+                return self._listener.comments_due(prompt.context, self.pace.every, classes)
+            density = Listener.DENSITY
         if density is None:
             predicted = (forecast or self._model.forecast([prompt])[0]).density
             low, high = _DENSITY_RANGE

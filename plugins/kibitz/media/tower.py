@@ -42,10 +42,11 @@ def load_processor(name: str, revision: str | None = None) -> Any:
     return processor
 
 
-def request(processor: Any, text: str, pictures: int) -> Any:
-    """Return the model's inputs for a chat in which a user shows blank pictures and says `text`."""
-    blank = {"type": "image", "image": Image.new("RGB", (_SIDE, _SIDE))}
-    chat = [{"role": "user", "content": [*[blank] * pictures, {"type": "text", "text": text}]}]
+def request(processor: Any, text: str, pictures: int, shown: Image.Image | None = None) -> Any:
+    """Return the inputs for a chat in which a user shows pictures, by default blank, and speaks."""
+    square = shown.resize((_SIDE, _SIDE)) if shown else Image.new("RGB", (_SIDE, _SIDE))
+    picture = {"type": "image", "image": square}
+    chat = [{"role": "user", "content": [*[picture] * pictures, {"type": "text", "text": text}]}]
     return processor.apply_chat_template(
         chat, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
     )

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import pairwise
 
@@ -9,6 +10,7 @@ from kibitz.metrics.tokens import tokenize
 
 _MOST = 0.75  # of a text's different words, for it to be contained in another
 _PADDED = 0.4  # at least this share of a padded copy is the earlier comment
+_MOSTLY, _LONGEST_QUOTE = 0.6, 4  # of a text's words, and words in a row
 _STOCK_PHRASES = 10
 
 
@@ -27,6 +29,23 @@ def is_copy(text: str, earlier: Iterable[str]) -> bool:
     return False
 
 
+def is_echo(text: str, lines: Sequence[str]) -> bool:
+    """Tell whether `text` mostly says again what `lines` said, or quotes a long run of them."""
+    words, said = plain_words(text), plain_words(" ".join(lines))
+    if any(set(words) <= set(plain_words(line)) and len(words) <= 2 for line in lines):
+        return True
+    run = SequenceMatcher(None, words, said, autojunk=False).find_longest_match().size
+    longest = _LONGEST_QUOTE * (1 if text.isascii() else 2)  # a Chinese word has two characters
+    return run > longest or run >= max(2, _MOSTLY * len(words)) or is_copy(text, lines)
+
+
+@lru_cache(4096)
+def plain_words(text: str) -> tuple[str, ...]:
+    """Return a text's words without their case and punctuation. A Chinese character is a word."""
+    tokens = tokenize(text)
+    return tuple([token for token in tokens if token.isalnum()] or tokens or [""])
+
+
 def holds_stock_phrase(texts: Sequence[str]) -> list[bool]:
     """Tell for each text whether it holds one of the ten commonest phrases of them all.
 
@@ -40,15 +59,10 @@ def holds_stock_phrase(texts: Sequence[str]) -> list[bool]:
 
 @lru_cache(4096)  # a track compares each of its latest comments many times
 def _content(text: str) -> tuple[frozenset[str], frozenset[tuple[str, str]]]:
-    words = _words(text)
+    words = plain_words(text)
     return frozenset(words), frozenset(pair for pair in pairwise(words) if pair[0] != pair[1])
 
 
 def _phrases(text: str) -> list[tuple[str, ...]]:
-    words = _words(text)
+    words = plain_words(text)
     return [*pairwise(words)] or [tuple(words)]
-
-
-def _words(text: str) -> list[str]:
-    tokens = tokenize(text)
-    return [token for token in tokens if token.isalnum()] or tokens or [""]

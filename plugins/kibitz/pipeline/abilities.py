@@ -31,9 +31,12 @@ class Abilities:
     classes: int = 3  # the sentiments that `all` stands for, which an index has too
     # A general language model is told what to do in words, so it can use a title and examples.
     is_general: bool = False
+    forecasts: bool = True  # or else it knows nothing of when viewers write, and how they feel
     writes: bool = True  # or else it only ranks
     has_variety: bool = True  # whether the latent temperature changes what it writes
     samples_words: bool = True  # without being given a `top_p`
+    # A model that names a recognizer listens by default, and looks only where it hears no speech.
+    recognizer: str | None = None
     at_once: int = 64  # moments or posts in one step, which Ctrl-C or a failure loses
 
     @property

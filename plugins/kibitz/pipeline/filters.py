@@ -4,13 +4,15 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from kibitz.decoding.blocklist import contains_any
-from kibitz.metrics.copies import is_copy
+from kibitz.metrics.copies import is_copy, is_echo, plain_words
+from kibitz.models.pretrained_lm.transcript import is_piece_of_prompt
 from kibitz.moderation import Moderator, speaks_of_self_harm
-from kibitz.pipeline.records import SELF_HARM, Candidate, Prompt
+from kibitz.pipeline.records import COPY_REACH, SELF_HARM, Candidate, Prompt
 from kibitz.text.length import is_within
 
 # Comments answer what is recent, so one viewer's words do not silence a whole track.
 _RECENT_SECONDS, _RECENT_TEXTS = 15, 20
+_ECHOED_LINES = 16
 _speaks_of_self_harm = lru_cache(1024)(speaks_of_self_harm)  # moments share most of their texts
 
 
@@ -28,19 +30,38 @@ class Direction:
 
     def check(self, prompt: Prompt, candidates: Sequence[Candidate]) -> Iterable[str | None]:
         most, examples = prompt.options.max_words, prompt.options.examples
-        title = _letters(prompt.options.title or "")
+        title = prompt.options.title
         for each in candidates:
             # A writer empties a draw of which not one sentence is short enough.
             if most and not (each.text and is_within(each.text, most)):
                 yield "too long"
-            elif title and _letters(each.text) == title:
+            elif title and plain_words(each.text) == plain_words(title):
                 yield "copy of the title"
             else:
                 yield "copy of an example" if examples and is_copy(each.text, examples) else None
 
 
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold()))
+class Audience:
+    """This filter refuses what a general language model is apt to write, and a viewer is not."""
+
+    def __init__(self, posts: bool) -> None:
+        self._posts = posts
+
+    def check(self, prompt: Prompt, candidates: Sequence[Candidate]) -> Iterable[str | None]:
+        said = prompt.context.texts if self._posts else prompt.context.speech[-_ECHOED_LINES:]
+        shown = list(prompt.shown)
+        ever = set(map(plain_words, shown))
+        for each in candidates:
+            if each.retrieved:
+                yield None
+            elif is_piece_of_prompt(each.text):
+                yield "piece of the prompt"
+            elif is_echo(each.text, said):
+                yield "echo"
+            elif plain_words(each.text) in ever or is_copy(each.text, shown[-COPY_REACH:]):
+                yield "repeat"
+            else:
+                yield None
 
 
 class BlockedWords:

@@ -1,5 +1,6 @@
 """This module lets the stages use a trained network on plain text, for videos and for posts."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property
@@ -16,11 +17,13 @@ from kibitz.decoding.options import Options, Ranking
 from kibitz.errors import KibitzError
 from kibitz.formats import clean_text
 from kibitz.media import FrameEncoder
+from kibitz.models.pretrained_lm.transcript import EXAMPLE, TITLE
 from kibitz.pipeline.abilities import Abilities, Forecast, Scores
 from kibitz.pipeline.likelihood import Ranker
 from kibitz.pipeline.records import Context, Prompt
 from kibitz.progress import Progress
 
+_EXAMPLES = 12  # of the user's, in a prompt
 _CHECKED_TEXTS = 200  # a sample of so many tells whether an input is unknown
 
 
@@ -46,6 +49,7 @@ class LoadedModel:
             sentiments=self.sentiments,
             classes=len(task.profile.sentiments),
             is_general=network.is_pretrained,
+            forecasts=network.forecasts,
             writes=network.writes,
             has_variety=network.has_variety,
             samples_words=network.samples_words,
@@ -74,7 +78,17 @@ class LoadedModel:
         elif not context.texts:
             context = replace(context, ages=[])  # as in training, where its age is known
         context = replace(context, frames=frames)
-        return Prompt(context, (self._post if sizes.posts else self._moment)(context), options)
+        example = (self._post if sizes.posts else self._moment)(context)
+        if self.abilities.is_general:
+            example = replace(example, preface=self._preface(options))
+        return Prompt(context, example, options)
+
+    def _preface(self, options: Options) -> tuple[tuple[str, tuple[int, ...]], ...]:
+        """Return the title, and a few examples from across the list, for before the transcript."""
+        examples = list(options.examples)[:: math.ceil(len(options.examples) / _EXAMPLES) or 1]
+        lines = [(TITLE, options.title or ""), *((EXAMPLE, each) for each in examples)]
+        encode, most = self.task.profile.vocabulary.encode, self.task.cfg.max_comment_tokens
+        return tuple((kind, tuple(encode(clean_text(t))[:most])) for kind, t in lines if t)
 
     def _post(self, post: Context) -> Example:
         images = None if post.frames is None else post.frames[: self.task.dimensions.frames]
@@ -138,7 +152,7 @@ class LoadedModel:
     @torch.no_grad()
     def forecast(self, prompts: Sequence[Prompt]) -> list[Forecast]:
         """Predict the sentiment and the density of the viewers' comments at each moment."""
-        if not (prompts and self.network.takes_sentiment):
+        if not (prompts and self.network.takes_sentiment and self.network.forecasts):
             return [Forecast()] * len(prompts)
         encoded = self.network.encode(self.batch([prompt.example for prompt in prompts]))
         shares = self.network.predict_sentiment(encoded).float().softmax(-1).tolist()

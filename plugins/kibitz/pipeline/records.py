@@ -31,12 +31,20 @@ class Context:
     # [pictures, features]: one a second, or the post's images. A server's are JPEG files instead.
     frames: np.ndarray | None = None
     second: int = 0
+    language: str | None = None  # en, zh or ja, if more than these few texts tells it
 
     def cleaned(self) -> "Context":
         """Return the context without texts that are empty once cleaned, and with whole ages."""
         texts, ages = _cleaned(self.texts, self.ages, "ages", "comment of the context")
         lines, line_ages = _cleaned(self.speech, self.speech_ages, "speech_ages", "line of speech")
         return replace(self, texts=texts, ages=ages, speech=lines, speech_ages=line_ages)
+
+    def with_jpeg_files(self, most: int) -> "Context":
+        """Return the context with its last pictures, for a model that takes them as files."""
+        pictures = self.frames[-most:] if self.frames is not None and most else ()
+        if not all(isinstance(each, bytes) for each in pictures):
+            raise KibitzError("this model looks at pictures, not at their features")
+        return replace(self, frames=np.array(pictures, object) if len(pictures) else None)
 
     def latest(self, count: int) -> "Context":
         """Return the context with only its last `count` texts."""

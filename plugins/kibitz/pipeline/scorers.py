@@ -1,9 +1,11 @@
-"""This module holds the scorers. A pipeline has one of the three that are named `fit`."""
+"""This module holds the scorers. A pipeline has one of the four that are named `fit`."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from kibitz.decoding.options import MEAN, Ranking
+import numpy as np
+
+from kibitz.decoding.options import MEAN, PMI, PREDICTED, REFERENCE, SUM, Ranking
 from kibitz.pipeline.abilities import Scores
 from kibitz.pipeline.model import LoadedModel
 from kibitz.pipeline.records import FIT, Candidate, Prompt
@@ -13,6 +15,7 @@ from kibitz.sentiment import Labeller
 # A small model's long comments are often smooth from word to word, yet make no sense. The reranker
 # cannot see that, so each written token costs this much of its log-odds.
 _TOKEN_COST = 0.35
+_LIKELIHOOD_WEIGHT = 2.0  # beside `pmi`; docs/starter.md says how it was chosen
 _WRONG_SENTIMENT_COST = 10.0
 
 
@@ -42,6 +45,28 @@ class Relevance:
     def score(self, prompt: Prompt, candidates: Sequence[Candidate]) -> Iterable[float]:
         first, *_ = _model_scores(self.model, prompt, [each.text for each in candidates]).values()
         return first
+
+
+@dataclass
+class Aptness:
+    """This scorer adds a comment's likelihood to its `pmi`, which alone prefers odd ones.
+
+    Each is scored under its own sentiment, so a backbone's cache still holds it from its draw.
+    """
+
+    model: LoadedModel
+    name = FIT
+
+    def score(self, prompt: Prompt, candidates: Sequence[Candidate]) -> Iterable[float]:
+        scores: dict[Candidate, float] = {}
+        for index, name in [*enumerate(self.model.sentiments), (None, None)]:
+            if own := [each for each in candidates if each.sentiment == name]:
+                asked = replace(prompt, example=replace(prompt.example, sentiment=index))
+                ranking = Ranking(PMI, rank_sentiment=REFERENCE if name else PREDICTED)
+                [found] = self.model.scores([asked], [[each.text for each in own]], ranking)
+                likelihood = -np.sqrt(found[SUM] * found[MEAN])  # over the root of the length
+                scores.update(zip(own, found[PMI] + _LIKELIHOOD_WEIGHT * likelihood, strict=True))
+        return [scores.get(each, -np.inf) for each in candidates]
 
 
 @dataclass

@@ -82,11 +82,11 @@ class LexiconLabeller(Labeller):
     def label(self, texts: Sequence[str], classes: int) -> Labels:
         texts = [normalize("NFKC", _UNREADABLE.sub(" ", text)) for text in texts]
         self._texts += len(texts)
-        self._unknown += sum(map(_is_in_another_language, texts))
+        self._unknown += sum(map(is_in_another_language, texts))
         return Labels.from_scores(np.array(list(map(_polarity, texts))), classes)
 
 
-def _is_in_another_language(text: str) -> bool:
+def is_in_another_language(text: str) -> bool:
     if _KANA.search(text) or _HAN.search(text):
         return False
     return bool(_OTHER_SCRIPT.search(text)) or len(set(_OTHER_WORDS.findall(text.lower()))) > 1

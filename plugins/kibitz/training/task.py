@@ -33,6 +33,7 @@ from kibitz.errors import InputError, KibitzError
 from kibitz.media import FrameEncoder
 from kibitz.moderation import Moderator
 from kibitz.options import checked, option
+from kibitz.starter import part_named
 from kibitz.storage.checkpoints import corpus_digest, read_saved, refuse_code
 from kibitz.storage.versions import EARLIER_INPUTS, earlier_oversample, fill_in_settings
 from kibitz.text import Tokenizer, Vocabulary
@@ -185,6 +186,7 @@ class CommentingTask(ModelTask):
             vars(held).update(vars(self.target_dictionary))
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+        part = part_named(getattr(cfg, "backbone", ""))
         if from_checkpoint:
             refuse_code(cfg)
         elif tokenizer := pin_backbone(cfg):
@@ -194,6 +196,8 @@ class CommentingTask(ModelTask):
         fill_in_settings(cfg, stored=from_checkpoint)
         self._model = super().build_model(cfg, from_checkpoint)
         is_new = not (from_checkpoint or self.cfg.finetune_from_model)
+        if is_new and part:
+            self._model.load_adapter(part.adapter)
         if is_new and str(getattr(cfg, "word_vectors", None)) == "fitted":
             init_from_counts(self._model.word_layers(), self.examples(SPLITS[TRAIN], True))
         return self._model

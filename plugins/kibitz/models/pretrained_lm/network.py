@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, Optional
 
 import numpy as np
+import safetensors.torch
 import torch
 import torch.nn.functional as F
 from fairseq.dataclass import FairseqDataclass
@@ -29,6 +31,7 @@ from kibitz.models.pretrained_lm.sight import Chat
 from kibitz.models.pretrained_lm.transcript import Transcript
 from kibitz.models.pretrained_lm.tree import Query, logits_of, read, shared_length
 from kibitz.options import option
+from kibitz.starter import part_named
 
 _STEERING_GAIN = 4.0  # a short run at a low rate leaves the sentiment classifier's weights small
 _KIND_AUDIENCE = (0.1, 0.4, 0.5)  # the shares of negative, neutral and positive comments
@@ -40,7 +43,7 @@ _DRAW_TOKENS, _MOMENT_TOKENS = 10, 128  # about so many are cached for a draw, a
 class PretrainedLMConfig(FairseqDataclass):
     """These are the settings of `pretrained_lm`."""
 
-    backbone: str = option("", "a Hugging Face language model, which may see: a name or a folder")
+    backbone: str = option("", "a Hugging Face language model: its name, a folder, or starter")
     backbone_revision: Optional[str] = option(None, "its commit; by default the latest")  # noqa: UP045
     lora_rank: int = option(16, "rank of the LoRA updates; 0 trains every weight", 0)
     int8_training: bool = option(False, "multiply by the frozen weights in int8; for a CPU")
@@ -79,6 +82,9 @@ class PretrainedLM(CommentModel):
     def pin_backbone(cls, cfg: Any) -> bytes:
         if not cfg.backbone:
             raise KibitzError("--arch pretrained_lm needs --backbone NAME_OR_FOLDER")
+        if part := part_named(cfg.backbone):
+            for name, value in part.settings.items():
+                setattr(cfg, name, value)
         backbone = Backbone.find(cfg.backbone, cfg.backbone_revision)
         cfg.backbone, cfg.backbone_revision = backbone.name, backbone.revision
         return backbone.tokenizer().backend_tokenizer.to_str().encode()
@@ -119,6 +125,10 @@ class PretrainedLM(CommentModel):
         if self._processor:
             return Chat(self._processor, self._dimensions, shortest_pause)
         return Transcript(self._tokenizer, self._dimensions, opening, shortest_pause)
+
+    def load_adapter(self, path: Path) -> None:
+        """Replace LoRA's weights with those of a safetensors file."""
+        self.load_state_dict(self.state_dict() | safetensors.torch.load_file(path))
 
     def assume_kind_audience(self) -> None:
         """Draw sentiments in fixed shares, for want of a trained predictor, and forecast none."""

@@ -57,18 +57,22 @@ def in_int8(model: Any) -> Any:
 
 @torch.no_grad()
 def train_in_int8(model: Any) -> None:
-    """Make the frozen linear layers multiply in int8, both ways, and drop their fp32 weights."""
-    embedding = model.get_input_embeddings().weight
-    if not embedding.is_cpu:
+    """Make the frozen linear layers multiply in int8, both ways, and drop their fp32 weights.
+
+    The output layer stays in fp32. Its gradient is spread over many unlikely words, which int8
+    would round to nothing.
+    """
+    output = model.get_output_embeddings()
+    if not output.weight.is_cpu:
         raise KibitzError("--int8-training is for a CPU; on a GPU, use --bf16 or --fp16")
     for layer in model.modules():
-        if type(layer) is nn.Linear and not (weight := layer.weight).requires_grad:
+        if type(layer) is nn.Linear and layer is not output and not layer.weight.requires_grad:
+            weight = layer.weight
             back = nn.Linear(*weight.shape, bias=False, device="meta")
             back.weight = nn.Parameter(weight.T.contiguous())
             products = _Linear(layer, None), _Linear(back, None)
             layer.forward = partial(_FrozenProduct.apply, *products)  # type: ignore[method-assign]
-            if weight is not embedding:
-                weight.data = weight.new_zeros(()).expand_as(weight)
+            weight.data = weight.new_zeros(()).expand_as(weight)
 
 
 class _FrozenProduct(torch.autograd.Function):

@@ -11,6 +11,7 @@ On posts, the speakers are A and B. A line break ends a comment.
 
 import re
 from collections.abc import Sequence
+from difflib import get_close_matches
 from itertools import pairwise
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -19,7 +20,6 @@ import numpy as np
 
 from kibitz.core import Batch, Dimensions
 from kibitz.core.batch import UNKNOWN_AGE
-from kibitz.metrics.copies import is_copy
 
 TITLE, EXAMPLE = "title", "example"  # the kinds of line in an example's `preface`
 # An untrained backbone learns a viewer's voice from this. It names no subject to take up.
@@ -48,12 +48,13 @@ _FEWEST_TO_TRIM = 8  # lines
 _MARKUP = re.compile(
     r"\(\d+ s\b|\b(?:Chat|Video|Title|[AB])(?: \(.*\))?:|\((?:furious|upset|calm|happy|delighted)\b"
 )
-_MADE_UP = re.findall(r"(?m)^(?:.*: )?(.+)$", UNTRAINED_OPENING + _VIDEO_OPENING + _POST_OPENING)
+_OPENINGS = UNTRAINED_OPENING + _VIDEO_OPENING + _POST_OPENING
+_MADE_UP = re.findall(r"(?m)^(?:.*: )?(.+)$", _OPENINGS.lower())
 
 
 def is_piece_of_prompt(text: str) -> bool:
     """Tell whether a text holds a transcript's markup, or copies a line of an opening."""
-    return bool(_MARKUP.search(text)) or is_copy(text, _MADE_UP)
+    return bool(_MARKUP.search(text) or get_close_matches(text.lower(), _MADE_UP, cutoff=0.8))
 
 
 def mood_names(classes: int) -> Sequence[str]:

@@ -3,7 +3,6 @@
 import random
 import secrets
 from collections.abc import Sequence
-from dataclasses import replace
 from multiprocessing.pool import ThreadPool
 from typing import NamedTuple
 
@@ -40,15 +39,13 @@ class RemoteModel:
             pictures=(_POST_PICTURES if posts else 1) * client.connection.pictures,
             sentiments=_SENTIMENTS,
             is_general=True,
+            forecasts=False,
             at_once=2 * _REQUESTS_AT_ONCE,
         )
 
     def prompt(self, context: Context, options: Options) -> Prompt:
-        most, given = self.abilities.pictures, context.frames
-        pictures = None if given is None or not (most and len(given)) else given[-most:]
-        if pictures is not None and not all(isinstance(each, bytes) for each in pictures):
-            raise KibitzError("a model behind a server looks at pictures, not at their features")
-        return Prompt(replace(context.cleaned(), frames=pictures), Example(np.empty(0)), options)
+        context = context.cleaned().with_jpeg_files(self.abilities.pictures)
+        return Prompt(context, Example(np.empty(0)), options)
 
     def forecast(self, prompts: Sequence[Prompt]) -> list[Forecast]:
         return [Forecast()] * len(prompts)

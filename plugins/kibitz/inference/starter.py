@@ -1,0 +1,135 @@
+"""This module is the default model, which hands each prompt to the backbone of its language."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+
+from kibitz import starter
+from kibitz.corpus.examples import Example
+from kibitz.decoding.options import MODES, WRITTEN, Options, Ranking
+from kibitz.errors import KibitzError
+from kibitz.inference.starter_parts import COMMENTS, LINES, Parts
+from kibitz.media import FrameEncoder
+from kibitz.media.description import describe
+from kibitz.pipeline import Answer, Context, Pipeline, Prompt
+from kibitz.pipeline.abilities import Abilities, Forecast, Scores
+from kibitz.progress import Progress
+from kibitz.sentiment import class_index, class_names
+from kibitz.sentiment.lexicon import is_in_another_language
+
+_LINE_LENGTH = {"en": 200, "zh": 40, "ja": 40}  # characters, which fit the tokens of a line
+_POST_PICTURES = 3
+_OTHER_LANGUAGE = (
+    "The starter knows English, Chinese and Japanese, and this seems to be another language, so "
+    "what it writes may not fit."
+)
+
+
+@dataclass(frozen=True)
+class Starter:
+    """A Starter is both a `Model` and an `Engine`. It opens a backbone when it first needs it.
+
+    Its adapters know only speech, so a post, or a description of a picture, is read as speech.
+    """
+
+    parts: Parts
+    posts: bool
+    retrieves = False
+
+    @property
+    def model(self) -> "Starter":
+        return self
+
+    @property
+    def reach(self) -> int:
+        return self.abilities.comments
+
+    @property
+    def abilities(self) -> Abilities:
+        return Abilities(
+            self.posts,
+            comments=0 if self.posts else COMMENTS,
+            speech_lines=0 if self.posts else LINES,
+            pictures=_POST_PICTURES if self.posts else 1,
+            sentiments=class_names(3),
+            is_general=True,
+            forecasts=False,
+            at_once=8,
+            recognizer=starter.RECOGNIZER,
+        )
+
+    def prompt(self, context: Context, options: Options) -> Prompt:
+        context = context.cleaned().with_jpeg_files(self.abilities.pictures)
+        language = context.language or starter.language_of([*context.speech, *context.texts])
+        return Prompt(replace(context, language=language), Example(np.empty(0)), options)
+
+    def settle(self, options: Options) -> Options:
+        """Refuse what can be refused before a backbone is opened. Its pipeline checks the rest."""
+        if options.mmi_model or options.search or options.source not in (None, WRITTEN):
+            raise KibitzError("the starter takes no --source, --search or --mmi-model")
+        if options.mode not in MODES:
+            class_index(options.sentiment, self.abilities.classes)
+        return options
+
+    def write(self, prompts: Sequence[Prompt], progress: Progress = iter) -> list[Answer]:
+        answers, size = [], self.abilities.at_once
+        for start in progress(range(0, len(prompts), size)):
+            for pipeline, own in self._by_language(prompts[start : start + size]):
+                answers += pipeline.write(own)
+        return answers
+
+    def rank(
+        self,
+        prompts: Sequence[Prompt],
+        candidates: Sequence[Sequence[str]],
+        ranking: Ranking,
+        progress: Progress = iter,
+    ) -> list[Scores]:
+        scores: list[Scores] = []
+        for pipeline, own in self._by_language(prompts):
+            scores += pipeline.rank(own, candidates[len(scores) :][: len(own)], ranking, progress)
+        return scores
+
+    def _by_language(self, prompts: Sequence[Prompt]) -> Iterator[tuple[Pipeline, list[Prompt]]]:
+        for language, own in groupby(prompts, lambda prompt: str(prompt.context.language)):
+            pipeline = self.parts.pipeline(language, self.abilities)
+            yield pipeline, [self._encoded(prompt, pipeline) for prompt in own]
+
+    def _encoded(self, prompt: Prompt, pipeline: Pipeline) -> Prompt:
+        read = replace(prompt.context, frames=None)
+        if self.posts:
+            read = Context(speech=_as_lines(read.texts, str(read.language))[: LINES - 3])
+        if prompt.context.frames is not None and (self.posts or not read.speech):
+            seen = [f"[{describe(each, *starter.DESCRIBER)}]" for each in prompt.context.frames]
+            read = replace(read, speech=[*seen, *read.speech], speech_ages=None)
+        example = pipeline.model.prompt(read, self.settle(prompt.options)).example
+        return replace(prompt, example=replace(example, cache=prompt.example.cache))
+
+    def forecast(self, prompts: Sequence[Prompt]) -> list[Forecast]:
+        return [Forecast()] * len(prompts)
+
+    def warnings(self, texts: Sequence[str], speech: Sequence[str] = ()) -> list[str]:
+        texts = [*texts, *speech]
+        language = starter.language_of(texts)
+        most = _LINE_LENGTH[language] * (LINES - 3 if self.posts else 1)
+        cut = sum(len(text) > most for text in texts)
+        share = f"{cut:,} of {len(texts):,} texts"
+        is_unknown = sum(map(is_in_another_language, texts)) > len(texts) / 4
+        found = [f"Cut to about the {most:,} characters that the model reads: {share}."]
+        return [_OTHER_LANGUAGE] * is_unknown + found * (cut > 0)
+
+    def words(self, post: str) -> list[str]:
+        return post.split()
+
+    def frame_encoder(self, instead: str | None = None) -> FrameEncoder:
+        raise KibitzError("the starter has no frame encoder")
+
+    def warm_up(self) -> None:
+        self.parts.pipeline("en", self.abilities)
+
+
+def _as_lines(post: Sequence[str], language: str) -> list[str]:
+    return textwrap.wrap("".join(post), _LINE_LENGTH[language])

@@ -1,0 +1,106 @@
+"""This module downloads the starter's backbones, and opens each with its adapter, once."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from omegaconf import OmegaConf
+from tqdm import tqdm
+
+from kibitz import starter
+from kibitz.core.precision import opening_in, placed, resolve
+from kibitz.core.recipes import RECIPES
+from kibitz.core.task import VideoTask
+from kibitz.corpus.profile import Profile
+from kibitz.errors import InputError, KibitzError, import_extra
+from kibitz.inference.assembly import build_pipeline, choosing_apt, standard_filters
+from kibitz.media.transcription import whisper_name
+from kibitz.models.pretrained_lm import PretrainedLM
+from kibitz.models.pretrained_lm.backbone import Backbone
+from kibitz.pipeline import Pipeline
+from kibitz.pipeline.abilities import Abilities
+from kibitz.process import host_left_alone
+from kibitz.sentiment import class_names
+from kibitz.text import Vocabulary
+
+logger = logging.getLogger(__name__)
+
+COMMENTS, LINES = 6, 10  # the latest that it reads
+_INPUTS = RECIPES["pretrained_lm"] | {"context_comments": COMMENTS, "speech_lines": LINES}
+_FILES = ["*.json", "*.safetensors", "merges.txt"]  # these repositories also hold large ONNX files
+
+
+class Parts:
+    """Parts keeps the starter's open backbones, which serve videos and posts alike."""
+
+    def __init__(self, device: str, precision: str, stages: dict[str, Any]) -> None:
+        self._device, self._precision, self._stages = device, precision, stages
+        self._opened: dict[starter.Part, Pipeline] = {}
+        resolve(precision, torch.device(device))
+        for module in ("transformers", "peft"):
+            import_extra(module, "starter")
+        if not any(map(_can_be_had, starter.PARTS.values())):
+            raise KibitzError(_what_to_download())
+
+    def pipeline(self, language: str, abilities: Abilities) -> Pipeline:
+        if (part := starter.PARTS[language]) not in self._opened:
+            self._opened[part] = self._open(part)
+        filters = (*standard_filters(abilities), *self._stages["filters"])
+        return replace(self._opened[part], filters=filters)
+
+    @host_left_alone()
+    def _open(self, part: starter.Part) -> Pipeline:
+        _download(part)
+        logger.info("Opening %s.", part.backbone)
+        config = OmegaConf.create({"_name": "pretrained_lm", **part.settings})
+        vocabulary = Vocabulary.of_backbone(PretrainedLM.pin_backbone(config))
+        profile = Profile(VideoTask.name, vocabulary, class_names(3), has_speech=True)
+        task = VideoTask(_INPUTS, profile)
+        with opening_in(self._precision, self._device):
+            network = task.build_model(config).eval()
+        network.load_adapter(part.adapter)
+        network.finish_training()
+        network.assume_kind_audience()
+        network = placed(network, self._device, self._precision)
+        plain = build_pipeline(task, network, self._precision, **self._stages)
+        return choosing_apt(plain, part.draws)
+
+
+def _can_be_had(part: starter.Part) -> bool:
+    try:
+        return bool(Backbone.find(part.backbone, part.revision))
+    except InputError:
+        return False
+
+
+def _download(part: starter.Part) -> None:
+    """Fetch a backbone that is not in the cache, with a progress bar, which commands hide."""
+    hub = import_extra("huggingface_hub", "starter")
+    weights = {"repo_id": part.backbone, "filename": "model.safetensors", "revision": part.revision}
+    if Path(part.backbone).is_dir() or hub.try_to_load_from_cache(**weights):
+        return
+    logger.info("Downloading %s (%s), for the first use only.", part.backbone, part.size)
+    try:
+        hub.hf_hub_download(**weights, tqdm_class=tqdm)
+    except Exception as error:  # the hub's client and its HTTP library each raise their own types
+        raise KibitzError(_what_to_download()) from error
+
+
+def _what_to_download() -> str:
+    english, other = starter.PARTS["en"], starter.PARTS["zh"]
+    needs = {
+        f"English ({english.size})": f"{english.backbone} --revision {english.revision}",
+        f"Chinese and Japanese ({other.size})": f"{other.backbone} --revision {other.revision}",
+        "a video with no subtitles": whisper_name(starter.RECOGNIZER),
+        "a video with no speech": "{} --revision {}".format(*starter.DESCRIBER),
+    }
+    files = " ".join(f"--include '{each}'" for each in _FILES)
+    return "\n".join(
+        [
+            "the starter's models are not in the cache, and the Hugging Face hub cannot be "
+            "reached. With a connection, run this again, or download what you need:",
+            *(f"  hf download {what} {files}  # for {use}" for use, what in needs.items()),
+        ]
+    )
