@@ -1,10 +1,13 @@
 import json
+from unittest import mock
 
+from PIL import Image
 from websockets.sync.client import connect
 
 import kibitz
-from tests.backbones import write_backbone
-from tests.serve.servers import serving
+from kibitz.media.tower import VisionTower
+from tests.backbones import write_backbone, write_seeing_backbone
+from tests.serve.servers import encoded, send, serving, tick
 
 
 def test_an_untrained_backbone_is_served_and_a_stream_reads_only_what_is_new(tmp_path):
@@ -24,3 +27,17 @@ def test_an_untrained_backbone_is_served_and_a_stream_reads_only_what_is_new(tmp
             socket.send(json.dumps({"type": "tick", "time": second}))
             assert json.loads(socket.recv())["forecast"]["sentiments"]
     assert sizes[0] > 50 and max(sizes[1:]) < 10
+
+
+def test_a_stream_looks_again_only_when_its_scene_changes(tmp_path):
+    commenter, looks = kibitz.load(f"hf:{write_seeing_backbone(tmp_path)}"), []
+    watched = mock.patch.object(
+        VisionTower, "encode", autospec=True, side_effect=VisionTower.encode
+    )
+    with serving(commenter) as client, client.live() as socket, watched as encode:
+        send(socket, "settings", density=0.01)
+        for second, colour in [(2, "red"), (6, "blue"), (8, "red"), (10, "blue"), (12, "red")]:
+            send(socket, "frame", frame=encoded(Image.new("RGB", (64, 48), colour)))
+            assert tick(socket, second)["type"] == "comments"
+            looks.append(encode.call_count)
+    assert looks == [1, 1, 1, 2, 2]

@@ -16,15 +16,29 @@ _LONGEST_SIDE = 768  # pixels
 Seen = TypeVar("Seen")
 
 
-def by_scene(frames: Iterable[np.ndarray], look: Callable[[np.ndarray], Seen]) -> Iterator[Seen]:
-    """Yield, for each second's frame, what `look` returned for the first frame of its scene.
+class Scenes:
+    """This follows a video's frames in order, and tells which of them begin a scene."""
 
-    A frame is compared with the last one that was looked at, so that a slow change adds up.
-    """
-    start, first = 0, None
+    def __init__(self) -> None:
+        self._start, self._first = -SHORTEST_SCENE, np.full((*_GRID, 3), np.inf)
+
+    def begins(self, second: int, frame: np.ndarray) -> bool:
+        """Compare the frame with its scene's first one, so that a slow change adds up."""
+        if second - self._start < SHORTEST_SCENE:
+            return False
+        cells = np.asarray(Image.fromarray(frame).resize(_GRID, Image.Resampling.BOX), np.float64)
+        if (np.abs(cells - self._first).max(-1) > _CHANGED_LEVELS).mean() <= _CHANGED_SHARE:
+            return False
+        self._start, self._first = second, cells
+        return True
+
+
+def by_scene(frames: Iterable[np.ndarray], look: Callable[[np.ndarray], Seen]) -> Iterator[Seen]:
+    """Yield, for each second's frame, what `look` returned for the first frame of its scene."""
+    scenes = Scenes()
     for second, frame in enumerate(frames):
-        if first is None or (second - start >= SHORTEST_SCENE and _differ(first, _cells(frame))):
-            start, first, seen = second, _cells(frame), look(frame)
+        if scenes.begins(second, frame):
+            seen = look(frame)
         yield seen
 
 
@@ -34,11 +48,3 @@ def as_jpeg(picture: np.ndarray) -> bytes:
     image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     image.save(content := io.BytesIO(), "JPEG", quality=85)
     return content.getvalue()
-
-
-def _cells(frame: np.ndarray) -> np.ndarray:
-    return np.asarray(Image.fromarray(frame).resize(_GRID, Image.Resampling.BOX), np.int16)
-
-
-def _differ(first: np.ndarray, second: np.ndarray) -> bool:
-    return (np.abs(first - second).max(-1) > _CHANGED_LEVELS).mean() > _CHANGED_SHARE

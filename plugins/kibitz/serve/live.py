@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from kibitz.errors import KibitzError
 from kibitz.formats import Comment
 from kibitz.inference.track import Track
+from kibitz.media.scenes import Scenes
 from kibitz.media.speech import Line
 from kibitz.pipeline import Answer, Prompt
 from kibitz.pipeline.abilities import Forecast
@@ -60,6 +61,7 @@ class _Stream:
         # A track drops old comments only at a tick, so new ones wait in this bounded queue.
         self._pending: deque[Comment] = deque(maxlen=limits.MAX_CONTEXT)
         self._frames: deque[np.ndarray] = deque(maxlen=service.featurizer.max_frames)
+        self._scenes = Scenes()
         self._got_speech = self._got_frames = self._got_comments = False
         self._text_warnings: list[str] = []  # the first, since their figures change at each tick
         self._second = -1
@@ -91,6 +93,11 @@ class _Stream:
         self._track.add_speech(line)
 
     def _add_frame(self, message: schemas.LiveFrame) -> None:
+        if self._service.featurizer.repeats_scene(
+            message.frame, self._scenes, max(self._second, 0)
+        ):
+            self._frames.extend(list(self._frames)[-1:])
+            return
         features = self._service.featurizer.features([message.frame])
         assert features is not None
         self._frames.extend(features)

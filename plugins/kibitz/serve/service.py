@@ -15,6 +15,8 @@ from kibitz.inference import Commenter, Replier
 from kibitz.inference.front import Front
 from kibitz.media import FrameEncoder, as_jpeg
 from kibitz.media.pictures import decode_picture
+from kibitz.media.scenes import Scenes
+from kibitz.media.tower import VisionTower
 from kibitz.pipeline import Prompt
 from kibitz.serve.schemas import Moment, Style
 from kibitz.serve.worker import Worker
@@ -102,6 +104,11 @@ class FrameFeaturizer:
         if any(len(row) != self._width for row in rows):
             raise KibitzError(f"the model takes {self._width} features a frame")
         return np.array(rows, np.float16)
+
+    def repeats_scene(self, frame: str | list[float], scenes: Scenes, second: int) -> bool:
+        """Tell whether a stream's frame can go without a look, where a look takes seconds."""
+        is_costly = isinstance(self.encoder, VisionTower) and isinstance(frame, str)
+        return is_costly and not scenes.begins(second, _decode(frame, None, "picture 1"))
 
     def _encode(self, picture: str, name: str) -> np.ndarray:
         if self.encoder is None:
