@@ -10,7 +10,13 @@ from tests.commands import USER_DIR, run
 os.environ["OMP_NUM_THREADS"] = "1"  # tiny models are faster without threads
 os.environ["HF_HUB_OFFLINE"] = "1"
 
-SLOW_FILES = {"test_mixing.py", "test_recipes.py", "test_distributed.py", "test_training.py"}
+SLOW_FILES = {
+    "test_mixing.py",
+    "test_recipes.py",
+    "test_distributed.py",
+    "test_training.py",
+    "test_player_waits.py",
+}
 
 
 @pytest.fixture(autouse=True)

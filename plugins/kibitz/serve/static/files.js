@@ -52,7 +52,7 @@ export class TextPicker extends Picker {
   #copy; // the file on the disk may change, or go
   #rereading;
 
-  /** `upload` has the `route`, and `fields()` for its address. `use` gets the server's answer. */
+  /** The file goes to `route`, with `fields()` in the address. `use` gets the server's answer. */
   constructor(slot, { route, fields = () => ({}) }, use) {
     const upload = (file, signal) => {
       const query = new URLSearchParams({ name: file.name, ...fields() });
