@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kibitz import STARTER
 from kibitz.starter.corpus import DATA
 
 OPENING = "Viewers react to a video in its live chat."
@@ -59,7 +58,7 @@ PARTS = {"en": _ENGLISH, "zh": _CHINESE_AND_JAPANESE, "ja": _CHINESE_AND_JAPANES
 def part_named(backbone: str) -> Part | None:
     """Return the part that `--backbone starter`, `starter:zh` or `starter:ja` stands for."""
     name, _, language = backbone.partition(":")
-    return PARTS.get(language or "en") if name == STARTER else None
+    return PARTS.get(language or "en") if name == "starter" else None
 
 
 def language_of(texts: Iterable[str]) -> str:
