@@ -10,6 +10,7 @@ from kibitz.demo.talks import CALM
 from kibitz.demo.videos import write_video
 from kibitz.formats import Comment, write_comments
 from kibitz.inference.commenter import NO_SPEECH
+from kibitz.inference.track import Track
 from kibitz.media.subtitles import Line, write_subtitles
 from kibitz.pipeline.abilities import Forecast
 from kibitz.serve import limits
@@ -49,7 +50,11 @@ def playhead(page):
     return page.run("return video.currentTime")
 
 
-def test_a_slow_model_holds_the_video_or_is_asked_ahead_of_it(page, speech_gate):
+def test_a_slow_model_holds_the_video_or_is_asked_ahead_of_it(page, speech_gate, monkeypatch):
+    told, add_speech = [], Track.add_speech
+    monkeypatch.setattr(
+        Track, "add_speech", lambda track, line: told.append(line) or add_speech(track, line)
+    )
     speech_gate.delay = SLOW
     speech_gate.close(after=1)
     page.set("#density", 60)
@@ -62,6 +67,7 @@ def test_a_slow_model_holds_the_video_or_is_asked_ahead_of_it(page, speech_gate)
         assert page.is_in_view("#play-on")
         page.wait_for("#waiting", "No answer for")
         page.wait_for("#progress", "2 generated")
+        assert told == [Line(0, SOUP, 4), Line(100, CAKE, 104)]  # with their ends, and ahead
         assert playhead(page) == pytest.approx(held_at, abs=0.5) and page["#why"].is_displayed()
         assert page[FLYING].value_of_css_property("font-size") == "14px"  # 45 letters fit across
 

@@ -76,7 +76,7 @@ class _Stream:
         elif isinstance(message, schemas.LiveSpeech):
             self._got_speech = True
             if self._commenter.reads_speech:
-                self._add_speech(Line(message.time, message.text))
+                self._add_speech(Line(message.time, message.text, message.end))
         elif isinstance(message, schemas.LiveFrame):
             self._got_frames = True
             if self._service.featurizer.max_frames:

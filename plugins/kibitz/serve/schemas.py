@@ -198,6 +198,7 @@ class LiveSpeech(StrictModel):
     type: Literal["speech"]
     time: Seconds
     text: Text
+    end: float | None = Field(None, ge=0)
 
 
 class LiveFrame(StrictModel):

@@ -13,6 +13,7 @@ import { Camera, Stream } from "./stream.js";
 export const EVERY = 2; // the seconds of one moment
 // One tick is told of so many of the viewers' latest comments, and of the latest lines.
 const [CONTEXT, SPEECH] = [200, 60];
+const LINES_AHEAD = 100;
 
 export const momentAt = (time) => Math.floor(Math.max(time, 0) / EVERY) * EVERY;
 
@@ -135,6 +136,8 @@ export class Track extends EventTarget {
         await tell(stream, plan, camera, last, second);
         const { comments, forecast, refused, warnings } = await stream.tick(second);
         signal.throwIfAborted();
+        // A comment is found by its moment, so rounding must not move it into the next.
+        for (const each of comments) each.time = Math.min(each.time, second + EVERY - 0.001);
         const { edition, viewers } = plan;
         this.moments.set((last = second), { comments, forecast, edition, viewers });
         this.answeredAt = performance.now();
@@ -154,10 +157,10 @@ export class Track extends EventTarget {
 async function tell(stream, { viewers, lines }, camera, last, second) {
   const typed = viewers.slice(countBefore(viewers, last), countBefore(viewers, second));
   for (const { time, text } of typed.slice(-CONTEXT)) stream.send("comment", { time, text });
-  // The speech runs one line ahead. Told that a line will come, the model never reads itself.
-  const sent = last < 0 ? 0 : countBefore(lines, last) + 1;
-  const said = lines.slice(sent, countBefore(lines, second) + 1);
-  for (const { time, text } of said.slice(-SPEECH - 1)) stream.send("speech", { time, text });
+  // Told that lines will come, the model never reads itself, nor takes a song's for the language.
+  const sent = last < 0 ? 0 : countBefore(lines, last) + LINES_AHEAD;
+  const said = lines.slice(sent, countBefore(lines, second) + LINES_AHEAD);
+  for (const line of said.slice(-SPEECH - LINES_AHEAD)) stream.send("speech", line);
   for (let at = Math.max(last + 1, second + 1 - model.frames, 0); camera && at <= second; at++) {
     stream.send("frame", { frame: await camera.frame(at) });
   }
