@@ -64,14 +64,14 @@ class Backbone:
         """Return what prepares a chat with pictures, or None if the backbone reads only text."""
         return load_processor(self.name, self._hub_revision) if self.sees() else None
 
-    def model(self, dtype: Any = "auto") -> Any:
+    def model(self) -> Any:
         """Return the model, with plain linear layers that precision and LoRA can find.
 
-        By default its weights keep the files' precision, so they are only mapped, and not yet read.
+        Its weights keep the files' precision, so they are only mapped, and not yet read.
         """
         model, report = self._load(
             "AutoModelForImageTextToText" if (sees := self.sees()) else "AutoModelForCausalLM",
-            dtype=dtype,
+            dtype="auto",
             attn_implementation="eager",  # under a tree's mask, the fused kernel is slower on a CPU
             weights_only=True,
             output_loading_info=True,

@@ -84,7 +84,7 @@ class Cache:
         for query in queries if goes_on else ():
             self._find(query.tokens)
         waiting, area = in_order(queries)[::-1], _PASS_AREA * _scale(model)
-        states, rows, total = [], {}, 0
+        states, rows, total = [], dict[int, np.ndarray](), 0
         while waiting:
             paths, nodes, seen = {}, list[Node](), set[int]()
             at_once = area

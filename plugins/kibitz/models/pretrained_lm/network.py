@@ -104,7 +104,7 @@ class PretrainedLM(CommentModel):
         model, self._name = backbone.model(), backbone.name
         self.is_int8 = opens_in_int8(model.num_parameters())
         if not self.is_int8:
-            self._check(model := backbone.model(torch.float32))
+            self._check(model.float())
         self._cache = Cache(halves=self.is_int8)
         self.backbone = (with_lora(model, config.lora_rank) if config.lora_rank else model).train()
         classes = dimensions.required_sentiments()

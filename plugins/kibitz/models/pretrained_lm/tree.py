@@ -67,7 +67,7 @@ Memory = Callable[[Tensor, Tensor, Tensor, Tensor, int], tuple[Tensor, Tensor]]
 
 def read(model: Any, queries: Sequence[Query]) -> Reading:
     """Answer the queries from nothing, so that gradients reach every token."""
-    states, rows, total = [], {}, 0
+    states, rows, total = [], dict[int, np.ndarray](), 0
     for tree in _split(queries):
         numbers: dict[tuple[int, int], int] = {}  # of the nodes, by their parent and token
         nodes: list[Node] = []
