@@ -1,5 +1,6 @@
 """This module times a track by what is said, for a model that cannot predict the pace."""
 
+import math
 import re
 from dataclasses import replace
 from zlib import crc32
@@ -11,7 +12,7 @@ from kibitz.text.length import count_words
 _WORDS_A_SECOND = 3
 _WORDS_A_COMMENT = 6  # a line of so many is worth one comment
 _LIVELY = re.compile(r"[!?！？]")
-_RESERVE, _MOST_SAVED = 2, 4  # comments; the reserve is spent only on lines that are worth it
+_RESERVE, _MOST_SAVED = 2, 10  # comments; the reserve is spent only on lines that are worth it
 _QUIET = 15  # seconds without speech, after which pictures or viewers' comments set the pace
 
 
@@ -21,7 +22,7 @@ class Listener:
     A long or lively line gets them at once, a short one only if many are saved, and silence none.
     """
 
-    DENSITY = 20  # comments a minute
+    DENSITY = 18  # comments a minute
 
     def __init__(self) -> None:
         self._saved = _RESERVE + 1.0  # so that the first line gets one
@@ -44,7 +45,8 @@ class Listener:
         if not (said := " ".join(context.just_said(every))):
             return 0
         worth = count_words(said) / _WORDS_A_COMMENT + bool(_LIVELY.search(said)) / 2
-        count = max(0, min(int(self._saved - max(_RESERVE - worth, 0)), every))
+        spare = int(self._saved - max(_RESERVE - worth, 0))
+        count = max(0, min(spare, math.ceil(worth), every))
         self._saved -= count
         return count
 
