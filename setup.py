@@ -70,6 +70,7 @@ setup(
         "scikit-learn>=1.4",
         "scipy>=1.11",
         "snowballstemmer>=2.2",
+        "tqdm",
         "typer>=0.19",
         "vaderSentiment>=3.3.2",
     ],

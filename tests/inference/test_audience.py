@@ -42,6 +42,7 @@ def model(backbone):
         ("grab the knife!!", "echo"),
         ("knife", "echo"),
         ("I also like to say that we fold the eggs into the flour, you know", "echo"),
+        ("fold the eggs into the flour, what sorcery is this, my dear chef 😂", "echo"),
         ("一直瞒着你", "echo"),
         ("What a mess!", "repeat"),
         ("an old one", "repeat"),
@@ -71,7 +72,7 @@ def due_times(model, lines, seconds, **options):
 def test_comments_follow_finished_lines_at_uneven_times_and_stop_in_silence(model):
     starts = [*range(10, 70, 5), *range(130, 190, 5)]
     times = due_times(model, [Line(at, SPEECH[0], at + 3) for at in starts], 240)
-    assert 30 <= len(times) <= 45
+    assert 36 <= len(times) <= 54  # 18 a minute, and some of what the silence saved
     assert all(any(3 <= time - at <= 7 for at in starts) for time in times)
     assert len({round(later - earlier, 1) for earlier, later in pairwise(times)}) > 10
 
@@ -81,6 +82,16 @@ def test_a_lively_line_gets_a_comment_before_a_dull_one(model):
     times = due_times(model, [Line(4 * at, texts[at % 4], 4 * at + 1) for at in range(80)], 320)
     after = [sum(time // 4 % 4 == kind for time in times) for kind in range(4)]
     assert after[2] > max(after[:2] + after[3:])
+
+
+@pytest.mark.parametrize("late", [0, 4])
+def test_live_captions_get_comments_however_late_they_come(model, late):
+    track, count = Track(model.pipeline), 0
+    for second in range(0, 120, 2):
+        if second % 4 == 0 and (end := second - late) > 0:
+            track.add_speech(Line(end - 3.5, SPEECH[0], end - 0.5))
+        count += prompt.options.n if (prompt := track.prompt(second)) else 0
+    assert 30 <= count <= 42
 
 
 def test_an_asked_density_is_kept_in_silence_too(model):

@@ -13,6 +13,7 @@ from PIL import Image
 
 import kibitz
 from kibitz import starter
+from kibitz.errors import KibitzError
 from kibitz.formats import read_comments
 from kibitz.media.speech import Line
 from kibitz.media.subtitles import write_subtitles
@@ -20,7 +21,7 @@ from kibitz.models.pretrained_lm.backbone import Backbone, with_lora
 from kibitz.models.pretrained_lm.quantization import train_in_int8
 from kibitz.moderation import Moderator
 from kibitz.pipeline import Candidate
-from kibitz.starter.corpus import read_corpus
+from kibitz.starter.corpus import DATA, read_corpus
 from tests.backbones import plain_scores, write_backbone, write_seeing_backbone
 from tests.commands import in_process, run, train
 from tests.media.recordings import tone, write_recording
@@ -36,7 +37,7 @@ def tiny(tmp_path_factory):
     for seed, language in enumerate(["en", "ja"]):
         folder, merged[language] = (tmp_path_factory.mktemp(language) for _ in range(2))
         backbone = Backbone.find(str(write_backbone(folder, seed=seed)), None)
-        model = with_lora(backbone.model(torch.float32), 2)
+        model = with_lora(backbone.model().float(), 2)
         adapter = {f"backbone.{k}": v.data.normal_(0, 0.1) for k, v in _trained(model).items()}
         safetensors.torch.save_file(adapter, path := merged[language] / "adapter")
         model.merge_and_unload().save_pretrained(write_backbone(merged[language]))
@@ -127,6 +128,23 @@ def test_with_no_speech_it_reads_a_description_of_each_scene(merged, monkeypatch
     assert read[-1]
 
 
+def test_a_short_clip_gets_a_comment_and_a_long_silence_gets_its_picture(
+    merged, monkeypatch, tmp_path
+):
+    monkeypatch.setattr("kibitz.inference.starter.describe", lambda *_: "a cat")
+    model, said = kibitz.load(precision="fp32"), [Line(0.2, "one two three " * 6, 5.5)]
+    clips = [write_recording(tmp_path / f"{n}.mkv", [0] * n) for n in (6, 60)]
+    short, long = (model.comment(video=x, subtitles=said, allow=ANYTHING[1], seed=1) for x in clips)
+    assert short and not [x for x in long if 10 < x.time < 35] and long[-1].time > 50
+    with pytest.raises(KibitzError, match="no speech and no picture"):
+        monkeypatch.setattr("kibitz.media.speech.transcribe", lambda *_: [])
+        model.comment(video=write_recording(tmp_path / "tune.mkv", sound=tone(3)))
+
+
+def test_with_no_other_text_the_title_tells_the_language(merged):
+    assert kibitz.load().prompt(title="猫が箱に入る動画").context.language == "ja"
+
+
 def test_it_replies_and_warns_of_a_language_that_it_lacks(merged, caplog):
     [thread] = json.loads(
         in_process("kibitz", "reply", "I made soup", "-n", 2, "--json", *ANYTHING)
@@ -135,6 +153,7 @@ def test_it_replies_and_warns_of_a_language_that_it_lacks(merged, caplog):
     replier = kibitz.load(replies=True)
     assert not replier.text_warnings(["I made soup"])
     assert "another language" in replier.text_warnings(["오늘 수프를 만들었어요"])[0]
+    assert kibitz.load().text_warnings([], ["Vamos a cocinar una paella", "Ponemos el aceite"])
 
 
 def test_fine_tuning_starts_from_its_adapter(merged, demo, tmp_path):
@@ -156,7 +175,7 @@ def test_offline_with_nothing_cached_it_says_what_to_download(tmp_path):
 
 
 def test_training_in_int8_has_the_gradient_of_fp32(tmp_path):
-    model = with_lora(Backbone.find(str(write_backbone(tmp_path)), None).model(torch.float32), 2)
+    model = with_lora(Backbone.find(str(write_backbone(tmp_path)), None).model().float(), 2)
     tokens = torch.arange(40)[None]
 
     def gradient():
@@ -177,3 +196,10 @@ def test_the_corpus_is_whole_and_harmless(language, fewest):
     assert starter.language_of(reactions) == language
     refused = sum(not each.allowed for each in Moderator().check(reactions[::10]))
     assert refused < len(reactions) / 1000
+
+
+def test_what_ships_is_small():
+    assert sum(path.stat().st_size for path in DATA.iterdir()) < 12e6
+    for part in starter.PARTS.values():
+        weights = safetensors.torch.load_file(part.adapter).values()
+        assert all(min(each.shape) == part.lora_rank and each.abs().sum() > 0 for each in weights)

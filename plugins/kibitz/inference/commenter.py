@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,14 @@ import numpy as np
 
 from kibitz.corpus.summary import late_comment_warnings
 from kibitz.decoding.options import Options
-from kibitz.errors import KibitzError
+from kibitz.errors import InputError, KibitzError
 from kibitz.formats import Comment, read_comments
 from kibitz.inference.front import Front, count_refusals_aloud
 from kibitz.inference.track import Track
 from kibitz.media import load_encoder, video_features, video_pictures, video_seconds
 from kibitz.media.recording import Recording
 from kibitz.media.speech import Line, NoSpeech, read_subtitles, video_speech
+from kibitz.media.transcription import load_whisper
 from kibitz.pipeline import Answer, Context, Prompt
 from kibitz.pipeline.abilities import Forecast
 from kibitz.progress import Progress
@@ -99,20 +101,24 @@ class Commenter(Front):
             heard = list(map(track.heard, lines))
             seconds: Sequence[int] = _active_seconds(viewers, heard, track.pace.every)
         else:
-            if not self.abilities.pictures:
-                self._warn_once(NO_FRAMES if lines and self.reads_speech else _ONLY_LENGTH)
-            elif video and features is None and self._looks_at(Path(video), bool(lines)):
-                features = self.frame_features(video, frame_encoder)
             length = video_seconds(Path(str(video))) if features is None else len(features)
             seconds = range(0, length, track.pace.every)
             timelines = {str(video or "the features"): ([c.time for c in viewers], length)}
             self._warn_once(*late_comment_warnings(timelines if viewers else {}))
             if lines and lines[0].time >= length:
                 logger.warning(_LATE_SUBTITLES, lines[0].time, length)
+            lines = [_ending_by(seconds[-1], x) if x.time < length else x for x in lines]
         for comment in viewers:
             track.add_viewer_comment(comment)
         for line in lines:
             track.add_speech(line)
+        if (video or features is not None) and not self.abilities.pictures:
+            self._warn_once(NO_FRAMES if lines and self.reads_speech else _ONLY_LENGTH)
+        elif video and features is None:
+            if self._looks_at(Path(video), any(map(track.is_wordless, seconds))):
+                features = self.frame_features(video, frame_encoder)
+            elif not (lines or viewers or track.options.title):
+                raise InputError(video, "has no speech and no picture; say what it is with --title")
 
         written: list[Comment] = []
         answers: list[Answer] = []
@@ -174,9 +180,9 @@ class Commenter(Front):
             return video_features(Path(video), load_encoder("pixels"))
         return video_features(Path(video), self.pipeline.model.frame_encoder(frame_encoder))
 
-    def _looks_at(self, video: Path, has_speech: bool) -> bool:
+    def _looks_at(self, video: Path, has_silence: bool) -> bool:
         """Tell whether to look at a file. A general language model can do without a picture."""
-        if has_speech and self.abilities.recognizer:
+        if self.abilities.recognizer and not has_silence:
             return False
         with Recording(video) as recording:
             return bool(recording.picture) or not self.abilities.is_general
@@ -206,6 +212,13 @@ class Commenter(Front):
                 raise
             logger.warning("Commenting without speech: %s", error)
             return []
+        finally:
+            load_whisper.cache_clear()  # a backbone needs the memory
+
+
+def _ending_by(second: int, line: Line) -> Line:
+    """End a line before the last moment, or a track that waits for its end would pass it over."""
+    return replace(line, end=min(line.end or second, second - 0.001))
 
 
 def _sorted_comments(comments: str | Path | Iterable[Comment] | None) -> list[Comment]:

@@ -9,6 +9,7 @@ from kibitz.media.speech import Line
 from kibitz.pipeline import Context
 from kibitz.text.length import count_words
 
+WORDLESS = 30  # seconds with no line before or after, at which the starter looks at the picture
 _WORDS_A_SECOND = 3
 _WORDS_A_COMMENT = 6  # a line of so many is worth one comment
 _LIVELY = re.compile(r"[!?！？]")
@@ -26,12 +27,16 @@ class Listener:
 
     def __init__(self) -> None:
         self._saved = _RESERVE + 1.0  # so that the first line gets one
+        self._second: int | None = None  # of the last moment
 
-    @staticmethod
-    def finished(line: Line) -> Line:
-        """Move a line to when it has been said, so that no comment comes before its cause."""
+    def finished(self, line: Line) -> Line:
+        """Move a line to when it has been said, so that no comment comes before its cause.
+
+        A live caption can arrive after that. It then counts as said since the last moment.
+        """
         end = line.time + count_words(line.text) / _WORDS_A_SECOND
-        return replace(line, time=min(end, line.end or end))
+        end = min(end, line.end or end)
+        return replace(line, time=end if self._second is None else max(end, self._second))
 
     @staticmethod
     def has_only_speech(context: Context) -> bool:
@@ -40,9 +45,12 @@ class Listener:
 
     def comments_due(self, context: Context, every: int, classes: int = 1) -> int:
         """Return how many to write at this moment, for each of so many classes."""
-        earned = self.DENSITY * every / 60 / classes
+        passed = (
+            every if self._second is None else min(context.second - self._second, every + _QUIET)
+        )
+        self._second, earned = context.second, self.DENSITY * passed / 60 / classes
         self._saved = min(self._saved + earned, max(_MOST_SAVED, _RESERVE + earned))
-        if not (said := " ".join(context.just_said(every))):
+        if not (said := " ".join(context.just_said(passed))):
             return 0
         worth = count_words(said) / _WORDS_A_COMMENT + bool(_LIVELY.search(said)) / 2
         spare = int(self._saved - max(_RESERVE - worth, 0))

@@ -11,6 +11,8 @@ from kibitz import starter
 from kibitz.corpus.examples import Example
 from kibitz.decoding.options import MODES, WRITTEN, Options, Ranking
 from kibitz.errors import KibitzError
+from kibitz.hub import is_at_hand
+from kibitz.inference.listener import WORDLESS
 from kibitz.inference.starter_parts import COMMENTS, LINES, Parts
 from kibitz.media import FrameEncoder
 from kibitz.media.description import describe
@@ -63,7 +65,8 @@ class Starter:
 
     def prompt(self, context: Context, options: Options) -> Prompt:
         context = context.cleaned().with_jpeg_files(self.abilities.pictures)
-        language = context.language or starter.language_of([*context.speech, *context.texts])
+        texts = [*context.speech, *context.texts] or options.examples or [options.title or ""]
+        language = context.language or starter.language_of(texts)
         return Prompt(replace(context, language=language), Example(np.empty(0)), options)
 
     def settle(self, options: Options) -> Options:
@@ -102,9 +105,10 @@ class Starter:
         read = replace(prompt.context, frames=None)
         if self.posts:
             read = Context(speech=_as_lines(read.texts, str(read.language))[: LINES - 3])
-        if prompt.context.frames is not None and (self.posts or not read.speech):
+        if prompt.context.frames is not None and (self.posts or not read.just_said(WORDLESS - 1)):
             seen = [f"[{describe(each, *starter.DESCRIBER)}]" for each in prompt.context.frames]
-            read = replace(read, speech=[*seen, *read.speech], speech_ages=None)
+            lines = [*seen, *read.speech] if self.posts else [*read.speech[-3:], *seen]
+            read = replace(read, speech=lines, speech_ages=None)
         example = pipeline.model.prompt(read, self.settle(prompt.options)).example
         return replace(prompt, example=replace(example, cache=prompt.example.cache))
 
@@ -117,7 +121,8 @@ class Starter:
         most = _LINE_LENGTH[language] * (LINES - 3 if self.posts else 1)
         cut = sum(len(text) > most for text in texts)
         share = f"{cut:,} of {len(texts):,} texts"
-        is_unknown = sum(map(is_in_another_language, texts)) > len(texts) / 4
+        groups = [" ".join(texts[at : at + 5]) for at in range(0, len(texts), 5)]
+        is_unknown = sum(map(is_in_another_language, groups)) > len(groups) / 2
         found = [f"Cut to about the {most:,} characters that the model reads: {share}."]
         return [_OTHER_LANGUAGE] * is_unknown + found * (cut > 0)
 
@@ -128,7 +133,10 @@ class Starter:
         raise KibitzError("the starter has no frame encoder")
 
     def warm_up(self) -> None:
-        self.parts.pipeline("en", self.abilities)
+        """Open the backbones that were downloaded before. Another waits until it is needed."""
+        for language, part in starter.PARTS.items():
+            if is_at_hand(part.backbone, part.revision):
+                self.parts.pipeline(language, self.abilities)
 
 
 def _as_lines(post: Sequence[str], language: str) -> list[str]:

@@ -2,19 +2,18 @@
 
 import logging
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import torch
 from omegaconf import OmegaConf
-from tqdm import tqdm
 
 from kibitz import starter
-from kibitz.core.precision import opening_in, placed, resolve
+from kibitz.core.precision import AUTO, BF16, INT8, is_native, opening_in, placed, resolve
 from kibitz.core.recipes import RECIPES
 from kibitz.core.task import VideoTask
 from kibitz.corpus.profile import Profile
 from kibitz.errors import InputError, KibitzError, import_extra
+from kibitz.hub import fetch_weights
 from kibitz.inference.assembly import build_pipeline, choosing_apt, standard_filters
 from kibitz.media.transcription import whisper_name
 from kibitz.models.pretrained_lm import PretrainedLM
@@ -39,6 +38,10 @@ class Parts:
         self._device, self._precision, self._stages = device, precision, stages
         self._opened: dict[starter.Part, Pipeline] = {}
         resolve(precision, torch.device(device))
+        if precision == AUTO and torch.device(device).type == "cuda":
+            self._precision = BF16  # as the backbones are stored; fp32 would fill a small GPU
+        elif precision == AUTO and not is_native(INT8):
+            logger.warning("With no AVX2, the starter needs about 8 GB for English, and is slow.")
         for module in ("transformers", "peft"):
             import_extra(module, "starter")
         if not any(map(_can_be_had, starter.PARTS.values())):
@@ -52,7 +55,8 @@ class Parts:
 
     @host_left_alone()
     def _open(self, part: starter.Part) -> Pipeline:
-        _download(part)
+        if not fetch_weights(part.backbone, part.revision):
+            raise KibitzError(_what_to_download())
         logger.info("Opening %s.", part.backbone)
         config = OmegaConf.create({"_name": "pretrained_lm", **part.settings})
         vocabulary = Vocabulary.of_backbone(PretrainedLM.pin_backbone(config))
@@ -75,19 +79,6 @@ def _can_be_had(part: starter.Part) -> bool:
         return False
 
 
-def _download(part: starter.Part) -> None:
-    """Fetch a backbone that is not in the cache, with a progress bar, which commands hide."""
-    hub = import_extra("huggingface_hub", "starter")
-    weights = {"repo_id": part.backbone, "filename": "model.safetensors", "revision": part.revision}
-    if Path(part.backbone).is_dir() or hub.try_to_load_from_cache(**weights):
-        return
-    logger.info("Downloading %s (%s), for the first use only.", part.backbone, part.size)
-    try:
-        hub.hf_hub_download(**weights, tqdm_class=tqdm)
-    except Exception as error:  # the hub's client and its HTTP library each raise their own types
-        raise KibitzError(_what_to_download()) from error
-
-
 def _what_to_download() -> str:
     english, other = starter.PARTS["en"], starter.PARTS["zh"]
     needs = {
@@ -99,8 +90,8 @@ def _what_to_download() -> str:
     files = " ".join(f"--include '{each}'" for each in _FILES)
     return "\n".join(
         [
-            "the starter's models are not in the cache, and the Hugging Face hub cannot be "
-            "reached. With a connection, run this again, or download what you need:",
+            "the starter's models are not in the cache, and cannot be downloaded. "
+            "With a connection, run this again, or download what you need:",
             *(f"  hf download {what} {files}  # for {use}" for use, what in needs.items()),
         ]
     )

@@ -13,7 +13,7 @@ import numpy as np
 from kibitz.corpus.examples import HistoryCache
 from kibitz.decoding.options import ALL, MAX_LATENTS, Options, Pace
 from kibitz.formats import Comment
-from kibitz.inference.listener import Listener
+from kibitz.inference.listener import WORDLESS, Listener
 from kibitz.media.speech import Line
 from kibitz.pipeline import Candidate, Context, Prompt
 from kibitz.pipeline.abilities import Engine, Forecast
@@ -85,6 +85,11 @@ class Track:
         """Return a line at the time from which it is seen: its start, or for a listener its end."""
         return self._listener.finished(line) if self._listener else line
 
+    def is_wordless(self, second: int) -> bool:
+        """Tell whether no line that is held lies near `second`."""
+        at = bisect_left(self._speech, float(second - WORDLESS), key=_TIME)
+        return at == len(self._speech) or self._speech[at].time > second + WORDLESS
+
     def prompt(self, second: int, frames: np.ndarray | None = None) -> Prompt | None:
         """Return the prompt for `second`, or None if no comment is due. `frames` end there."""
         history = self._own_context if self.uses_own_context else self._viewer_comments
@@ -107,7 +112,8 @@ class Track:
         if self._model.abilities.recognizer and self._speech:
             # The lines to come count too, so that an opening song does not set the language.
             language = language_of(each.text for each in self._speech[:_LINES_FOR_LANGUAGE])
-            context = replace(context, frames=None, language=language)
+            seen = frames if self.is_wordless(second) else None
+            context = replace(context, frames=seen, language=language)
         prompt = self._model.prompt(context, self.options)
         return replace(prompt, example=replace(prompt.example, cache=self._cache))
 

@@ -7,6 +7,7 @@ from typing import Any
 from PIL import Image
 
 from kibitz.errors import InputError, import_extra
+from kibitz.hub import fetch_weights
 from kibitz.media.tower import load_processor, request
 from kibitz.process import host_left_alone
 
@@ -30,6 +31,7 @@ def _load(name: str, revision: str | None) -> tuple[Any, Any]:
     import torch
 
     loader = import_extra("transformers", "starter").AutoModelForImageTextToText
+    fetch_weights(name, revision)
     try:
         model = loader.from_pretrained(
             name, revision=revision, trust_remote_code=False, weights_only=True, dtype=torch.float32

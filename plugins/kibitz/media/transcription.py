@@ -15,6 +15,7 @@ import numpy as np
 
 from kibitz.errors import KibitzError, import_extra
 from kibitz.formats import clean_text
+from kibitz.hub import fetch_weights
 from kibitz.media.cache import cache_key, fingerprint, store
 from kibitz.media.sound import PAUSE, SAMPLE_RATE, Clip, find_clips, read_sound, sound_seconds
 from kibitz.media.subtitles import Line
@@ -59,6 +60,7 @@ class Whisper:
         transformers = import_extra("transformers", "speech")
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
+        fetch_weights(name)
         try:
             config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
             if config.model_type != "whisper":

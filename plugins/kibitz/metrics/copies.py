@@ -1,5 +1,6 @@
 """This module tells whether a comment only repeats an earlier one, or leans on a stock phrase."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
@@ -11,6 +12,7 @@ from kibitz.metrics.tokens import tokenize
 _MOST = 0.75  # of a text's different words, for it to be contained in another
 _PADDED = 0.4  # at least this share of a padded copy is the earlier comment
 _MOSTLY, _LONGEST_QUOTE = 0.6, 4  # of a text's words, and words in a row
+_UNSPACED = re.compile("[ぁ-ヺ\u3400-\u9fff]")
 _STOCK_PHRASES = 10
 
 
@@ -35,7 +37,7 @@ def is_echo(text: str, lines: Sequence[str]) -> bool:
     if any(set(words) <= set(plain_words(line)) and len(words) <= 2 for line in lines):
         return True
     run = SequenceMatcher(None, words, said, autojunk=False).find_longest_match().size
-    longest = _LONGEST_QUOTE * (1 if text.isascii() else 2)  # a Chinese word has two characters
+    longest = _LONGEST_QUOTE * (2 if _UNSPACED.search(text) else 1)  # two characters to a word
     return run > longest or run >= max(2, _MOSTLY * len(words)) or is_copy(text, lines)
 
 

@@ -39,10 +39,10 @@ def build_app(
     The `options`, such as `block_words` and `allow`, hold for every request.
     """
     access, featurizer = access or Access(), FrameFeaturizer(model, frame_encoder)
+    model.pipeline.model.warm_up()
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        model.pipeline.model.warm_up()
         # After a second Ctrl-C, this is cancelled instead of ended.
         with Worker(model, queue) as worker, suppress(asyncio.CancelledError):
             app.state.service = Service(model, worker, featurizer, options, bool(access.token))

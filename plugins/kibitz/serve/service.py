@@ -107,8 +107,11 @@ class FrameFeaturizer:
 
     def repeats_scene(self, frame: str | list[float], scenes: Scenes, second: int) -> bool:
         """Tell whether a stream's frame can go without a look, where a look takes seconds."""
-        is_costly = isinstance(self.encoder, VisionTower) and isinstance(frame, str)
-        return is_costly and not scenes.begins(second, _decode(frame, None, "picture 1"))
+        if not (
+            isinstance(frame, str) and (self.takes_jpeg or isinstance(self.encoder, VisionTower))
+        ):
+            return False
+        return not scenes.begins(second, _decode(frame, None, "picture 1"))
 
     def _encode(self, picture: str, name: str) -> np.ndarray:
         if self.encoder is None:
