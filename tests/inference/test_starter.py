@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 import transformers
 from PIL import Image
+from sklearn.feature_extraction.text import HashingVectorizer
 
 import kibitz
 from kibitz import starter
@@ -27,6 +28,7 @@ from tests.commands import in_process, run, train
 from tests.media.recordings import tone, write_recording
 
 ANYTHING = ["--allow", "offensive,personal"]  # a random backbone's digits can look like an account
+KNOWN = read_corpus("ja-lines")
 CANDIDATES = ["that soup looks tasty", "草が生える"]
 
 
@@ -51,6 +53,11 @@ def _trained(model):
 
 @pytest.fixture
 def merged(tiny, monkeypatch):
+    def letters(texts):
+        return HashingVectorizer(analyzer="char", n_features=512).transform(texts).toarray()
+
+    monkeypatch.setattr("kibitz.inference.starter_reactions._vectors", letters)
+    monkeypatch.setattr(starter, "ENCODER", "letters")
     monkeypatch.setattr(starter, "PARTS", tiny[0])
     return tiny[1]
 
@@ -99,14 +106,14 @@ def test_the_choice_adds_pmi_to_twice_the_likelihood(merged):
 def test_a_video_alone_is_listened_to_and_opens_only_its_languages_backbone(
     merged, monkeypatch, tmp_path, caplog
 ):
-    heard = [Line(0, "la la la, my love"), *(Line(at, "今日はスープを作ります") for at in (4, 8))]
+    heard = [Line(0, "la la la, my love"), *(Line(4 * at, KNOWN[at].lines[0]) for at in (1, 2))]
     asked = []
     monkeypatch.setattr("kibitz.media.speech.transcribe", lambda *a: asked.append(a[1]) or heard)
     monkeypatch.setitem(starter.PARTS, "en", replace(starter.PARTS["en"], adapter=tmp_path / "no"))
     video = write_recording(tmp_path / "film.mkv", [0] * 14, tone(14))
     in_process("kibitz", "comment", "--video", video, "--out", tmp_path / "t.jsonl", *ANYTHING)
     track = read_comments(tmp_path / "t.jsonl", as_written=True).comments
-    assert asked == ["openai/whisper-base"] and len(track) >= 3
+    assert asked == ["openai/whisper-base"] and len(track) >= 2
     assert all(each.generated and not each.retrieved for each in track)
 
 
@@ -139,6 +146,17 @@ def test_a_short_clip_gets_a_comment_and_a_long_silence_gets_its_picture(
     with pytest.raises(KibitzError, match="no speech and no picture"):
         monkeypatch.setattr("kibitz.media.speech.transcribe", lambda *_: [])
         model.comment(video=write_recording(tmp_path / "tune.mkv", sound=tone(3)))
+
+
+def test_japanese_gets_the_reactions_to_a_near_line_and_a_track_passes_over_others(merged):
+    model, own = kibitz.load(precision="fp32"), {}
+    for beat in read_corpus("ja") + KNOWN:
+        own |= beat.reactions
+    chosen = model.suggest(speech=KNOWN[5].lines, n=3, sentiment="negative")
+    assert [(own[each.text], each.generated) for each in chosen] == [("negative", True)] * 3
+    track = model.comment(subtitles=[Line(0, KNOWN[5].lines[0]), Line(20, "ゐゑヰヱヴ" * 3)])
+    assert track and track[-1].time < 20
+    assert model.suggest(speech=KNOWN[5].lines, source="written", seed=1)[0].text not in own
 
 
 def test_with_no_other_text_the_title_tells_the_language(merged):

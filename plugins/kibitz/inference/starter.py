@@ -1,15 +1,17 @@
 """This module is the default model, which hands each prompt to the backbone of its language."""
 
+import logging
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import groupby
 
 import numpy as np
 
 from kibitz import starter
 from kibitz.corpus.examples import Example
-from kibitz.decoding.options import MODES, WRITTEN, Options, Ranking
+from kibitz.decoding.options import MODES, RETRIEVED, WRITTEN, Options, Ranking
 from kibitz.errors import KibitzError
 from kibitz.hub import is_at_hand
 from kibitz.inference.listener import WORDLESS
@@ -21,6 +23,8 @@ from kibitz.pipeline.abilities import Abilities, Forecast, Scores
 from kibitz.progress import Progress
 from kibitz.sentiment import class_index, class_names
 from kibitz.sentiment.lexicon import is_in_another_language
+
+logger = logging.getLogger(__name__)
 
 _LINE_LENGTH = {"en": 200, "zh": 40, "ja": 40}  # characters, which fit the tokens of a line
 _POST_PICTURES = 3
@@ -72,7 +76,9 @@ class Starter:
     def settle(self, options: Options) -> Options:
         """Refuse what can be refused before a backbone is opened. Its pipeline checks the rest."""
         if options.mmi_model or options.search or options.source not in (None, WRITTEN):
-            raise KibitzError("the starter takes no --source, --search or --mmi-model")
+            raise KibitzError(
+                "the starter has no real comments, and no model to --search or rerank"
+            )
         if options.mode not in MODES:
             class_index(options.sentiment, self.abilities.classes)
         return options
@@ -102,6 +108,7 @@ class Starter:
             yield pipeline, [self._encoded(prompt, pipeline) for prompt in own]
 
     def _encoded(self, prompt: Prompt, pipeline: Pipeline) -> Prompt:
+        self.settle(prompt.options)
         read = replace(prompt.context, frames=None)
         if self.posts:
             read = Context(speech=_as_lines(read.texts, str(read.language))[: LINES - 3])
@@ -109,7 +116,12 @@ class Starter:
             seen = [f"[{describe(each, *starter.DESCRIBER)}]" for each in prompt.context.frames]
             lines = [*seen, *read.speech] if self.posts else [*read.speech[-3:], *seen]
             read = replace(read, speech=lines, speech_ages=None)
-        example = pipeline.model.prompt(read, self.settle(prompt.options)).example
+            prompt = prompt if self.posts else replace(prompt, context=read)
+        if pipeline.retrieves and not (options := prompt.options).source:
+            prompt = replace(prompt, options=replace(options, source=RETRIEVED))
+            if options.title or options.examples:
+                _warn_of_direction()
+        example = pipeline.model.prompt(read, prompt.options).example
         return replace(prompt, example=replace(example, cache=prompt.example.cache))
 
     def forecast(self, prompts: Sequence[Prompt]) -> list[Forecast]:
@@ -137,6 +149,14 @@ class Starter:
         for language, part in starter.PARTS.items():
             if is_at_hand(part.backbone, part.revision):
                 self.parts.pipeline(language, self.abilities)
+
+
+@cache
+def _warn_of_direction() -> None:
+    logger.warning(
+        "In Chinese and Japanese the starter chooses among ready-made comments, so a title and "
+        "examples only sway that choice. A model behind a server (openai:NAME) follows them."
+    )
 
 
 def _as_lines(post: Sequence[str], language: str) -> list[str]:

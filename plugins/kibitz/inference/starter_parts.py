@@ -15,6 +15,7 @@ from kibitz.corpus.profile import Profile
 from kibitz.errors import InputError, KibitzError, import_extra
 from kibitz.hub import fetch_weights
 from kibitz.inference.assembly import build_pipeline, choosing_apt, standard_filters
+from kibitz.inference.starter_reactions import NearestReactions
 from kibitz.media.transcription import whisper_name
 from kibitz.models.pretrained_lm import PretrainedLM
 from kibitz.models.pretrained_lm.backbone import Backbone
@@ -37,6 +38,7 @@ class Parts:
     def __init__(self, device: str, precision: str, stages: dict[str, Any]) -> None:
         self._device, self._precision, self._stages = device, precision, stages
         self._opened: dict[starter.Part, Pipeline] = {}
+        self._nearest: dict[tuple[str, bool], NearestReactions] = {}
         resolve(precision, torch.device(device))
         if precision == AUTO and torch.device(device).type == "cuda":
             self._precision = BF16  # as the backbones are stored; fp32 would fill a small GPU
@@ -51,7 +53,12 @@ class Parts:
         if (part := starter.PARTS[language]) not in self._opened:
             self._opened[part] = self._open(part)
         filters = (*standard_filters(abilities), *self._stages["filters"])
-        return replace(self._opened[part], filters=filters)
+        nearest = None
+        if language in starter.CHOSEN_FROM_CORPUS:
+            if (key := (language, abilities.posts)) not in self._nearest:
+                self._nearest[key] = NearestReactions(*key)
+            nearest = self._nearest[key]
+        return replace(self._opened[part], filters=filters, retriever=nearest)
 
     @host_left_alone()
     def _open(self, part: starter.Part) -> Pipeline:
@@ -84,6 +91,7 @@ def _what_to_download() -> str:
     needs = {
         f"English ({english.size})": f"{english.backbone} --revision {english.revision}",
         f"Chinese and Japanese ({other.size})": f"{other.backbone} --revision {other.revision}",
+        "those two as well": starter.ENCODER,
         "a video with no subtitles": whisper_name(starter.RECOGNIZER),
         "a video with no speech": "{} --revision {}".format(*starter.DESCRIBER),
     }

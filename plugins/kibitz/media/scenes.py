@@ -20,7 +20,8 @@ class Scenes:
     """This follows a video's frames in order, and tells which of them begin a scene."""
 
     def __init__(self) -> None:
-        self._start, self._first = -SHORTEST_SCENE, np.full((*_GRID, 3), np.inf)
+        self._start = -SHORTEST_SCENE
+        self._first: np.ndarray = np.full((*_GRID, 3), np.inf)
 
     def begins(self, second: int, frame: np.ndarray) -> bool:
         """Compare the frame with its scene's first one, so that a slow change adds up."""

@@ -13,7 +13,7 @@ from kibitz.decoding.options import BOTH, RERANKER, WRITTEN, Options, Ranking
 from kibitz.errors import KibitzError
 from kibitz.pipeline.abilities import Model, Scores
 from kibitz.pipeline.filters import SelfHarm
-from kibitz.pipeline.index import CommentSearch, Retriever
+from kibitz.pipeline.index import CommentSearch
 from kibitz.pipeline.model import LoadedModel
 from kibitz.pipeline.records import SELF_HARM, Answer, Candidate, Filter, Prompt, Proposer, Scorer
 from kibitz.pipeline.reranker.features import REACH
@@ -39,7 +39,7 @@ class Flow:
 
     model: Model
     writer: Drawing
-    retriever: Retriever | None
+    retriever: Proposer | None
     proposers: Sequence[Proposer]
     filters: Sequence[Filter]
     scorers: Sequence[Scorer]

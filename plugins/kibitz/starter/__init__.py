@@ -15,6 +15,9 @@ from kibitz.starter.corpus import DATA
 OPENING = "Viewers react to a video in its live chat."
 RECOGNIZER = "whisper:base"
 DESCRIBER = "HuggingFaceTB/SmolVLM-256M-Instruct", "d039ab0d4b9311b617e8ffec1d06c8464364aeb3"
+ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# Their backbone writes too poorly, so it only chooses among the corpus's own reactions.
+CHOSEN_FROM_CORPUS = ("zh", "ja")
 _KANA, _HAN, _LATIN = map(re.compile, ("[ぁ-ヺ]", "[\u3400-\u9fff]", "[A-Za-z]+"))
 
 

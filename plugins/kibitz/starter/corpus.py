@@ -28,10 +28,10 @@ class Beat:
 
 
 @cache
-def read_corpus(language: str) -> list[Beat]:
-    """Return the beats of `en`, `zh` or `ja`, in order."""
+def read_corpus(name: str) -> list[Beat]:
+    """Return the beats of `en`, `zh` or `ja`, or the single lines of `zh-lines` or `ja-lines`."""
     beats: list[Beat] = []
-    for row in filter(None, (DATA / f"{language}.txt").read_text("utf-8").split("\n")):
+    for row in filter(None, (DATA / f"{name}.txt").read_text("utf-8").split("\n")):
         mark, text = row[0], row[2:]
         if mark in "#@":
             scene, is_post = beats[-1].scene + 1 if beats else 0, mark == "@"

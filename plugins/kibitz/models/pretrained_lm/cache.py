@@ -47,7 +47,8 @@ class Cache:
     def clear(self) -> None:
         self._slots: dict[tuple[int, int], int] = {}  # of the nodes, by their parent and token
         self._names: dict[int, tuple[int, int]] = {}  # the other way round
-        self._used, self._depths = np.zeros(0), np.zeros(0, np.int64)  # by slot
+        self._used: np.ndarray = np.zeros(0)  # by slot
+        self._depths: np.ndarray = np.zeros(0, np.int64)
         self._free: list[int] = []
         self._tables: dict[Any, Tensor] = {}  # [slots, ...], of keys, values and final states
         self._clock = 0

@@ -68,7 +68,7 @@ def train_in_int8(model: Any) -> None:
     for layer in model.modules():
         if type(layer) is nn.Linear and layer is not output and not layer.weight.requires_grad:
             weight = layer.weight
-            back = nn.Linear(*weight.shape, bias=False, device="meta")
+            back = nn.Linear(layer.out_features, layer.in_features, bias=False, device="meta")
             back.weight = nn.Parameter(weight.T.contiguous())
             products = _Linear(layer, None), _Linear(back, None)
             layer.forward = partial(_FrozenProduct.apply, *products)  # type: ignore[method-assign]
