@@ -16,8 +16,9 @@ setup: .venv/.kibitz
 demo: setup
 	$(BIN)/kibitz demo
 
+# The third worker uses the time in which the browsers' tests wait.
 test: setup
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check .

@@ -112,6 +112,6 @@ def test_a_vocabulary_size_that_does_not_fit_gives_the_size_that_does(tmp_path, 
         with pytest.raises(KibitzError, match=f"to {least}"):
             in_process(*command, "--vocab-size", least - 1)
     in_process(*command, "--vocab-size", least)
-    in_process(*command, "--vocab-size", 10**10)
+    in_process(*command, "--vocab-size", 10**7)
     filled = len(Profile.read(data).vocabulary)
-    assert f"fill only {filled} of --vocab-size 10,000,000,000" in capsys.readouterr().err
+    assert f"fill only {filled} of --vocab-size 10,000,000" in capsys.readouterr().err

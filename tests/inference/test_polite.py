@@ -9,6 +9,7 @@ import pytest
 
 import kibitz
 from kibitz.formats import Comment
+from kibitz.inference.assembly import build_pipeline
 from kibitz.inference.commenter import NO_COMMENTS
 from tests.backbones import write_backbone
 from tests.commands import ROOT, TINY_STOCK, run, train
@@ -111,6 +112,7 @@ def test_a_command_shows_no_loading_bar(backbone):
 def test_a_model_that_reads_no_comments_says_so_once_and_only_of_viewers(demo, caplog):
     model = kibitz.load(demo.speech_checkpoint, "cpu")
     model.task.cfg = replace(model.task.cfg, context_comments=0)
+    model = type(model)(build_pipeline(model.task, model.model))
     line = kibitz.media.read_subtitles(demo.subtitles)[0]
     assert model.comment(subtitles=[line], n=1, oversample=1) and NO_COMMENTS not in caplog.messages
     model.comment([Comment(1, line.text)], n=1, oversample=1)

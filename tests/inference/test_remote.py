@@ -70,7 +70,7 @@ def test_a_track_sends_speech_comments_direction_and_frames_as_data(tmp_path):
         sent = list(server.requests)
         in_process("kibitz", "comment", "openai:m", *flags, "--no-pictures")
         assert not any(each.pictures for each in server.requests[len(sent) :])
-    [last] = (each for each in sent if "step 6" in str(each.data.get("just_said", [""])[-1]))
+    [last] = (each for each in sent if "step 10" in str(each.data.get("just_said", [""])[-1]))
     assert (last.path, last.body["model"]) == ("/v1/chat/completions", "org/model:7b")
     assert last.data["chat_so_far"] == [" ".join(ORDER.split())]
     assert (last.data["title"], last.data["style_examples"]) == ("Soup night", ["chef's kiss"])
@@ -285,7 +285,10 @@ def test_a_tracks_finished_part_is_kept_under_another_name(is_interrupted, tmp_p
         flags = ["comment", "openai:m", "--base-url", server.url, "-n", 1, *flags]
         if is_interrupted:
             with subprocess.Popen(
-                command_line("kibitz", *flags), stderr=subprocess.PIPE
+                command_line("kibitz", *flags),
+                stderr=subprocess.PIPE,
+                # A shell's background job would pass on that it ignores Ctrl-C.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             ) as command:
                 assert stuck.wait(120)
                 command.send_signal(signal.SIGINT)

@@ -69,4 +69,6 @@ def _could_be_a_contact(number: str) -> bool:
 
 @cache
 def _link_finder() -> LinkifyIt:
-    return LinkifyIt(options={"fuzzy_ip": True}).tlds(_DOMAINS.split())
+    return LinkifyIt(options={"fuzzy_link": True, "fuzzy_email": True, "fuzzy_ip": True}).tlds(
+        _DOMAINS.split()
+    )
