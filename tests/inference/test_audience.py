@@ -94,6 +94,19 @@ def test_live_captions_get_comments_however_late_they_come(model, late):
     assert 30 <= count <= 42
 
 
+def test_progress_never_runs_ahead_of_the_writing(model):
+    written, ahead = [], []
+
+    def progress(seconds):
+        for second in seconds:
+            ahead.append(second - max((each.time for each in written), default=0))
+            yield second
+
+    flags = {"n": 1, "oversample": 1, "allow": "offensive,personal", "seed": 1}
+    model.comment(subtitles=[Line(9, "hi")], progress=progress, on_comment=written.append, **flags)
+    assert len(ahead) > 3 and max(ahead) <= 4
+
+
 def test_an_asked_density_is_kept_in_silence_too(model):
     assert len(due_times(model, [Line(1, "hello")], 120, density=15)) == 30
 

@@ -1,6 +1,7 @@
 """This module writes live comments: for one moment, or as a track for a whole video."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -125,14 +126,18 @@ class Commenter(Front):
         stride = 1 if track.uses_own_context else self.abilities.at_once
         moments = (
             track.prompt(second, None if features is None else features[: second + 1])
-            for second in progress(seconds)
+            for second in seconds
         )
+        done = iter(progress(seconds))  # this lags behind `moments`, which runs a batch ahead
+        next(done, None)
         while prompts := list(islice(filter(None, moments), stride)):
             for prompt, answer in zip(prompts, self.write(prompts), strict=True):
                 for comment in track.place(prompt, answer):
                     written.append(comment)
                     on_comment(comment)
                 answers.append(answer)
+            next((second for second in done if second > prompts[-1].context.second), None)
+        deque(done, maxlen=0)
         count_refusals_aloud(answers)
         return written
 
