@@ -123,9 +123,13 @@ def prepare_danmaku(
         summary = preparation.finish(TASK, text_splits, width)
         seconds = Ragged.open(folder, "frames").lengths()
         stored = Ragged.open(folder, "times")
-        for row in np.flatnonzero(lines).tolist():
-            if Ragged.open(folder, SPEECH_TIMES)[row][0] >= seconds[row] > 0:
-                warnings.append(f"the subtitles of {names[row]!r} begin after its video's end")
+        if any(lines):
+            said = Ragged.open(folder, SPEECH_TIMES)
+            warnings += [
+                f"the subtitles of {names[row]!r} begin after its video's end"
+                for row in np.flatnonzero(lines).tolist()
+                if said[row][0] >= seconds[row] > 0
+            ]
         warnings += late_comment_warnings(
             {names[row]: (stored[row], seconds[row]) for row in np.flatnonzero(seconds)}
         )

@@ -1,9 +1,7 @@
 """This module proposes the corpus's reactions to the lines that are nearest in meaning."""
 
 import hashlib
-import io
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +10,7 @@ import torch
 
 from kibitz import starter
 from kibitz.hub import fetch_weights
-from kibitz.media.cache import store
+from kibitz.media.cache import cached_array
 from kibitz.outputs import cache_folder
 from kibitz.pipeline import Candidate, Prompt
 from kibitz.process import host_left_alone
@@ -59,15 +57,14 @@ class NearestReactions:
 def _stored_vectors(texts: Sequence[str]) -> np.ndarray:
     """Return the texts' vectors, which take about half a minute the first time."""
     key = hashlib.sha256(repr((starter.ENCODER, texts)).encode()).hexdigest()
-    entry = cache_folder("starter") / f"{key}.npy"
-    with suppress(OSError, ValueError, EOFError):  # the entry is missing or damaged
-        return np.load(entry)
+    return cached_array(cache_folder("starter"), key, lambda: _in_batches(texts))
+
+
+def _in_batches(texts: Sequence[str]) -> np.ndarray:
     order = np.argsort(list(map(len, texts)))  # so that a batch has little padding
     batches = progress(range(0, len(texts), _BATCH), "Reading the starter's corpus")
     found = [_vectors([texts[at] for at in order[start : start + _BATCH]]) for start in batches]
-    np.save(content := io.BytesIO(), vectors := np.concatenate(found)[order.argsort()])
-    store(entry, content.getbuffer())
-    return vectors
+    return np.concatenate(found)[order.argsort()]
 
 
 @torch.no_grad()

@@ -1,7 +1,10 @@
 """This module keeps what was computed from a video, so that it need not be computed again."""
 
 import hashlib
+import io
 import logging
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -32,6 +35,16 @@ def fingerprint(path: Path) -> tuple[str, int, int]:
     except OSError as error:
         raise InputError(path, f"cannot be read: {error.strerror}") from error
     return str(path.resolve()), stat.st_size, stat.st_mtime_ns
+
+
+def cached_array(folder: Path, key: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    """Return the array that `folder` holds under `key`, or else compute it and store it there."""
+    entry = folder / f"{key}.npy"
+    with suppress(OSError, ValueError, EOFError):  # the entry is missing or damaged
+        return np.load(entry)
+    np.save(content := io.BytesIO(), array := compute())
+    store(entry, content.getbuffer())
+    return array
 
 
 def store(entry: Path, content: bytes | memoryview) -> None:

@@ -1,8 +1,6 @@
 """This module makes the features of a video's frames and of images, or reads a user's own."""
 
-import io
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby, islice, repeat
 from pathlib import Path
@@ -12,7 +10,7 @@ import av
 import numpy as np
 
 from kibitz.errors import InputError
-from kibitz.media.cache import cache_key, picture_key, store
+from kibitz.media.cache import cache_key, cached_array, picture_key
 from kibitz.media.encoders import FrameEncoder
 from kibitz.media.pictures import read_image
 from kibitz.media.recording import MAX_HOURS, Recording
@@ -27,12 +25,13 @@ _BATCH_SIZE = 8
 
 def video_features(video: Path, encoder: FrameEncoder, cache: Path | None = None) -> np.ndarray:
     """Return float16 [seconds, features], from the cache if video and encoder are unchanged."""
+    cache = cache or cache_folder("frames")
     if isinstance(encoder, VisionTower):
         seconds = progress(range(video_seconds(video)), "Looking")
         frames = (frame for frame, _ in zip(read_frames(video, None), seconds, strict=True))
         return np.stack(list(by_scene(frames, partial(_look, encoder, cache))))
     key = cache_key(video, encoder.name, encoder.fingerprint)
-    return _cached(key, cache, lambda: _encode(read_frames(video, encoder.side), encoder))
+    return cached_array(cache, key, lambda: _encode(read_frames(video, encoder.side), encoder))
 
 
 def video_pictures(video: Path) -> list[bytes]:
@@ -53,7 +52,7 @@ def image_features(images: Sequence[Path], encoder: FrameEncoder) -> np.ndarray:
     """Return float16 [images, features]. There must be at least one image."""
     pictures = (read_image(path, encoder.side) for path in images)
     if isinstance(encoder, VisionTower):
-        return np.stack([_look(encoder, None, each) for each in pictures])
+        return np.stack([_look(encoder, cache_folder("frames"), each) for each in pictures])
     return _encode(pictures, encoder)
 
 
@@ -80,19 +79,10 @@ def read_features(path: Path) -> np.ndarray:
     return features
 
 
-def _look(tower: VisionTower, cache: Path | None, picture: np.ndarray) -> np.ndarray:
+def _look(tower: VisionTower, cache: Path, picture: np.ndarray) -> np.ndarray:
     """Return a picture's features. A look takes seconds, so each is cached as soon as it ends."""
     key = picture_key(picture, tower.name, tower.fingerprint)
-    return _cached(key, cache, lambda: tower.encode(picture[None])[0].astype(np.float16))
-
-
-def _cached(key: str, cache: Path | None, compute: Callable[[], np.ndarray]) -> np.ndarray:
-    entry = (cache or cache_folder("frames")) / f"{key}.npy"
-    with suppress(OSError, ValueError, EOFError):  # the entry is missing or damaged
-        return np.load(entry)
-    np.save(content := io.BytesIO(), features := compute())
-    store(entry, content.getbuffer())
-    return features
+    return cached_array(cache, key, lambda: tower.encode(picture[None])[0].astype(np.float16))
 
 
 def _encode(stream: Iterator[np.ndarray], encoder: FrameEncoder) -> np.ndarray:
